@@ -1,0 +1,1 @@
+"""HTTP: webhooks and the /v1 API."""

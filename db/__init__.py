@@ -1,0 +1,1 @@
+"""Migrations and SQL, one module per subject."""

@@ -1,0 +1,71 @@
+"""Amounts are integers of ISO 4217 minor units, always beside their currency."""
+
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from functools import cache
+
+from domain.errors import BadInputError
+
+# Far above any real payment, and small enough that thousands of them add up inside a bigint.
+MAX_AMOUNT = 10**15
+
+# Withdrawn from ISO's current list, yet still found in the history of older accounts.
+_WITHDRAWN = dict.fromkeys(
+    ("ANG", "BGN", "CUC", "DEM", "HRK", "LTL", "LVL", "MRO", "SLL", "STD", "VEF", "ZMK", "ZWL"), 2
+) | {"BYR": 0}
+
+
+class MoneyError(BadInputError):
+    """An amount or currency that cannot be held exactly."""
+
+
+@cache
+def exponent(currency: str) -> int:
+    """The decimal places of an upper-case ISO currency code."""
+    from iso4217 import Currency  # parses an XML table, so not at start-up
+
+    if currency in _WITHDRAWN:
+        return _WITHDRAWN[currency]
+    try:
+        places: int | None = Currency(currency).exponent
+    except ValueError:
+        places = None
+    if places is None:
+        raise MoneyError(f"unknown currency {currency[:20]!r}")
+    return places
+
+
+def from_provider(amount: int, currency: str, scales: Mapping[str, int]) -> int:
+    """Convert from a provider's units. `scales` holds the places where it departs from ISO."""
+    places = exponent(currency)
+    return _shift(amount, places - scales.get(currency, places), currency)
+
+
+def to_provider(amount: int, currency: str, scales: Mapping[str, int]) -> int:
+    places = exponent(currency)
+    return _shift(amount, scales.get(currency, places) - places, currency)
+
+
+def _shift(amount: int, places: int, currency: str) -> int:
+    if places:
+        amount, rest = (amount * 10**places, 0) if places > 0 else divmod(amount, 10**-places)
+        if rest:
+            raise MoneyError(f"the amount is not a whole number of {currency} minor units")
+    if abs(amount) > MAX_AMOUNT:
+        raise MoneyError(f"the amount is over the limit of {MAX_AMOUNT:,} minor units")
+    return amount
+
+
+def from_major(text: str, currency: str) -> int:
+    """Read a plain decimal such as `12.30`. It is never rounded."""
+    try:
+        minor = Decimal(text).scaleb(exponent(currency))
+        if abs(minor) <= MAX_AMOUNT and minor == minor.to_integral_value():
+            return int(minor)
+    except (InvalidOperation, ArithmeticError):
+        pass
+    raise MoneyError(f"{text[:40]!r} is not an exact amount of {currency}")
+
+
+def to_major(amount: int, currency: str) -> str:
+    return f"{Decimal(amount).scaleb(-exponent(currency)):f}"

@@ -1,0 +1,1 @@
+"""One folder per outside party: signatures, translation, files and clients."""

@@ -1,0 +1,1 @@
+"""Reading report files as people really save them."""

@@ -1,0 +1,1 @@
+"""Any other processor, through a neutral event shape and neutral CSV files."""

@@ -1,0 +1,1 @@
+"""Processes: the worker, its dispatcher and schedules, and the embedded stack."""
