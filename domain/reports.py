@@ -37,6 +37,9 @@ class RowKind(StrEnum):
     CARRY_OVER = "carry_over"
     ADJUSTMENT = "adjustment"
     OTHER = "other"  # a type we do not know: counted and labelled, never dropped
+    # Never in a provider's report.
+    ARRIVAL = "arrival"  # a payout has reached the bank; restated as zero if it then fails
+    OPENING = "opening"  # the balance on the day the books begin
 
 
 class Row(Struct, gc=False):

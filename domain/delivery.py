@@ -1,0 +1,112 @@
+"""A delivery's states, the ways it can fail, and what a provider's adapter makes of it."""
+
+import re
+from enum import StrEnum
+from hashlib import sha256
+
+from msgspec import Struct
+
+from domain.facts import Notice
+from domain.reports import Row
+
+
+class State(StrEnum):
+    RECEIVED = "received"
+    CLAIMED = "claimed"
+    APPLIED = "applied"
+    DUPLICATE = "duplicate"  # a new event that said nothing new
+    IGNORED = "ignored"
+    PARKED = "parked"
+    DEAD = "dead"
+
+
+UNFINISHED = (State.RECEIVED, State.CLAIMED)
+
+
+class Origin(StrEnum):
+    WEBHOOK = "webhook"
+    POLL = "poll"  # from the provider's list of events
+    FETCH = "fetch"  # an object that an event pointed to
+    BACKFILL = "backfill"
+    HEAL = "heal"
+    # The bodies of these two are our own notices, not the provider's bytes.
+    REPORT = "report"
+    OPERATOR = "operator"
+
+
+class Reason(StrEnum):
+    # Ignored
+    MOVES_NO_MONEY = "moves_no_money"
+    TEST_MODE = "test_mode"
+    OTHER_ACCOUNT = "other_account"
+    # Parked
+    MISSING_PREREQUISITE = "missing_prerequisite"
+    AWAITING_FETCH = "awaiting_fetch"
+    # Permanent: dead at once
+    CORRUPTED = "corrupted"
+    UNREADABLE = "unreadable"
+    INVALID_AMOUNT = "invalid_amount"
+    UNKNOWN_EVENT_TYPE = "unknown_event_type"
+    UNKNOWN_CONNECTION = "unknown_connection"
+    WRONG_MODE = "wrong_mode"
+    FETCH_REFUSED = "fetch_refused"
+    # Transient: dead at the cap
+    PROVIDER_UNREACHABLE = "provider_unreachable"
+    INTERNAL_ERROR = "internal_error"
+    # Transient, and no fault of the delivery: these use up no attempt
+    DATABASE_UNAVAILABLE = "database_unavailable"
+    LEASE_HELD = "lease_held"
+
+
+class DeliveryError(Exception):
+    """No retry can mend this delivery."""
+
+    def __init__(self, reason: Reason, detail: str, event_type: str | None = None) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+        self.event_type = event_type
+        self.payment_ref: str | None = None  # set where the payment is known, so that it is held
+
+
+class Rules(Struct, frozen=True):
+    """The settings that reading a delivery depends on. Each delivery records those it met."""
+
+    provider: str
+    livemode: bool
+    books_from: int | None
+    ignored_prefixes: tuple[str, ...]
+    can_fetch: bool
+    options: dict[str, object]  # the provider's own, without secrets
+
+
+class Fetch(Struct, frozen=True):
+    """Something to ask the provider for."""
+
+    kind: str  # object, payment, report or events
+    target: str
+    account: str = ""
+
+
+class Meaning(Struct, gc=False):
+    event_type: str
+    notice: Notice | None = None
+    rows: list[Row] = []  # balance rows that the event carries; never evidence
+    fetch: Fetch | None = None  # the delivery is parked until this is done
+    ignored: Reason | None = None
+    connected_account: str = ""  # whose money this is, where it is not the connection's own
+
+
+_PLAIN_IDENTITY = re.compile(r"[A-Za-z0-9_.:-]{1,170}")
+
+
+def identity_of(name: str | None, body: bytes) -> str:
+    """A name fit for a workflow id. A body that names nothing is known by its hash."""
+    if name and _PLAIN_IDENTITY.fullmatch(name):
+        return name
+    return "sha256-" + sha256(name.encode(errors="replace") if name else body).hexdigest()
+
+
+def backoff_seconds(attempt: int, first: float, longest: float, chance: float) -> float:
+    """Full jitter: anywhere up to a ceiling that doubles. `chance` is uniform in [0, 1)."""
+    return chance * min(longest, first * 2.0 ** min(attempt - 1, 40))

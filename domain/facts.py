@@ -1,0 +1,79 @@
+"""Facts: what a provider has said about one payment, in a form that ignores arrival order."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Kind(StrEnum):
+    PENDING = "pending"  # a bank debit on its way
+    DECLINED = "declined"
+    AUTHORIZED = "authorized"
+    AUTHORIZED_TOTAL = "authorized_total"  # a snapshot: the highest stands
+    ADJUSTED = "adjusted"  # a new authorised total, up or down: the latest stands
+    VOIDED = "voided"
+    EXPIRED = "expired"
+    CAPTURED = "captured"
+    CAPTURED_TOTAL = "captured_total"  # a running total, keyed by its charge
+    CAPTURE_FAILED = "capture_failed"
+    REFUNDED = "refunded"
+    REFUNDED_TOTAL = "refunded_total"
+    REFUND_FAILED = "refund_failed"
+    HOLD_RELEASED = "hold_released"  # the uncaptured rest, which old Stripe versions call a refund
+    REVERSED = "reversed"  # cancelled or refunded, whichever was still possible
+    CREDITED = "credited"  # a refund that needs no earlier payment
+    DISPUTED = "disputed"
+    DISPUTE_REVERSED = "dispute_reversed"
+    ROUTED = "routed"  # keyed by the merchant; the amount ranks routes of the same moment
+    BOOKS_OPENED = "books_opened"  # dated when the connection's books begin
+    CORRECTED = "corrected"  # by an operator; the note names the figure
+
+
+AUTOMATIC = "automatic"  # note on an authorisation that the provider captures without telling
+ASSUMED = "assumed"  # note on a total that any stated total replaces
+INTENT = ""  # key of a total that spans all of a payment's charges
+
+
+class Fact(Struct, array_like=True, gc=False):
+    kind: Kind
+    key: str  # the business key: two events that describe one change give the same
+    amount: int
+    currency: str
+    at: int  # Unix seconds, at the provider
+    note: str = ""
+    delivery: int = 0  # the first to bring it
+
+
+class Notice(Struct, omit_defaults=True, gc=False):
+    """All that one delivery says about one payment."""
+
+    ref: str
+    facts: list[Fact]
+    firm: bool = True  # False where `ref` may turn out to be an alias of another payment
+    aliases: list[str] = []
+    routes: list[str] = []  # what may name the merchant, most telling first
+    account: str = ""
+    reference: str | None = None
+    method: str | None = None
+    lapses_at: int | None = None  # the provider's deadline for capturing
+
+
+def merge(known: list[Fact], arriving: Iterable[Fact]) -> list[Fact]:
+    """Add facts to a set in place, and return the new ones. A repeat keeps the earliest date."""
+    index = {(f.kind, f.key, f.amount, f.currency, f.note): f for f in known}
+    added = []
+    for fact in arriving:
+        identity = (fact.kind, fact.key, fact.amount, fact.currency, fact.note)
+        same = index.setdefault(identity, fact)
+        if same is fact:
+            added.append(fact)
+        elif fact.at < same.at:
+            same.at = fact.at
+    known += added
+    return added
+
+
+def merchant_of(facts: Iterable[Fact], default: str) -> str:
+    routes = [(f.at, f.amount, f.key) for f in facts if f.kind is Kind.ROUTED]
+    return min(routes)[2] if routes else default

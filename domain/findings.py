@@ -1,0 +1,98 @@
+"""The kinds of finding, their severities, and which of them hold a payment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARN = "warn"
+    BREAK = "break"
+    CRITICAL = "critical"
+
+    def at_least(self, other: "Severity") -> bool:
+        order = list(Severity)
+        return order.index(self) >= order.index(other)
+
+
+class FindingKind(StrEnum):
+    MISSING_LOCALLY = "missing_locally"
+    DUPLICATE_REMOTE = "duplicate_remote"
+    CURRENCY_MISMATCH = "currency_mismatch"
+    MISSING_REMOTELY = "missing_remotely"
+    DUPLICATE_LOCAL = "duplicate_local"
+    AMOUNT_MISMATCH = "amount_mismatch"
+    STATUS_MISMATCH = "status_mismatch"
+    UNSETTLED_PAST_SLA = "unsettled_past_sla"
+    FEE_GROSS_NET = "fee_gross_net"
+    PARKED_STALE = "parked_stale"
+    DEAD_LETTERED = "dead_lettered"
+    CONSERVATION_BREACH = "conservation_breach"
+    MISSING_JOURNAL = "missing_journal"
+    BALANCE_MISMATCH = "balance_mismatch"
+    SOURCE_GAP = "source_gap"
+    PARTIAL_STATE_DIVERGENCE = "partial_state_divergence"
+    UNKNOWN_REMOTE_ROW = "unknown_remote_row"
+    IN_FLIGHT = "in_flight"
+
+
+class Verdict(StrEnum):
+    OK = "OK"
+    MISMATCH = "MISMATCH"
+    DEGRADED = "DEGRADED"
+
+
+_NOT_A_BREAK = {
+    FindingKind.MISSING_LOCALLY: Severity.CRITICAL,
+    FindingKind.DUPLICATE_REMOTE: Severity.CRITICAL,
+    FindingKind.CURRENCY_MISMATCH: Severity.CRITICAL,
+    FindingKind.BALANCE_MISMATCH: Severity.WARN,
+    FindingKind.SOURCE_GAP: Severity.WARN,
+    FindingKind.PARTIAL_STATE_DIVERGENCE: Severity.WARN,
+    FindingKind.UNKNOWN_REMOTE_ROW: Severity.WARN,
+    FindingKind.IN_FLIGHT: Severity.INFO,
+}
+REMOTE_AHEAD, LOCAL_AHEAD = "remote_ahead", "local_ahead"
+
+
+class Difference(Struct, gc=False):
+    kind: FindingKind
+    detail: str  # states the compared values, so a change in it is a change in the finding
+    currency: str | None = None
+    ours: int | None = None
+    theirs: int | None = None
+    direction: str | None = None
+
+    @property
+    def delta(self) -> int | None:
+        if self.ours is None and self.theirs is None:
+            return None
+        return (self.theirs or 0) - (self.ours or 0)
+
+
+@dataclass(frozen=True)
+class Grading:
+    severities: Mapping[FindingKind, Severity]
+    materiality: Mapping[str, int]
+
+    def severity(self, kind: FindingKind) -> Severity:
+        return self.severities.get(kind) or _NOT_A_BREAK.get(kind, Severity.BREAK)
+
+    def holds(self, difference: Difference) -> bool:
+        """A difference that has no size, such as another currency, is always material."""
+        if not self.severity(difference.kind).at_least(Severity.BREAK):
+            return False
+        if not difference.delta or difference.kind is FindingKind.CURRENCY_MISMATCH:
+            return True
+        return abs(difference.delta) > self.materiality.get(difference.currency or "", 0)
+
+
+def verdict(*, checked: bool, degraded: bool, breaks: int) -> Verdict:
+    if degraded:
+        return Verdict.DEGRADED
+    if breaks:
+        return Verdict.MISMATCH
+    return Verdict.OK if checked else Verdict.DEGRADED

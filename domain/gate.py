@@ -1,0 +1,106 @@
+"""The gate's policy: when money may leave, and what makes a break-glass override valid."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from domain.errors import BadInputError
+
+MAX_OVERRIDE_PAYMENTS = 1000
+_MAX_TEXT = 2000
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PART = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhdw])\s*"
+
+
+class Refusal(StrEnum):
+    UNKNOWN = "unknown"
+    HELD = "held"
+    ALL_STOPPED = "all_payouts_stopped"
+    NOT_PROVEN = "not_proven"
+    STALE = "reconciliation_stale"
+
+
+EXPLANATIONS = {
+    Refusal.UNKNOWN: "No payment has this id.",
+    Refusal.HELD: "An open finding holds this payment.",
+    Refusal.ALL_STOPPED: "So many findings are open that all payouts are stopped.",
+    Refusal.NOT_PROVEN: "No run has yet found this payment's captures in a settlement report.",
+    Refusal.STALE: "Its connection has had no complete reconciliation recently enough.",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    known: bool
+    held: bool  # by a finding that no live override covers
+    proven: bool
+    fresh: bool
+    all_stopped: bool
+
+
+def payout_refusal(standing: Standing) -> Refusal | None:
+    """A payout needs proof, not just silence."""
+    checks = (
+        (standing.held, Refusal.HELD),
+        (not standing.known, Refusal.UNKNOWN),
+        (standing.all_stopped, Refusal.ALL_STOPPED),
+        (not standing.proven, Refusal.NOT_PROVEN),
+        (not standing.fresh, Refusal.STALE),
+    )
+    return next((refusal for failed, refusal in checks if failed), None)
+
+
+def parse_duration(text: str) -> timedelta:
+    """`90s`, `2h` or `1h30m`."""
+    if not re.fullmatch(f"(?:{_PART}){{1,6}}", text := text.strip().lower()):
+        raise BadInputError(f"{text[:40]!r} is not a duration such as 90s, 30m, 2h or 1d")
+    seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text))
+    return timedelta(seconds=min(seconds, 1000 * 365 * 86_400))
+
+
+@dataclass(frozen=True)
+class Override:
+    approver: str
+    reason: str
+    expires_at: datetime
+    payments: list[str]
+
+
+def read_override(request: object, own_payment: str, now: datetime, longest: timedelta) -> Override:
+    """Check a signal, which anyone with access to Temporal may have typed."""
+    if not isinstance(request, dict):
+        raise BadInputError("an override is a JSON object with an approver, a reason and an expiry")
+    approver, reason = _text(request, "approver"), _text(request, "reason")
+    expires_at = _expiry(request, now)
+    if expires_at <= now:
+        raise BadInputError("the override has already expired")
+    if expires_at > now + longest:
+        raise BadInputError(f"an override may last {longest.total_seconds() / 3600:g}h at most")
+    payments = request.get("payments", [own_payment])
+    if not isinstance(payments, list) or not 0 < len(payments) <= MAX_OVERRIDE_PAYMENTS:
+        raise BadInputError(f"`payments` is a list of 1 to {MAX_OVERRIDE_PAYMENTS} ids")
+    return Override(approver, reason, expires_at, [_text({"id": ref}, "id") for ref in payments])
+
+
+def _text(request: dict[str, object], name: str) -> str:
+    value = request.get(name)
+    if not isinstance(value, str) or not value.strip():
+        raise BadInputError(f"the override has no {name}")
+    if len(value) > _MAX_TEXT or "\0" in value:
+        raise BadInputError(f"the {name} is not plain text of at most {_MAX_TEXT} characters")
+    return value.strip()
+
+
+def _expiry(request: dict[str, object], now: datetime) -> datetime:
+    if "for" in request:
+        return now + parse_duration(_text(request, "for"))
+    if "expires_at" not in request:
+        raise BadInputError("the override has no expiry: give `for` or `expires_at`")
+    try:
+        expires_at = datetime.fromisoformat(_text(request, "expires_at"))
+    except ValueError:
+        expires_at = None
+    if expires_at is None or expires_at.tzinfo is None:
+        raise BadInputError("`expires_at` is a time with its zone, such as 2030-01-31T18:00:00Z")
+    return expires_at

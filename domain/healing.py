@@ -1,0 +1,52 @@
+"""Turn the report rows that we lack into facts. Only backfill and healing do this."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from domain.facts import INTENT, Fact, Kind, Notice
+from domain.reports import Row, RowKind
+from domain.statement import amount_of, currency_of, moment
+
+# The fact that a row gives when its amount is positive, and when it is negative.
+_KINDS: dict[str, tuple[Kind, Kind]] = {
+    RowKind.AUTHORIZATION: (Kind.AUTHORIZED_TOTAL, Kind.AUTHORIZED_TOTAL),
+    RowKind.VOID: (Kind.VOIDED, Kind.VOIDED),
+    RowKind.CAPTURE: (Kind.CAPTURED, Kind.CAPTURE_FAILED),
+    RowKind.CAPTURE_ECHO: (Kind.CAPTURED, Kind.CAPTURE_FAILED),
+    RowKind.CAPTURE_TOTAL: (Kind.CAPTURED_TOTAL, Kind.CAPTURED_TOTAL),
+    RowKind.REFUND: (Kind.REFUND_FAILED, Kind.REFUNDED),
+    RowKind.REFUND_ECHO: (Kind.REFUND_FAILED, Kind.REFUNDED),
+    RowKind.REFUND_TOTAL: (Kind.REFUNDED_TOTAL, Kind.REFUNDED_TOTAL),
+    RowKind.DISPUTE: (Kind.DISPUTE_REVERSED, Kind.DISPUTED),
+}
+
+
+def notice_from_rows(
+    ref: str, rows: list[Row], key_of: Callable[[Row], str], *, authorized: bool
+) -> Notice:
+    """`key_of` gives the key that the movement's own webhook would, should it still come."""
+    facts = []
+    repeats: Counter[tuple[Kind, str]] = Counter()
+    for row in {row.key: row for row in rows}.values():
+        amount = amount_of(row)
+        kind, key = _KINDS[row.kind][amount < 0], key_of(row)
+        repeats[kind, key] += 1
+        # A capture that was made again after it failed repeats the first one's reference.
+        if repeats[kind, key] > 1:
+            key = row.key
+        facts.append(Fact(kind, key, abs(amount), currency_of(row) or "", moment(row)))
+    captures = [fact for fact in facts if fact.kind in (Kind.CAPTURED, Kind.CAPTURED_TOTAL)]
+    if captures and not authorized and all(f.kind is not Kind.AUTHORIZED_TOTAL for f in facts):
+        first, amount = captures[0], sum(fact.amount for fact in captures)
+        facts.append(Fact(Kind.AUTHORIZED_TOTAL, INTENT, amount, first.currency, first.at))
+    account = rows[0].account
+    return Notice(
+        ref,
+        facts,
+        firm=False,
+        aliases=sorted({row.movement_ref for row in rows if row.movement_ref} - {ref}),
+        routes=[f"account:{account}"] if account else [],
+        account=account,
+        reference=next((row.merchant_reference for row in rows if row.merchant_reference), None),
+        method=next((row.method for row in rows if row.method), None),
+    )

@@ -1,0 +1,271 @@
+"""The fold: a payment's set of facts becomes its movements of money.
+
+Nothing here may depend on the order of the facts.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from domain.facts import ASSUMED, AUTOMATIC, INTENT, Fact, Kind
+
+
+class Doubt(StrEnum):
+    CONFLICT = "conflict"  # signed facts state one movement differently
+    CURRENCY = "currency"  # a fact in another currency was set aside
+    REFUND_TOTAL = "refund_total"  # after a failed refund, a running total can be read two ways
+
+
+class Movement(Struct, gc=False):
+    amount: int  # negative where it undoes an earlier one
+    at: int
+    ref: str | None = None  # the provider's id for it, where we know one
+    implied: bool = False  # by the capture mode: no event reported it
+
+
+class History(Struct, gc=False):
+    currency: str
+    captures: list[Movement]
+    refunds: list[Movement]
+    disputes: list[Movement]
+    parked: list[Fact]  # waiting for a prerequisite
+    authorized: int = 0
+    authorized_at: int | None = None
+    authorizations: tuple[int, ...] = ()  # every total it has had
+    released: int = 0
+    extra_refundable: int = 0  # what may be refunded beyond the captures
+    opened_at: int | None = None
+    pre_opening: bool = False  # begun before the books, so nothing is waited for or capped
+    pending: Fact | None = None  # the latest bank debit, whatever came of it
+    ending: Kind | None = None  # how it stands if no money has moved
+    doubt: Doubt | None = None
+
+
+Groups = dict[Kind, list[Fact]]
+_NONE: list[Fact] = []
+_AUTHORIZING = (Kind.AUTHORIZED, Kind.AUTHORIZED_TOTAL)
+_MONEYLESS = frozenset({Kind.ROUTED, Kind.BOOKS_OPENED, Kind.VOIDED, Kind.EXPIRED})
+_ENOUGH_REFUNDS_TO_SEARCH = 14
+
+
+def history(facts: Sequence[Fact]) -> History:
+    past = History(_currency(facts), [], [], [], [])
+    groups: Groups = {}
+    for fact in sorted(facts, key=lambda f: (f.at, f.key, f.amount, f.note)):
+        if fact.currency == past.currency or fact.kind in _MONEYLESS:
+            groups.setdefault(fact.kind, []).append(fact)
+        elif fact.kind not in (Kind.DECLINED, Kind.PENDING):
+            past.parked.append(fact)
+            past.doubt = Doubt.CURRENCY
+    _authorize(past, groups)
+    _capture(past, groups)
+    _refund(past, groups)
+    _dispute(past, groups)
+    _correct(past, groups.get(Kind.CORRECTED, _NONE))
+    return past
+
+
+def total(movements: Sequence[Movement]) -> int:
+    return sum([movement.amount for movement in movements])
+
+
+def _currency(facts: Sequence[Fact]) -> str:
+    """That of the first authorisation: an earlier, declined attempt may have had another."""
+    currencies = {fact.currency for fact in facts if fact.currency}
+    if len(currencies) == 1:
+        return currencies.pop()
+    ranked = [(f.kind not in _AUTHORIZING, f.at, f.currency) for f in facts if f.currency]
+    return min(ranked)[2] if ranked else ""
+
+
+def _authorize(past: History, groups: Groups) -> None:
+    granted = _once_each(past, groups.get(Kind.AUTHORIZED, _NONE))
+    granted = granted + groups.get(Kind.AUTHORIZED_TOTAL, _NONE)
+    adjustments = groups.get(Kind.ADJUSTED, _NONE)
+    if opened := groups.get(Kind.BOOKS_OPENED):
+        past.opened_at = opened[0].at
+        past.pre_opening = not granted
+    if granted:
+        past.authorized_at = min([fact.at for fact in granted])
+        past.authorized = max([fact.amount for fact in granted])
+    if adjustments and (granted or past.pre_opening):
+        past.authorized = max(adjustments, key=lambda fact: (fact.at, fact.amount)).amount
+    else:
+        past.parked += adjustments
+    past.authorizations = tuple([fact.amount for fact in granted + adjustments])
+    if pending := groups.get(Kind.PENDING):
+        past.pending = pending[-1]
+    past.ending = _ending(past, groups)
+
+
+def _ending(past: History, groups: Groups) -> Kind | None:
+    if Kind.EXPIRED in groups:
+        return Kind.EXPIRED
+    if Kind.VOIDED in groups or any(f.note == "cancel" for f in groups.get(Kind.REVERSED, _NONE)):
+        return Kind.VOIDED
+    if past.authorized_at is not None:
+        return Kind.AUTHORIZED
+    declined = {fact.key for fact in groups.get(Kind.DECLINED, _NONE)}
+    for fact in groups.get(Kind.PENDING, _NONE):
+        if fact.key not in declined and not (declined and fact.key == INTENT):
+            return Kind.PENDING
+    return Kind.DECLINED if declined else None
+
+
+def _capture(past: History, groups: Groups) -> None:
+    stated = _once_each(past, groups.get(Kind.CAPTURED, _NONE))
+    totals = groups.get(Kind.CAPTURED_TOTAL, _NONE)
+    failures = _once_each(past, groups.get(Kind.CAPTURE_FAILED, _NONE))
+    if past.authorized_at is None and not past.pre_opening:
+        past.parked += stated + totals + failures
+        return
+    past.captures = _movements(stated, _steps(totals))
+    if any(fact.note == AUTOMATIC for fact in groups.get(Kind.AUTHORIZED, _NONE)):
+        if stated:
+            # A stated capture replaces the implied one, and so does away with its failure.
+            keys = {fact.key for fact in stated}
+            failures = [f for f in failures if f.key in keys or f.at > stated[0].at]
+        elif past.ending is Kind.AUTHORIZED and past.authorized:
+            past.captures = [Movement(past.authorized, past.authorized_at or 0, implied=True)]
+        else:
+            failures = []
+    _undo(past, past.captures, failures)
+
+
+def _refund(past: History, groups: Groups) -> None:
+    stated = _once_each(past, groups.get(Kind.REFUNDED, _NONE))
+    totals = groups.get(Kind.REFUNDED_TOTAL, _NONE)
+    failures = _once_each(past, groups.get(Kind.REFUND_FAILED, _NONE))
+    if Kind.REVERSED in groups:
+        stated = stated + _reversals_that_refund(past, groups)
+    if Kind.HOLD_RELEASED in groups:
+        stated, totals = _without_release(past, groups[Kind.HOLD_RELEASED], stated, totals)
+    if past.captures or past.pre_opening:
+        if stated or totals:
+            past.refunds = _movements(stated, _steps(totals))
+        if failures and _is_ambiguous(stated, totals, failures):
+            past.doubt = past.doubt or Doubt.REFUND_TOTAL
+    elif stated or totals:
+        # A refund that failed has nothing left to wait for.
+        undone = {fact.key for fact in failures} & {fact.key for fact in stated}
+        past.parked += [fact for fact in stated + totals if fact.key not in undone]
+        failures = [fact for fact in failures if fact.key not in undone]
+    for credit in _once_each(past, groups.get(Kind.CREDITED, _NONE)):
+        past.refunds.append(Movement(credit.amount, credit.at, credit.key))
+        past.extra_refundable += credit.amount
+    _undo(past, past.refunds, failures)
+
+
+def _reversals_that_refund(past: History, groups: Groups) -> list[Fact]:
+    """Which way a reversal went is not signed, so it is checked against the captures."""
+    refunds = []
+    for reversal in _once_each(past, groups[Kind.REVERSED]):
+        if reversal.note == "cancel":
+            if total(past.captures):
+                past.doubt = past.doubt or Doubt.CONFLICT
+        elif reversal.note == "refund" or past.captures:
+            refunds.append(reversal)
+        elif past.ending is Kind.AUTHORIZED:
+            past.ending = Kind.VOIDED
+    stated = {fact.key for fact in groups.get(Kind.REFUNDED, _NONE)}
+    return [refund for refund in refunds if refund.key not in stated]
+
+
+def _without_release(
+    past: History, releases: list[Fact], stated: list[Fact], totals: list[Fact]
+) -> tuple[list[Fact], list[Fact]]:
+    released = max(fact.amount for fact in releases)
+    lookalike = next((fact for fact in stated if fact.amount == released), None)
+    if lookalike is None and all(fact.amount < released for fact in totals):
+        return stated, totals
+    past.released = released
+    return [fact for fact in stated if fact is not lookalike], [
+        Fact(f.kind, f.key, f.amount - released, f.currency, f.at, f.note, f.delivery)
+        for f in totals
+        if f.amount > released
+    ]
+
+
+def _is_ambiguous(stated: list[Fact], totals: list[Fact], failures: list[Fact]) -> bool:
+    """A total seen after a failure may or may not still count the failed refund."""
+    later = {fact.amount for fact in totals if fact.at >= failures[0].at}
+    if not later or len(stated) > _ENOUGH_REFUNDS_TO_SEARCH:
+        return max(later, default=0) > sum(fact.amount for fact in stated)
+    explained = {0}
+    for fact in stated:
+        explained |= {amount + fact.amount for amount in explained}
+    return not later <= explained
+
+
+def _dispute(past: History, groups: Groups) -> None:
+    withdrawals = _once_each(past, groups.get(Kind.DISPUTED, _NONE))
+    if past.captures or past.pre_opening:
+        past.disputes = [Movement(fact.amount, fact.at) for fact in withdrawals]
+    else:
+        past.parked += withdrawals
+    _undo(past, past.disputes, _once_each(past, groups.get(Kind.DISPUTE_REVERSED, _NONE)))
+
+
+def _correct(past: History, corrections: list[Fact]) -> None:
+    moved = {"captured": past.captures, "refunded": past.refunds, "disputed": past.disputes}
+    for correction in corrections:
+        if correction.note == "authorized":
+            past.authorized += correction.amount
+            past.authorizations += (past.authorized,)
+        elif correction.note == "refundable":
+            past.extra_refundable += correction.amount
+        else:
+            moved[correction.note].append(Movement(correction.amount, correction.at))
+
+
+def _once_each(past: History, facts: list[Fact]) -> list[Fact]:
+    """One fact per key. Where amounts conflict the highest stands, and a person is told."""
+    if len(facts) < 2:
+        return facts
+    chosen: dict[str, Fact] = {}
+    for fact in facts:
+        first = chosen.setdefault(fact.key, fact)
+        if first.amount != fact.amount:
+            past.doubt = past.doubt or Doubt.CONFLICT
+            chosen[fact.key] = max(first, fact, key=lambda f: f.amount)
+    return list(chosen.values())
+
+
+def _steps(totals: list[Fact]) -> list[Movement]:
+    """The increases of running totals: each charge's, or the intent's where that says more."""
+    if len(totals) > 1:
+        totals = [fact for fact in totals if fact.note != ASSUMED] or totals
+    highest: dict[str, int] = {}
+    steps = []
+    reached = 0
+    for fact in sorted(totals, key=lambda f: (f.amount, f.at)):
+        highest[fact.key] = fact.amount
+        of_intent = highest.get(INTENT, 0)
+        now = max(of_intent, sum(highest.values()) - of_intent)
+        if now > reached:
+            steps.append(Movement(now - reached, fact.at))
+            reached = now
+    return steps
+
+
+def _movements(stated: list[Fact], steps: list[Movement]) -> list[Movement]:
+    """Single movements and running totals describe the same money: the greater stands."""
+    if not stated:
+        return steps
+    movements = [Movement(fact.amount, fact.at, fact.key) for fact in stated]
+    unexplained = total(steps) - total(movements)
+    if unexplained > 0:
+        amounts = {fact.amount for fact in stated}
+        step = next((s for s in reversed(steps) if s.amount not in amounts), steps[-1])
+        movements.append(Movement(unexplained, step.at))
+    return movements
+
+
+def _undo(past: History, movements: list[Movement], failures: list[Fact]) -> None:
+    """A failure need not repeat the reference of what it undoes, so it only has to fit."""
+    for failure in failures:
+        if past.pre_opening or failure.amount <= total(movements):
+            movements.append(Movement(-failure.amount, failure.at, failure.key))
+        else:
+            past.parked.append(failure)

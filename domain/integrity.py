@@ -1,0 +1,49 @@
+"""What can be wrong with a payment before any source is consulted."""
+
+from domain.findings import Difference, FindingKind
+from domain.history import Doubt, History
+from domain.position import Position
+from domain.reconciliation import Terms
+
+_DOUBTS = {
+    Doubt.CONFLICT: (FindingKind.AMOUNT_MISMATCH, "signed events contradict each other"),
+    Doubt.CURRENCY: (FindingKind.CURRENCY_MISMATCH, "signed events name different currencies"),
+    Doubt.REFUND_TOTAL: (
+        FindingKind.AMOUNT_MISMATCH,
+        "after a failed refund, the refunded total may or may not count it",
+    ),
+}
+
+
+def in_suspense(position: Position) -> int:
+    return position.excess_captured - position.excess_refunded
+
+
+def is_troubled(past: History, position: Position) -> bool:
+    return bool(past.parked or past.doubt or in_suspense(position))
+
+
+def own_faults(past: History, position: Position, posted: int, terms: Terms) -> list[Difference]:
+    """`posted` is what the payment's entries on the processor's account add up to."""
+    currency = position.currency
+    faults = []
+    expected = position.net - position.before_books
+    if posted != expected:
+        detail = f"the position is {expected}, but its entries add up to {posted}"
+        faults.append(Difference(FindingKind.MISSING_JOURNAL, detail, currency, expected, posted))
+    if past.doubt:
+        kind, detail = _DOUBTS[past.doubt]
+        faults.append(Difference(kind, f"{detail}; the net is {position.net}", currency))
+    if suspended := in_suspense(position):
+        young = terms.is_young(max(m.at for m in past.captures + past.refunds))
+        kind = FindingKind.IN_FLIGHT if young else FindingKind.CONSERVATION_BREACH
+        what = "captured than authorized" if suspended > 0 else "refunded than captured"
+        detail = f"{abs(suspended)} more was {what}, and is in suspense"
+        faults.append(Difference(kind, detail, currency, 0, suspended))
+    if past.parked and past.doubt is not Doubt.CURRENCY:
+        oldest = min(past.parked, key=lambda fact: fact.at)
+        kind = FindingKind.IN_FLIGHT if terms.is_young(oldest.at) else FindingKind.PARKED_STALE
+        waiting = ", ".join(sorted(f"{fact.kind} {fact.amount}" for fact in past.parked))
+        detail = f"waiting for an earlier event: {waiting}"
+        faults.append(Difference(kind, detail, oldest.currency, None, oldest.amount))
+    return faults

@@ -1,0 +1,66 @@
+"""Pair our movements of one kind with a source's, and keep what is left over."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from domain.history import Movement, total
+from domain.reports import Row
+
+# How far before and after our movement its row may be dated, when nothing else pairs the two.
+_ROW_EARLIER_BY = 2 * 86_400
+_ROW_LATER_BY = 14 * 86_400
+
+
+class Stated(Struct, gc=False):
+    """A source's movement, signed as ours are."""
+
+    amount: int
+    at: int
+    row: Row
+
+
+class Leftovers(Struct, gc=False):
+    ours: list[Movement]  # the source lacks these
+    theirs: list[Stated]  # we lack these
+    conflicts: list[tuple[Movement, Stated]]  # one movement, stated differently
+
+
+def sum_of(stated: list[Stated]) -> int:
+    return sum([each.amount for each in stated])
+
+
+def pair_off(ours: list[Movement], theirs: list[Stated], ceiling: int | None) -> Leftovers:
+    """`ceiling` is the most there can be. A row that would pass it cannot be a further movement."""
+    left = Leftovers(list(ours), list(theirs), [])
+    _pair(left, lambda m, s: m.amount == s.amount and m.ref == s.row.movement_ref)
+    _pair(left, lambda m, s: m.ref is not None and m.ref == s.row.movement_ref and _alike(m, s))
+    _pair(left, lambda m, s: m.amount == s.amount)
+    if total(left.ours) == sum_of(left.theirs):  # the same money, cut into other pieces
+        return Leftovers([], [], left.conflicts)
+    overflows = ceiling is not None and total(ours) + sum_of(left.theirs) > ceiling
+    _pair(left, lambda m, s: _alike(m, s) and (overflows or (_unnamed(m, s) and _near(m, s))))
+    return left
+
+
+def _pair(left: Leftovers, same: Callable[[Movement, Stated], bool]) -> None:
+    for stated in list(left.theirs):
+        candidates = [i for i, movement in enumerate(left.ours) if same(movement, stated)]
+        if candidates:
+            nearest = min(candidates, key=lambda i: abs(left.ours[i].at - stated.at))
+            movement = left.ours.pop(nearest)
+            left.theirs.remove(stated)
+            if movement.amount != stated.amount:
+                left.conflicts.append((movement, stated))
+
+
+def _alike(movement: Movement, stated: Stated) -> bool:
+    return (movement.amount < 0) == (stated.amount < 0)
+
+
+def _unnamed(movement: Movement, stated: Stated) -> bool:
+    return movement.ref is None or stated.row.movement_ref is None
+
+
+def _near(movement: Movement, stated: Stated) -> bool:
+    return -_ROW_EARLIER_BY <= stated.at - movement.at <= _ROW_LATER_BY
