@@ -1,0 +1,134 @@
+"""Runs Postgres, Temporal, the API and a worker together, with their data in one folder."""
+
+import http.client
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from domain.errors import BadInputError, UnreachableError
+from workers.local.child import Child, stop_together
+from workers.local.folder import claim_folder, write_private_file
+from workers.local.ports import LOOPBACK, reserve_exactly, reserve_first_free
+from workers.local.postgres import launch_postgres
+from workers.local.signals import StopRequested, StopSignals
+from workers.local.supervisor import keep_running
+from workers.local.temporal import launch_temporal
+
+STACK_FILE = "stack.json"
+
+_USUAL_API_PORT = 8080
+_BAD_INPUT_EXIT_CODE = 2
+# -P keeps a folder named `cli`, `db` or `api` in the user's directory from hiding ours.
+_TALLYGATE = (sys.executable, "-P", "-m", "cli")
+
+
+@dataclass(frozen=True)
+class Stack:
+    database_url: str = field(repr=False)
+    temporal_address: str
+    temporal_ui_url: str | None
+    api_url: str
+    config: Path | None
+    children: Sequence[Child] = field(repr=False)
+
+    def supervise(self) -> None:
+        """Restart any part that dies, until SIGTERM, SIGINT or SIGHUP."""
+        with suppress(StopRequested):
+            keep_running(self.children)
+
+
+@contextmanager
+def run_stack(
+    data: Path, config: Path | None, port: int | None, *, env: Mapping[str, str] | None = None
+) -> Iterator[Stack]:
+    """Yield once the API is ready. `env` adds to the environment of the API and the worker.
+
+    Outside `supervise`, a signal to stop raises StopRequested.
+    """
+    with StopSignals() as signals, ExitStack() as held:
+        try:
+            data = held.enter_context(claim_folder(data))
+            yield _start(held, data, config.absolute() if config else None, port, env or {})
+        finally:
+            signals.disarm()
+
+
+def _start(
+    held: ExitStack, data: Path, config: Path | None, port: int | None, env: Mapping[str, str]
+) -> Stack:
+    stack_file, logs = data / STACK_FILE, data / "logs"
+    stack_file.unlink(missing_ok=True)
+    logs.mkdir(mode=0o700, exist_ok=True)
+    port = held.enter_context(
+        reserve_first_free([_USUAL_API_PORT]) if port is None else reserve_exactly(port)
+    )
+
+    temporal = held.enter_context(launch_temporal(data / "temporal", logs))
+    postgres = held.enter_context(launch_postgres(data / "postgres", logs))
+    held.callback(stop_together, postgres.child, temporal.child)
+    postgres.wait_ready()
+    temporal.wait_ready()
+
+    env = {
+        **os.environ,
+        **env,
+        "TALLYGATE_DATABASE_URL": postgres.url,
+        "TALLYGATE_TEMPORAL__ADDRESS": temporal.server.address,
+        "TALLYGATE_DATA": str(data),
+        **({"TALLYGATE_CONFIG": str(config)} if config else {}),
+    }
+    serve = [*_TALLYGATE, "serve", "--host", LOOPBACK, "--port", str(port)]
+    api = Child("api", serve, data, logs, env)
+    worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env)
+    stack = Stack(
+        database_url=postgres.url,
+        temporal_address=temporal.server.address,
+        temporal_ui_url=temporal.server.ui_url,
+        api_url=f"http://{LOOPBACK}:{port}",
+        config=config,
+        children=(postgres.child, temporal.child, api, worker),
+    )
+    held.callback(stop_together, api, worker)
+    held.callback(stack_file.unlink, missing_ok=True)
+    write_private_file(stack_file, _describe(stack))
+    api.start()
+    worker.start()
+    _wait_for_api(api, worker, port)
+    return stack
+
+
+def _describe(stack: Stack) -> str:
+    description = {
+        "database_url": stack.database_url,
+        "temporal_address": stack.temporal_address,
+        "temporal_ui_url": stack.temporal_ui_url,
+        "api_url": stack.api_url,
+        "config": str(stack.config) if stack.config else None,
+    }
+    return json.dumps(description, indent=2) + "\n"
+
+
+def _wait_for_api(api: Child, worker: Child, port: int) -> None:
+    def is_settled() -> bool:
+        return api.exit_code is not None or worker.exit_code is not None or _answers_ready(port)
+
+    api.wait_until(is_settled, timeout_seconds=300)
+    for child in (api, worker):
+        if child.exit_code == _BAD_INPUT_EXIT_CODE:
+            raise BadInputError(child.describe_exit())
+        if child.exit_code is not None:
+            raise UnreachableError(child.describe_exit())
+
+
+def _answers_ready(port: int) -> bool:
+    with (
+        suppress(OSError, http.client.HTTPException),
+        closing(http.client.HTTPConnection(LOOPBACK, port, timeout=2)) as connection,
+    ):
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == http.client.OK
+    return False

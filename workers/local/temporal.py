@@ -1,0 +1,88 @@
+"""Runs Temporal's development server on loopback, with its state in a SQLite file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.local.child import Child
+from workers.local.folder import claim_folder, write_private_file
+from workers.local.ports import LOOPBACK, is_listening, reserve_port
+from workers.local.programs import find_temporal
+
+_USUAL_PORT = 7233
+_USUAL_UI_PORT = 8233
+_STORE = "temporal.db"
+_STORE_COMPLETE = "store-complete"
+_OPTIONS = (
+    f"--ip={LOOPBACK}",
+    # Relative, because the name goes into a URI unescaped and a folder may hold "?" or "#".
+    f"--db-filename={_STORE}",
+    # Twice the speed of the defaults. A power cut may lose the last moments, which the
+    # dispatcher makes good from Postgres.
+    "--sqlite-pragma=journal_mode=wal",
+    "--sqlite-pragma=synchronous=normal",
+    "--search-attribute=Connection=Keyword",
+    "--search-attribute=DeliveryState=Keyword",
+    "--search-attribute=FailureReason=Keyword",
+    "--dynamic-config-value=frontend.enableServerVersionCheck=false",
+)
+
+
+@dataclass(frozen=True)
+class TemporalServer:
+    address: str
+    ui_url: str | None
+
+
+@dataclass(frozen=True)
+class TemporalLaunch:
+    server: TemporalServer
+    child: Child
+    ports: list[int]
+
+    def wait_ready(self) -> None:
+        self.child.wait_until(self._is_serving, timeout_seconds=120)
+        write_private_file(self.child.folder / _STORE_COMPLETE, "")
+
+    def _is_serving(self) -> bool:
+        # The port opens early. The banner comes once every service behind it has started.
+        return "Server:" in self.child.read_output() and all(map(is_listening, self.ports))
+
+
+@contextmanager
+def run_temporal(folder: Path, *, ui: bool = True) -> Iterator[TemporalServer]:
+    """Run the server whose state is in `folder`."""
+    with launch_temporal(folder, ui=ui) as temporal:
+        temporal.wait_ready()
+        yield temporal.server
+
+
+@contextmanager
+def launch_temporal(
+    folder: Path, logs: Path | None = None, *, ui: bool = True
+) -> Iterator[TemporalLaunch]:
+    """Start the server without waiting until it is ready."""
+    program = find_temporal()
+    with ExitStack() as held:
+        folder = held.enter_context(claim_folder(folder))
+        _discard_incomplete_store(folder)
+        port = held.enter_context(reserve_port(folder / "port", _USUAL_PORT if ui else None))
+        if ui:
+            ui_port = held.enter_context(reserve_port(folder / "ui-port", _USUAL_UI_PORT))
+            ports, ui_url = [port, ui_port], f"http://{LOOPBACK}:{ui_port}"
+            ui_options = [f"--ui-port={ui_port}", "--ui-disable-news-fetch"]
+        else:
+            ports, ui_url, ui_options = [port], None, ["--headless"]
+        command = [str(program), "server", "start-dev", f"--port={port}", *ui_options, *_OPTIONS]
+        # It waits long for pollers to leave, and loses nothing by being killed.
+        child = Child("temporal", command, folder, logs or folder, cwd=folder, grace_seconds=2)
+        with child:
+            yield TemporalLaunch(TemporalServer(f"{LOOPBACK}:{port}", ui_url), child, ports)
+
+
+def _discard_incomplete_store(folder: Path) -> None:
+    """The server makes its tables only in a new file, so it never mends a first start cut short."""
+    if not (folder / _STORE_COMPLETE).exists():
+        for path in folder.glob(f"{_STORE}*"):
+            path.unlink()
