@@ -1,0 +1,161 @@
+"""Adyen's Payment accounting report: every step in the life of each payment."""
+
+from contextlib import closing
+
+import pyarrow as pa
+
+from domain.reports import RowKind, Source
+from providers.adyen.payable import Payable
+from providers.adyen.reports import AdyenReport, fee_columns, fees
+from providers.files.cells import Cells
+from providers.files.columns import Column, any_of, joined, only_where, pc
+from providers.files.layout import Layout
+from providers.files.numbers import Currencies, amounts, currencies
+from providers.files.rows import RowTypes, Vocabulary, build_rows
+from providers.files.totals import Totals
+
+_LABELS = {
+    (RowKind.PENDING, 1): "Received Retried AuthorisedPending",
+    (RowKind.AUTHORIZATION, 1): "Authorised",
+    (RowKind.DECLINE, 1): "Refused Error",
+    (RowKind.VOID, 1): "Cancelled Expired",
+    (RowKind.CAPTURE, 1): "SentForSettle",
+    (RowKind.CAPTURE, -1): "CaptureFailed SettledReversed",
+    (RowKind.CAPTURE_ECHO, 1): "Settled SettledBulk SettledExternally SettledExternallyWithInfo",
+    (RowKind.REFUND, -1): "SentForRefund",
+    (RowKind.REFUND, 1): "RefundFailed RefundedReversed RefundNotCleared",
+    (RowKind.REFUND_ECHO, -1): """
+        Refunded RefundedBulk RefundedExternally RefundedExternallyWithInfo
+    """,
+    (RowKind.DISPUTE, -1): """
+        Chargeback SecondChargeback ChargebackExternally ChargebackExternallyWithInfo
+    """,
+    (RowKind.DISPUTE, 1): "ChargebackReversed ChargebackReversedExternallyWithInfo",
+}
+_TYPES = Vocabulary(
+    {label: meaning for meaning, labels in _LABELS.items() for label in labels.split()}
+)
+_FIRST_STAGES = ("SentForSettle", "SentForRefund")
+_ECHOES = (RowKind.CAPTURE_ECHO, RowKind.REFUND_ECHO)
+_BEFORE_CAPTURE = (RowKind.AUTHORIZATION, RowKind.DECLINE, RowKind.VOID)
+_FEES = fee_columns("SC")
+_AMOUNTS = (
+    *("Received (PC)", "Authorised (PC)", "Captured (PC)"),
+    *("Payable (SC)", "Main Amount", "Original Amount", *_FEES),
+)
+
+
+class PaymentAccounting(AdyenReport):
+    format = "adyen_payment_accounting"
+    source = Source.PAYMENTS
+    layout = Layout(
+        title="Adyen payment accounting report",
+        marks=("Record Type", "Booking Date"),
+        required=("Merchant Account", "Payment Currency"),
+        optional=(
+            *("Psp Reference", "Modification Psp Reference", "Merchant Reference", "TimeZone"),
+            *("Payment Method", "Main Currency", "Settlement Currency", *_AMOUNTS),
+        ),
+        type_column="Record Type",
+        number_columns=_AMOUNTS,
+        aliases={"Modification Reference": "Modification Psp Reference"},
+        beside={"TimeZone": "Booking Date"},
+    )
+
+    @property
+    def unimportable(self) -> str | None:
+        return self._lacking("Psp Reference")
+
+    def _translate(self, cells: Cells) -> pa.RecordBatch:
+        types = self._row_types(cells, _TYPES)
+        if not self.unimportable:
+            cells.require("Psp Reference")
+        cells.require("Merchant Account")
+        account = cells.ids("Merchant Account")
+        booked = self._times(cells, "Booking Date")
+        self._spans.add_days(account, booked)
+        payment, movement = cells.ids("Psp Reference"), cells.ids("Modification Psp Reference")
+        currency = currencies(cells, "Payment Currency")
+        amount = types.signed(_amounts(cells, types, currency))
+        day = booked.wall.cast(pa.date32()).cast(pa.string())
+        rows = build_rows(
+            key=joined(payment, types.labels, movement, day),
+            kind=types.kinds,
+            label=types.labels,
+            at=booked.at,
+            account=account,
+            payment_ref=payment,
+            movement_ref=movement,
+            merchant_reference=cells.text("Merchant Reference"),
+            method=cells.text("Payment Method"),
+            currency=currency.codes,
+            amount=amount,
+        )
+        first, echo = _stages(cells, types)
+        repeats = pc.is_in(echo, value_set=first.drop_null(), skip_nulls=True)
+        return rows.filter(pc.invert(pc.or_(types.of_kind(RowKind.PENDING), repeats)))
+
+    def totals(self) -> Totals:
+        with closing(Payable()) as payable:
+            for cells, _ in self._read():
+                currency = currencies(cells, "Settlement Currency")
+                payable.add(
+                    *_stages(cells, RowTypes.read(cells, "Record Type", _TYPES)),
+                    currency.codes,
+                    amounts(cells, "Payable (SC)", currency),
+                    fees(cells, _FEES, currency),
+                )
+            return payable.totals()
+
+
+def _stages(cells: Cells, types: RowTypes) -> tuple[Column, Column]:
+    """Which movement each row starts, and which it repeats. Null where it does not."""
+    movement = joined(
+        cells.raw("Psp Reference"),
+        cells.raw("Modification Psp Reference"),
+        types.text(lambda row: "+" if row.sign > 0 else "-"),
+    )
+    is_first = types.where(lambda row: row.label in _FIRST_STAGES)
+    return only_where(is_first, movement), only_where(types.of_kind(*_ECHOES), movement)
+
+
+def _amounts(cells: Cells, types: RowTypes, currency: Currencies) -> Column:
+    """The size of each step in the payment's currency, from the best column that states it."""
+    received, authorised, captured = (
+        amounts(cells, f"{register} (PC)", currency)
+        for register in ("Received", "Authorised", "Captured")
+    )
+    # A step moves an amount between registers, and may write 0.00 in one that it leaves alone.
+    before_capture = types.of_kind(*_BEFORE_CAPTURE)
+    amount = pc.if_else(
+        before_capture, pc.coalesce(_nonzero(authorised), _nonzero(received)), _nonzero(captured)
+    )
+    needed = pc.invert(types.of_kind(RowKind.PENDING, RowKind.OTHER))
+    if not any_of(pc.and_(needed, amount.is_null())):
+        return amount
+
+    settled_in, main = currencies(cells, "Settlement Currency"), currencies(cells, "Main Currency")
+    before_fees = pc.add(amounts(cells, "Payable (SC)", settled_in), fees(cells, _FEES, settled_in))
+    # Main Amount includes the fees on settled rows and chargebacks.
+    main_is_gross = pc.invert(types.of_kind(*_ECHOES, RowKind.DISPUTE))
+    amount = pc.coalesce(
+        amount,
+        only_where(pc.equal(settled_in.codes, currency.codes), _nonzero(before_fees)),
+        only_where(
+            pc.and_(main_is_gross, pc.equal(main.codes, currency.codes)),
+            amounts(cells, "Main Amount", main),
+        ),
+        amounts(cells, "Original Amount", currency),
+        # What is left is a true zero, such as a card check.
+        pc.if_else(before_capture, pc.coalesce(authorised, received), captured),
+    )
+    unknown = pc.and_(needed, amount.is_null())
+    cause = "is empty, and no other column gives the amount in the payment's currency"
+    cells.refuse(pc.and_(unknown, before_capture), "Authorised (PC)", cause)
+    cells.refuse(pc.and_(unknown, types.of_kind(RowKind.DISPUTE)), "Original Amount", cause)
+    cells.refuse(unknown, "Captured (PC)", cause)
+    return amount
+
+
+def _nonzero(values: Column) -> Column:
+    return only_where(values.cast(pa.bool_()), values)

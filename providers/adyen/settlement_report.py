@@ -1,0 +1,163 @@
+"""Adyen's Settlement details report: every movement of the balance, batch by batch."""
+
+import re
+
+import pyarrow as pa
+
+from domain.reports import Period, RowKind, Source
+from providers.adyen.reports import AdyenReport, fee_columns, fees
+from providers.files.cells import Cells
+from providers.files.columns import Column, any_of, joined, only_where, pc
+from providers.files.layout import Layout
+from providers.files.numbers import Currencies, amounts, convert, currencies, total_of
+from providers.files.rows import MOVEMENT_KINDS, RowTypes, Vocabulary, build_rows
+
+_LABELS = {
+    RowKind.CAPTURE: """
+        Settled SettledBulk SettledReversed CaptureFailed
+        SettledExternally SettledExternallyWithInfo
+    """,
+    RowKind.REFUND: """
+        Refunded RefundedBulk RefundedReversed RefundFailed RefundNotCleared
+        RefundedExternally RefundedExternallyWithInfo
+    """,
+    RowKind.DISPUTE: """
+        Chargeback SecondChargeback ChargebackReversed
+        ChargebackExternally ChargebackExternallyWithInfo ChargebackReversedExternallyWithInfo
+    """,
+    RowKind.PAYOUT: "MerchantPayout BankInstructionReturned",
+    RowKind.FEE: "Fee InvoiceDeduction MiscCosts PaymentCost",
+    RowKind.RESERVE: "DepositCorrection ReserveAdjustment",
+    RowKind.CARRY_OVER: "Balancetransfer",
+    RowKind.TOPUP: "MerchantPayin MerchantPayinReversed",
+    # PaidOut goes to a third party's card or account, so our bank never sees it.
+    RowKind.TRANSFER: "PaidOut PaidOutReversed",
+    RowKind.ADJUSTMENT: "ManualCorrected",
+}
+# The debit and credit columns give the sign.
+_TYPES = Vocabulary(
+    {label: (kind, 0) for kind, labels in _LABELS.items() for label in labels.split()}
+)
+_FEES = fee_columns("NC")
+_GROSS = ("Gross Credit (GC)", "Gross Debit (GC)")
+_NET = ("Net Credit (NC)", "Net Debit (NC)")
+
+
+class SettlementDetails(AdyenReport):
+    format = "adyen_settlement_details"
+    source = Source.SETTLEMENT
+    payouts_always_itemized = True
+    layout = Layout(
+        title="Adyen settlement details report",
+        marks=("Type", "Net Currency"),
+        required=(
+            "Merchant Account",
+            "Creation Date",
+            "Batch Number",
+            "Gross Currency",
+            *_GROSS,
+            *_NET,
+        ),
+        optional=(
+            *("Psp Reference", "Modification Reference", "Merchant Reference", "Payment Method"),
+            *("TimeZone", "Exchange Rate", *_FEES),
+        ),
+        type_column="Type",
+        number_columns=(*_GROSS, *_NET, *_FEES),
+        beside={"TimeZone": "Creation Date"},
+    )
+
+    @property
+    def unimportable(self) -> str | None:
+        return self._lacking("Psp Reference", "Modification Reference")
+
+    def _translate(self, cells: Cells) -> pa.RecordBatch:
+        types = self._row_types(cells, _TYPES)
+        if not self.unimportable:
+            cells.require("Psp Reference", where=types.of_kind(*MOVEMENT_KINDS))
+        cells.require("Merchant Account")
+        account = cells.ids("Merchant Account")
+        batches = cells.words("Batch Number", _batch_number)
+        batch = batches.text(str)
+        at = self._times(cells, "Creation Date").at
+        self._spans.add_batches(account, batches.column(int, pa.int64()), at)
+        money = _money(cells, types)
+
+        payment = cells.ids("Psp Reference")
+        # On rows about the account, this column holds a description.
+        movement = cells.ids("Modification Reference", where=payment.is_valid())
+        key = joined(payment, types.labels, movement, batch)
+        if payment.null_count:
+            about_account = payment.is_null()
+            parts = (account, batch, types.labels, movement, money["net_currency"], money["net"])
+            account_key = joined(*(part.filter(about_account).cast(pa.string()) for part in parts))
+            account_key = pc.replace_substring_regex(account_key, r"\s+", " ")
+            key = pc.replace_with_mask(key, about_account, account_key)
+        return build_rows(
+            key=key,
+            kind=types.kinds,
+            label=types.labels,
+            at=at,
+            account=account,
+            payment_ref=payment,
+            movement_ref=_with_bank_references(movement, types.of_kind(RowKind.PAYOUT)),
+            merchant_reference=cells.text("Merchant Reference"),
+            method=cells.text("Payment Method"),
+            payout_ref=joined(account, batch, separator="/"),
+            **money,
+        )
+
+    def _covered_periods(self) -> list[Period]:
+        return self._spans.batches()
+
+
+def _money(cells: Cells, types: RowTypes) -> dict[str, Column]:
+    cells.require("Net Currency")
+    paid_in, settled_in = currencies(cells, "Gross Currency"), currencies(cells, "Net Currency")
+    fee = fees(cells, _FEES, settled_in)
+    stated_net = _credit_less_debit(cells, _NET, settled_in)
+    net = stated_net.fill_null(0)
+
+    amount = _credit_less_debit(cells, _GROSS, paid_in)
+    lacks_gross = pc.and_(types.of_kind(*MOVEMENT_KINDS), amount.is_null())
+    cells.refuse(lacks_gross, _GROSS[0], f"is empty, and so is {_GROSS[1]!r}")
+    amount = only_where(types.of_kind(*MOVEMENT_KINDS, RowKind.OTHER), amount)
+
+    # Another acquirer moves that money. Only Adyen's fee passes through this balance.
+    external = types.where(lambda row: "Externally" in row.label)
+    through_adyen = only_where(pc.invert(external), amount)
+    converted = convert(cells, "Exchange Rate", through_adyen, paid_in, settled_in)
+    if stated_net.null_count:
+        nets_to_nothing = pc.or_kleene(external, pc.equal(converted.amounts, fee)).fill_null(False)
+        lacks_net = pc.and_not(stated_net.is_null(), nets_to_nothing)
+        cells.refuse(lacks_net, _NET[0], f"is empty, and so is {_NET[1]!r}")
+    return {
+        "currency": only_where(amount.is_valid(), paid_in.codes),
+        "amount": amount,
+        "net_currency": settled_in.codes,
+        "gross": pc.coalesce(converted.amounts, pc.add(net, fee)),
+        "fee": fee,
+        "net": net,
+        "rate": converted.rates,
+    }
+
+
+def _credit_less_debit(cells: Cells, columns: tuple[str, str], currency: Currencies) -> Column:
+    credit, debit = (amounts(cells, name, currency) for name in columns)
+    return total_of(credit, pc.negate(debit))
+
+
+def _batch_number(word: str) -> int:
+    if number := re.fullmatch(r"(\d{1,9}|\d{1,3}(?:[., ]\d{3}){1,2})(?:[.,]00?)?", word):
+        return int(re.sub(r"\D", "", number[1]))
+    raise ValueError("is not a batch number" if word else "is empty")
+
+
+def _with_bank_references(movements: Column, is_payout: Column) -> Column:
+    """A payout's description holds the TX...XT reference that the bank statement repeats."""
+    if not any_of(is_payout):
+        return movements
+    found = pc.replace_substring_regex(
+        movements.filter(is_payout), r"(?s)^.*?\b(TX\w+XT)\b.*$", r"\1"
+    )
+    return pc.replace_with_mask(movements, is_payout, found)

@@ -1,0 +1,31 @@
+"""Runs of rows as columns of text: the shape that every kind of file is read into."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from providers.files.columns import Column
+
+ROWS_PER_BLOCK = 10_000
+
+
+class Block(NamedTuple):
+    rows: Sequence[int]  # each row's number in the file, for messages
+    columns: Mapping[int, Column]  # by position in the header
+
+
+def tidy(text: str) -> str:
+    """Remove differences that nobody can see, and NULs, which Postgres cannot store."""
+    return unicodedata.normalize("NFC", text).replace("\0", " ").replace("\xa0", " ")
+
+
+def gather(rows: Iterable[tuple[int, Sequence[str]]], wanted: Sequence[int]) -> Iterator[Block]:
+    """Turn numbered rows into blocks."""
+    narrowed = ((number, *[cells[place] for place in wanted]) for number, cells in rows)
+    while run := list(islice(narrowed, ROWS_PER_BLOCK)):
+        numbers, *columns = zip(*run, strict=True)
+        arrays = (pa.array(column, pa.string()) for column in columns)
+        yield Block(numbers, dict(zip(wanted, arrays, strict=True)))

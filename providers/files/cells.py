@@ -1,0 +1,125 @@
+"""A run of data rows, read by column name, with errors that say where they are."""
+
+from collections.abc import Callable
+from typing import Generic, NoReturn, TypeVar
+
+import pyarrow as pa
+
+from domain.errors import BadInputError
+from providers.files.blocks import Block
+from providers.files.columns import NO_TEXT, Column, any_of, only_where, pc
+from providers.files.layout import Header
+from providers.files.limits import MAX_ID_BYTES, MAX_TEXT_CHARS
+from providers.files.notation import Notation
+
+Meaning = TypeVar("Meaning")
+
+# 4.55557E+15, 4,555,568,860,022,701 or 4555568860022701.0
+_ID_AS_NUMBER = r"^(\d([.,]\d+)?[eE]\+\d+|\d{1,3}([,. ]\d{3}){5,}|\d{15,}[.,]0+)$"
+_SPREADSHEET_ERROR = r"^#[A-Z/0]+[!?]?$"
+
+
+class Words(Generic[Meaning]):
+    """A column of few distinct values, each interpreted once."""
+
+    def __init__(self, meanings: list[Meaning], indices: Column) -> None:
+        self.meanings = meanings
+        self.indices = indices
+
+    def column(self, pick: Callable[[Meaning], object], kind: pa.DataType) -> Column:
+        return pa.array([pick(meaning) for meaning in self.meanings], kind).take(self.indices)
+
+    def text(self, pick: Callable[[Meaning], str | None]) -> Column:
+        return self.column(pick, pa.string())
+
+    def where(self, test: Callable[[Meaning], bool]) -> Column:
+        return self.column(test, pa.bool_())
+
+
+class Cells:
+    """An empty cell is null, and so is every cell of a column that the file lacks."""
+
+    def __init__(self, file: str, header: Header, block: Block, notation: Notation) -> None:
+        self.notation = notation
+        self._file = file
+        self._header = header
+        self._block = block
+        self._trimmed: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._block.rows)
+
+    def place(self, index: int) -> str:
+        return f"{self._file}, row {self._block.rows[index]}"
+
+    def fail(self, index: int, name: str, cause: str) -> NoReturn:
+        value = self.raw(name)[index].as_py()
+        shown = "the cell" if value is None else repr(value[:60])
+        if name not in self._header.places:
+            raise BadInputError(f"{self.place(index)}: needs the column {name!r}, which is absent")
+        heading = self._header.names[self._header.places[name][0]].strip()
+        raise BadInputError(f"{self.place(index)}, column {heading!r}: {shown} {cause}")
+
+    def refuse(self, mask: Column, name: str, cause: str) -> None:
+        if any_of(mask):
+            self.fail(pc.index(mask, True).as_py(), name, cause)
+
+    def require(self, name: str, where: Column | None = None) -> None:
+        empty = self.raw(name).is_null()
+        self.refuse(empty if where is None else pc.and_(empty, where), name, "is empty")
+
+    def raw(self, name: str) -> Column:
+        if name not in self._trimmed:
+            places = self._header.places.get(name, ())
+            copies = [_trim(self._block.columns[place]) for place in places]
+            first, *others = copies or [pa.nulls(len(self), pa.string())]
+            merged = self._trimmed[name] = pc.coalesce(first, *others) if others else first
+            for other in others:
+                cause = "differs from another column of the same name; remove one of them"
+                self.refuse(pc.not_equal(merged, other), name, cause)
+        return self._trimmed[name]
+
+    def text(self, name: str) -> Column:
+        """Free text, which identifies nothing and so may be cut to length."""
+        values = self.raw(name)
+        if _longest(values) <= MAX_TEXT_CHARS:
+            return values
+        return pc.utf8_slice_codeunits(values, 0, MAX_TEXT_CHARS)
+
+    def ids(self, name: str, where: Column | None = None) -> Column:
+        """Ids, refused if damaged. Outside `where`, the column is free text."""
+        values = self.raw(name) if where is None else only_where(where, self.raw(name))
+        if _longest(values) > MAX_ID_BYTES:
+            too_long = pc.greater(pc.binary_length(values), MAX_ID_BYTES)
+            self.refuse(too_long, name, f"is over the limit of {MAX_ID_BYTES} bytes for an id")
+        # A comparison costs far less than a pattern, and most ids start with a letter.
+        suspect = pc.and_not(pc.less(values, ":"), pc.ascii_is_alnum(values))
+        if any_of(suspect):
+            self.refuse(
+                pc.match_substring_regex(values, f"{_ID_AS_NUMBER}|{_SPREADSHEET_ERROR}"),
+                name,
+                "is an id that a spreadsheet has rewritten, so digits may be lost; use the "
+                "provider's original file, or open this column as text",
+            )
+        return self.text(name)
+
+    def words(self, name: str, interpret: Callable[[str], Meaning]) -> Words[Meaning]:
+        """`interpret` gets "" for an empty cell, and raises ValueError with the cause."""
+        encoded = self.text(name).dictionary_encode(null_encoding="encode")
+        meanings: list[Meaning] = []
+        for code, word in enumerate(encoded.dictionary.to_pylist()):
+            try:
+                meanings.append(interpret(word or ""))
+            except ValueError as error:
+                self.fail(pc.index(encoded.indices, code).as_py(), name, str(error))
+        return Words(meanings, encoded.indices)
+
+
+def _trim(values: Column) -> Column:
+    trimmed = pc.ascii_trim_whitespace(values)
+    filled = pc.binary_length(trimmed).cast(pa.bool_())
+    return pc.if_else(filled, trimmed, NO_TEXT) if filled.false_count else trimmed
+
+
+def _longest(values: Column) -> int:
+    return int(pc.max(pc.binary_length(values)).as_py() or 0)

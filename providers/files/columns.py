@@ -1,0 +1,53 @@
+"""Small operations on Arrow arrays that the readers share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute
+
+# Arrow generates its kernels at import time and picks their types from the data, so neither
+# they nor their results can be checked statically. The schema in rows.py is the check.
+pc: Any = pyarrow.compute
+Column: TypeAlias = Any
+
+NO_TEXT = pa.scalar(None, pa.string())
+NO_NUMBER = pa.scalar(None, pa.int64())
+
+
+def any_of(mask: Column) -> bool:
+    return bool(mask.true_count)
+
+
+def positions(mask: Column) -> list[int]:
+    return list(pc.indices_nonzero(mask).to_pylist())
+
+
+def only_where(mask: Column, values: Column) -> Column:
+    return pc.if_else(mask, values, pa.scalar(None, values.type))
+
+
+def is_one_of(values: Column, choices: Iterable[str]) -> Column:
+    return pc.is_in(values, value_set=pa.array(list(choices), pa.string()))
+
+
+def joined(*parts: Column | str, separator: str = ":") -> Column:
+    """Join row by row. An absent part keeps its place, so that parts never shift."""
+    return pc.binary_join_element_wise(*parts, separator, null_handling="replace")
+
+
+def grouped(
+    keys: Sequence[Column], measures: Sequence[tuple[Column, str]]
+) -> Iterator[tuple[Any, ...]]:
+    """One tuple per group: its keys, then each (column, aggregate) measure."""
+    key_names = [f"key{index}" for index in range(len(keys))]
+    columns = dict(zip(key_names, keys, strict=True))
+    aggregates: list[Any] = []
+    for index, (values, function) in enumerate(measures):
+        # A sum of int64 would wrap around silently.
+        exact = values.cast(pa.decimal128(19, 0)) if function == "sum" else values
+        columns[f"value{index}"] = exact
+        aggregates.append((f"value{index}", function))
+    groups = pa.table(columns).group_by(key_names, use_threads=False).aggregate(aggregates)
+    names = key_names + [f"{name}_{function}" for name, function in aggregates]
+    return zip(*(groups[name].to_pylist() for name in names), strict=True)

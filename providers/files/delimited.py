@@ -1,0 +1,118 @@
+"""CSV files, with commas, semicolons, tabs or bars between the cells."""
+
+import csv
+import io
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from domain.errors import BadInputError
+from providers.files.blocks import Block, gather
+from providers.files.layout import Header, Layout, UnknownFormatError, match_header
+from providers.files.limits import MAX_ROWS_BEFORE_HEADER
+from providers.files.text import Text, open_text
+
+_SEPARATORS = ",;\t|"
+
+
+class DelimitedFile:
+    def __init__(self, path: Path, layouts: Sequence[Layout], gzipped: bool) -> None:
+        self._path = path
+        self._gzipped = gzipped
+        self.header, self._separator, self._spaced = self._find_header(layouts)
+
+    def _find_header(self, layouts: Sequence[Layout]) -> tuple[Header, str, bool]:
+        with open_text(self._path, self._gzipped) as text:
+            for row in range(1, MAX_ROWS_BEFORE_HEADER + 1):
+                line = text.line()
+                if not line and row == 1:
+                    raise BadInputError(f"{self._path}: the file is empty")
+                separator = max(_SEPARATORS, key=line.count)
+                try:
+                    names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                except csv.Error:
+                    continue  # a cell too long to be a column name
+                if header := match_header(str(self._path), row, names, layouts):
+                    return header, separator, f"{separator} " in line
+        raise UnknownFormatError(str(self._path), layouts)
+
+    def blocks(self) -> Iterator[Block]:
+        with open_text(self._path, self._gzipped) as text:
+            for _ in range(self.header.row):
+                text.line()
+            row = self.header.row + 1
+            while lines := text.many_lines():
+                if block := self._split_regular(lines, row):
+                    yield block
+                    row += len(block.rows)
+                else:
+                    row = yield from self._split_irregular(lines, text, row)
+
+    def _split_regular(self, lines: str, first_row: int) -> Block | None:
+        """Arrow's reading, provided that it found exactly one full row on each line."""
+        count = lines.count("\n")
+        width = len(self.header.names)
+        ends_inside_quotes = lines.count('"', lines.rfind("\n", 0, -1) + 1) % 2
+        if self._spaced or ends_inside_quotes or count * width > len(lines):
+            return None
+        data = lines.encode()
+        wanted = [str(place) for place in self.header.wanted]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    column_names=[str(place) for place in range(width)],
+                    block_size=len(data) + 1,
+                    use_threads=False,
+                ),
+                arrow_csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    include_columns=wanted,
+                    column_types=dict.fromkeys(wanted, pa.string()),
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != count:
+            return None
+        (batch,) = table.combine_chunks().to_batches()
+        columns = {int(name): batch[name] for name in wanted}
+        return Block(range(first_row, first_row + count), columns)
+
+    def _split_irregular(self, lines: str, text: Text, row: int) -> Generator[Block, None, int]:
+        """The slower reading, which follows cells over line ends and can say what is wrong.
+
+        Returns the number of the row that comes next.
+        """
+        own_lines = lines.count("\n")
+        # The last row may run on past these lines.
+        source = chain(io.StringIO(lines), iter(text.line, ""))
+        reader = csv.reader(source, delimiter=self._separator, skipinitialspace=True, strict=True)
+        width = len(self.header.names)
+
+        def full_rows() -> Iterator[tuple[int, list[str]]]:
+            nonlocal row
+            while reader.line_num < own_lines:
+                cells = next(reader)
+                if "".join(cells).strip():
+                    if len(cells) < width or "".join(cells[width:]).strip():
+                        raise BadInputError(
+                            f"{self._path}, row {row}: has {len(cells)} cells where the header "
+                            f"has {width}; the row is cut short, is not part of the report, or "
+                            f"has an unquoted {self._separator!r} in a value"
+                        )
+                    yield row, cells
+                row += 1
+
+        try:
+            yield from gather(full_rows(), self.header.wanted)
+        except csv.Error as error:
+            raise BadInputError(
+                f"{self._path}, row {row}: a quotation mark is not closed where its cell ends, "
+                f"or the cell is too long ({error})"
+            ) from error
+        return row

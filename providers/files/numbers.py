@@ -1,0 +1,191 @@
+"""Amounts, currencies and exchange rates, read exactly."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from domain.money import MAX_AMOUNT, MoneyError, exponent
+from providers.files.cells import Cells
+from providers.files.columns import NO_TEXT, Column, any_of, only_where, pc, positions
+
+# Amounts pass through 18 digits, 4 of them decimals: the most that any currency has.
+_PLACES = 4
+_WHOLE_DIGITS = 14
+_RATE_PLACES = 24
+_RATE_WHOLE_DIGITS = 8
+
+_THREE_DIGITS_AFTER_ONE_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SIGNED = re.compile(r"\((?P<bracketed>.*)\)|-(?P<led>.*)|(?P<trailed>.*)-|\+?(?P<positive>.*)")
+_UNSIGNED = {
+    mark: re.compile(
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}})"
+        rf"(?:[{mark}](?P<fraction>\d*))?(?P<power>[eE][-+]?\d{{1,2}})?",
+        re.ASCII,
+    )
+    for mark, groups in ((".", ", '"), (",", ". '"))
+}
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'", "$€£¥₹")
+
+
+class Currencies(NamedTuple):
+    column: str
+    codes: Column
+    steps: Column  # one minor unit, in ten-thousandths
+
+    def or_else(self, other: "Currencies") -> "Currencies":
+        codes, steps = pc.coalesce(self.codes, other.codes), pc.coalesce(self.steps, other.steps)
+        return Currencies(other.column, codes, steps)
+
+
+def currencies(cells: Cells, name: str) -> Currencies:
+    words = cells.words(name, _currency_code)
+    steps = words.column(lambda code: code and 10 ** (_PLACES - exponent(code)), pa.int64())
+    return Currencies(name, words.text(lambda code: code), steps)
+
+
+def _currency_code(word: str) -> str | None:
+    if not word:
+        return None
+    code = unicodedata.normalize("NFKC", word).upper()
+    try:
+        exponent(code)
+    except MoneyError:
+        raise ValueError("is an unknown currency") from None
+    return code
+
+
+def amounts(cells: Cells, name: str, currency: Currencies) -> Column:
+    """A column of major units, as minor units. Empty cells are null, never zero."""
+    if cells.raw(name).null_count == len(cells):
+        return pa.nulls(len(cells), pa.int64())
+    plain = _plain(cells, name, _WHOLE_DIGITS, _PLACES, currency.codes)
+    scaled = plain.cast(pa.decimal64(_WHOLE_DIGITS + _PLACES, _PLACES)).view(pa.int64())
+    minor = pc.divide(scaled, currency.steps)
+    if minor.null_count > scaled.null_count:
+        # A zero needs no currency, and Adyen writes some without one.
+        cells.require(currency.column, where=pc.not_equal(scaled, 0))
+    inexact = pc.not_equal(pc.multiply(minor, currency.steps), scaled)
+    cells.refuse(inexact, name, "has more decimals than its currency")
+    _refuse_huge(cells, name, minor)
+    return minor
+
+
+def required_amounts(cells: Cells, name: str, currency: Currencies) -> Column:
+    cells.require(name)
+    cells.require(currency.column)
+    return amounts(cells, name, currency)
+
+
+def total_of(*parts: Column) -> Column:
+    """The sum of the cells that are filled in, and null where none is."""
+    total = parts[0]
+    for part in parts[1:]:
+        if part.null_count < len(part):
+            total = pc.coalesce(pc.add(total, part), total, part)
+    return total
+
+
+class Converted(NamedTuple):
+    amounts: Column  # null where the currencies differ and no rate is given
+    rates: Column  # null where the currencies are the same
+
+
+def convert(
+    cells: Cells, rate_column: str, values: Column, source: Currencies, target: Currencies
+) -> Converted:
+    """Amounts in the target currency at each row's rate, rounded half to even."""
+    differs = pc.and_kleene(values.is_valid(), pc.not_equal(source.codes, target.codes))
+    differs = differs.fill_null(False)
+    rates = pa.nulls(len(cells), pa.string())
+    if not any_of(differs):
+        return Converted(values, rates)
+    written = only_where(differs, _plain(cells, rate_column, _RATE_WHOLE_DIGITS, _RATE_PLACES))
+    rate = written.filter(differs).cast(
+        pa.decimal256(_RATE_WHOLE_DIGITS + _RATE_PLACES, _RATE_PLACES)
+    )
+    not_positive = pc.replace_with_mask(differs, differs, pc.less_equal(rate, 0))
+    cells.refuse(not_positive, rate_column, "is not above zero")
+    # The target's step is a power of ten, so the only rounding is the one asked for.
+    rescale = pc.divide(pc.multiply(source.steps, 10**_PLACES), target.steps).filter(differs)
+    factor = rescale.view(pa.decimal64(9, _PLACES)).cast(pa.decimal256(9, _PLACES))
+    exact = pc.multiply(
+        pc.multiply(values.filter(differs).cast(pa.decimal256(19, 0)), factor), rate
+    )
+    rounded = pc.round(exact, 0, round_mode="half_to_even")
+    huge = pc.greater(pc.abs(rounded), MAX_AMOUNT)
+    cells.refuse(pc.replace_with_mask(differs, differs, huge), rate_column, "is too large a rate")
+    # 1.50 and 1.5 are one rate, and a spreadsheet rewrites one as the other.
+    shortest = pc.replace_substring_regex(written.filter(differs), r"\.0*$|(\.\d*[1-9])0+$", r"\1")
+    shortest = pc.replace_substring_regex(shortest, r"^\.", "0.")
+    return Converted(
+        pc.replace_with_mask(values, differs, rounded.cast(pa.int64())),
+        pc.replace_with_mask(rates, differs, shortest),
+    )
+
+
+def _refuse_huge(cells: Cells, name: str, minor: Column) -> None:
+    sizes = pc.abs(minor)
+    if (pc.max(sizes).as_py() or 0) > MAX_AMOUNT:
+        cells.refuse(pc.greater(sizes, MAX_AMOUNT), name, "is too large")
+
+
+def _plain(cells: Cells, name: str, whole: int, places: int, codes: Column | None = None) -> Column:
+    """The column spelled as -1234.5, within the given numbers of digits."""
+    text = cells.raw(name)
+    has_marks = any(any_of(pc.match_substring(text, mark)) for mark in ".,")
+    mark = cells.notation.decimal_mark if has_marks else "."
+    fraction = rf"[{mark}]\d{{1,{places}}}"
+    pattern = rf"\d{{1,{whole}}}({fraction})?|{fraction}" if mark else rf"\d{{1,{whole}}}"
+    irregular = pc.invert(pc.match_substring_regex(text, f"^-?({pattern})$"))
+    plain = pc.replace_substring(text, ",", ".") if mark == "," else text
+    if not any_of(irregular):
+        return plain
+    respelled = []
+    units = pa.repeat(NO_TEXT, len(cells)) if codes is None else codes
+    for index, value, code in zip(
+        positions(irregular),
+        text.filter(irregular).to_pylist(),
+        units.filter(irregular).to_pylist(),
+        strict=True,
+    ):
+        try:
+            respelled.append(_within(_read_number(value, mark, code), whole, places))
+        except ValueError as error:
+            cells.fail(index, name, str(error))
+    return pc.replace_with_mask(plain, irregular, pa.array(respelled, pa.string()))
+
+
+def _read_number(text: str, mark: str | None, currency: str | None) -> Decimal:
+    """Read a number as people write it: `1 234,50`, `(12.00)`, `$5`, `5 USD` or `1.2E+3`."""
+    text = unicodedata.normalize("NFKC", text[:100]).translate(_TYPOGRAPHY).upper().strip()
+    signed = _SIGNED.fullmatch(
+        text.removeprefix(currency or "").removesuffix(currency or "").strip()
+    )
+    digits = signed[signed.lastgroup or 0].strip() if signed else ""
+    if mark is None and _THREE_DIGITS_AFTER_ONE_MARK.fullmatch(digits):
+        # Providers write rates and dinars in just this way.
+        if "," in digits or (currency and exponent(currency) != 3):
+            raise ValueError("could have decimals or thousands; pass --decimal . or --decimal ,")
+    number = _UNSIGNED[mark or "."].fullmatch(digits)
+    if not signed or not number or not (number["whole"] or number["fraction"]):
+        if any(pattern.fullmatch(digits) for pattern in _UNSIGNED.values()) and digits.strip(".,"):
+            raise ValueError(
+                f"does not use {mark or '.'!r} as its decimal mark like the rest of the file; "
+                "correct it, or pass --decimal"
+            )
+        raise ValueError("is not a number")
+    sign = "" if signed.lastgroup == "positive" else "-"
+    whole = re.sub(r"\D", "", number["whole"])
+    return Decimal(f"{sign}0{whole}.{number['fraction'] or 0}{number['power'] or ''}")
+
+
+def _within(number: Decimal, whole: int, places: int) -> str:
+    if number.copy_abs() >= 10**whole:
+        raise ValueError("is too large")
+    units, _, fraction = f"{number:f}".partition(".")
+    if fraction[places:].strip("0"):
+        raise ValueError("has too many decimals")
+    return f"{units}.{fraction[:places] or 0}"

@@ -1,0 +1,151 @@
+"""What every report does, whichever provider wrote it."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import ClassVar
+
+import pyarrow as pa
+
+from domain.errors import BadInputError
+from domain.money import to_major
+from domain.reports import Period, RowKind, Source
+from providers.files.cells import Cells
+from providers.files.columns import pc, positions
+from providers.files.layout import Layout
+from providers.files.limits import MAX_GROUPS, MAX_PROBLEMS
+from providers.files.payouts import PayoutGap, Payouts
+from providers.files.periods import Spans
+from providers.files.rows import RowType, RowTypes
+from providers.files.table import Table
+from providers.files.totals import Totals
+from providers.files.zones import chosen_zone
+
+
+class Report(ABC):
+    """`rows`, `labels`, `periods`, `problems` and `payout_gaps` are known once it has been read."""
+
+    format: ClassVar[str]
+    provider: ClassVar[str]
+    source: ClassVar[Source]
+    layout: ClassVar[Layout]
+    # True: a key that repeats in one file is the same row. False: each repeat is another row.
+    unique_keys: ClassVar[bool] = True
+    # True where even a payout that no row names should have had rows.
+    payouts_always_itemized: ClassVar[bool] = False
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._zone = chosen_zone(table.options.timezone)
+        self._start()
+
+    def _start(self) -> None:
+        self.rows = 0
+        self.labels: Counter[str] = Counter()
+        self.periods: list[Period] = []
+        self.problems: list[str] = []
+        self.payout_gaps: list[PayoutGap] = []
+        self._spans = Spans()
+        self._payouts = Payouts()
+        self._unknown_labels: dict[str, str] = {}  # where each was first seen
+        self._problems_left_out = 0
+
+    @property
+    def unimportable(self) -> str | None:
+        """Why the file can be inspected but not imported."""
+        return None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows, with the fields of domain.reports.Row as columns."""
+        return (rows for _, rows in self._read() if rows.num_rows)
+
+    def totals(self) -> Totals:
+        """Read the whole file for its sums."""
+        totals = Totals()
+        for cells, rows in self._read():
+            self._add_to(totals, cells, rows)
+        return totals
+
+    @abstractmethod
+    def _translate(self, cells: Cells) -> pa.RecordBatch:
+        """For a settlement report, one row out for each row in, in order."""
+
+    def _add_to(self, totals: Totals, cells: Cells, rows: pa.RecordBatch) -> None:
+        totals.add_net(rows["net_currency"], rows["net"])
+        totals.add_fees(rows["net_currency"], rows["fee"])
+
+    def _covered_periods(self) -> list[Period]:
+        return self._spans.whole_days()
+
+    def _has(self, *columns: str) -> bool:
+        """Whether the file has any of these columns."""
+        return any(name in self._table.header.places for name in columns)
+
+    def _lacking(self, *id_columns: str) -> str | None:
+        if missing := [name for name in id_columns if not self._has(name)]:
+            return (
+                f"{self._table.name}: its rows cannot be matched to payments; export it again "
+                f"with the column {self.layout.headings(missing)}"
+            )
+        return None
+
+    def _read(self) -> Iterator[tuple[Cells, pa.RecordBatch]]:
+        self._start()
+        for cells in self._table.scan():
+            rows = self._translate(cells)
+            self.rows += len(cells)
+            if self.source is Source.SETTLEMENT:
+                self._check_net(cells, rows)
+                self._payouts.add(rows)
+            if max(len(self._spans), len(self._payouts), len(self.labels)) > MAX_GROUPS:
+                raise BadInputError(
+                    f"{self._table.name}: over the limit of {MAX_GROUPS:,} payouts, batches, "
+                    "accounts or row types in one file; split it"
+                )
+            yield cells, rows
+        self._finish()
+
+    def _row_types(self, cells: Cells, vocabulary: Callable[[str], RowType]) -> RowTypes:
+        """Read the type of each row, and count it."""
+        types = RowTypes.read(cells, self.layout.type_column, vocabulary)
+        for entry in types.indices.value_counts().to_pylist():
+            row_type = types.meanings[entry["values"]]
+            self.labels[row_type.label] += entry["counts"]
+            if row_type.kind is RowKind.OTHER and row_type.label not in self._unknown_labels:
+                first = pc.index(types.indices, entry["values"]).as_py()
+                self._unknown_labels[row_type.label] = cells.place(first)
+        return types
+
+    def _check_net(self, cells: Cells, rows: pa.RecordBatch) -> None:
+        error = pc.abs(pc.subtract(pc.subtract(rows["gross"], rows["fee"]), rows["net"]))
+        # Where we applied the rate ourselves, the provider may have rounded the other way.
+        slack = rows["rate"].is_valid().cast(pa.int64())
+        wrong = positions(pc.greater(error, slack))
+        self._problems_left_out += len(wrong[MAX_PROBLEMS:])
+        for index in wrong[:MAX_PROBLEMS]:
+            (row,) = rows.slice(index, 1).to_pylist()
+            currency = row["net_currency"]
+            gross, fee, net = (to_major(row[name], currency) for name in ("gross", "fee", "net"))
+            self._note(
+                f"{cells.place(index)}: gross {gross} less fee {fee} is not net {net} {currency}"
+            )
+
+    def _finish(self) -> None:
+        self.periods = self._covered_periods()
+        self.payout_gaps = self._payouts.gaps(self.payouts_always_itemized)
+        for label, place in self._unknown_labels.items():
+            self._note(f"{place}: unknown type {label!r}, on {self.labels[label]:,} row(s) in all")
+        for payout_ref, currency, difference in self.payout_gaps:
+            self._note(
+                f"{self._table.name}: the rows of payout {payout_ref} come to "
+                f"{to_major(abs(difference), currency)} {currency} "
+                f"{'more' if difference > 0 else 'less'} than was paid out"
+            )
+        if self._problems_left_out:
+            self.problems.append(f"and {self._problems_left_out:,} more problems")
+
+    def _note(self, problem: str) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(problem)
+        else:
+            self._problems_left_out += 1

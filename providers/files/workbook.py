@@ -1,0 +1,105 @@
+"""Excel workbooks, read as the text that a CSV file of the same sheet would hold."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
+
+from domain.errors import BadInputError
+from providers.files import limits
+from providers.files.blocks import Block, gather, tidy
+from providers.files.layout import Header, Layout, UnknownFormatError, match_header
+
+_LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+
+
+class Workbook:
+    def __init__(self, path: Path, layouts: Sequence[Layout], decimal_mark: str) -> None:
+        self._decimal_mark = decimal_mark
+        found: list[tuple[CalamineSheet, Header]] = []
+        try:
+            _check_size(path)
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                for name in book.sheet_names:
+                    sheet = book.get_sheet_by_name(name)
+                    if header := self._find_header(path, sheet, layouts):
+                        found.append((sheet, header))
+        except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError) as error:
+            raise BadInputError(
+                f"{path}: is not a readable xlsx workbook ({error}); if it is a zip archive, "
+                "unpack it first"
+            ) from error
+        if not found:
+            raise UnknownFormatError(str(path), layouts)
+        if len(found) > 1:
+            names = ", ".join(repr(sheet.name) for sheet, _ in found)
+            raise BadInputError(f"{path}: sheets {names} each hold a report; save them apart")
+        self._sheet, self.header = found[0]
+
+    def blocks(self) -> Iterator[Block]:
+        return gather(islice(self._rows(self._sheet), self.header.row, None), self.header.wanted)
+
+    def _find_header(
+        self, path: Path, sheet: CalamineSheet, layouts: Sequence[Layout]
+    ) -> Header | None:
+        for row, names in islice(self._rows(sheet), limits.MAX_ROWS_BEFORE_HEADER):
+            if header := match_header(str(path), row, names, layouts):
+                return header
+        return None
+
+    def _rows(self, sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
+        if sheet.start is None:
+            return
+        # Otherwise #REF! would arrive as an empty cell, and an empty fee is no fee.
+        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+            yield row, [self._as_text(cell) for cell in cells]
+
+    def _as_text(self, cell: object) -> str:
+        match cell:
+            case str():
+                return tidy(cell)
+            case float() | int() if not isinstance(cell, bool):
+                return _number_as_text(cell).replace(".", self._decimal_mark)
+            case datetime():
+                # Times are stored as fractions of a day, so they come back a little off.
+                return str((cell + timedelta(milliseconds=500)).replace(microsecond=0))
+            case CellError():
+                return cell.value
+            case _:
+                return str(cell)
+
+
+def _number_as_text(number: float) -> str:
+    # Excel keeps 15 digits and zeroes the rest. A 16th that is not zero was never cut; any other
+    # long number gets an exponent, which is refused where an id is expected.
+    if 10**15 <= number < 2**53 and number % 10:
+        return f"{number:.0f}"
+    return f"{number:.15G}"
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+            raise BadInputError(
+                f"{path}: unpacks past the limit of {limits.MAX_WORKBOOK_BYTES >> 20} MB for a "
+                "workbook; save it as CSV"
+            )
+        for member in archive.infolist():
+            with archive.open(member) as part:
+                last_cell = _LAST_CELL.search(part.read(4096))
+            if last_cell and _column_number(last_cell[1]) * int(last_cell[2]) > (
+                limits.MAX_SHEET_CELLS
+            ):
+                raise BadInputError(
+                    f"{path}: a sheet spans more than the limit of {limits.MAX_SHEET_CELLS:,} "
+                    "cells; save it as CSV"
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**power for power, letter in enumerate(letters[::-1]))

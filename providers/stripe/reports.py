@@ -1,0 +1,263 @@
+"""Stripe's itemized reports and Dashboard exports."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from domain.reports import Period, RowKind, Source
+from providers.files.cells import Cells
+from providers.files.columns import Column, any_of, is_one_of, joined, only_where, pc
+from providers.files.dates import Times, times, wall_clock
+from providers.files.layout import Layout, fold
+from providers.files.numbers import amounts, currencies, required_amounts
+from providers.files.report import Report
+from providers.files.rows import MOVEMENT_KINDS, RowTypes, Vocabulary, build_rows
+from providers.files.totals import Totals
+from providers.stripe.categories import KINDS
+
+_CATEGORIES = Vocabulary({word: (kind, 0) for word, kind in KINDS.items()})
+_PAYMENT_IDS = ("payment_intent_id", "charge_id", "source_id")
+_BALANCE_EXTRAS = (
+    *_PAYMENT_IDS,
+    *("created", "created_utc", "customer_facing_amount", "customer_facing_currency"),
+    *("automatic_payout_id", "payment_method_type", "connected_account"),
+)
+_FURTHEST_BEHIND_UTC = timedelta(hours=12)
+_FURTHEST_AHEAD_OF_UTC = timedelta(hours=14)
+
+
+class _StripeReport(Report):
+    provider = "stripe"
+
+    def _created(self, cells: Cells) -> Times:
+        if self._has("created") and not self._has("created_utc"):
+            return times(cells, "created", self._zone or "UTC")
+        at, wall = times(cells, "created_utc", "UTC")
+        if self._zone:
+            wall = wall_clock(at, self._zone)
+        elif self._has("created"):
+            wall = times(cells, "created", "UTC").wall
+        return Times(at, wall)
+
+    def _covered_periods(self) -> list[Period]:
+        periods = super()._covered_periods()
+        if self._zone or self._has("created_utc") or self.unimportable:
+            return periods
+        self._note(
+            f"{self._table.name}: 'created' names no time zone, so it was read as UTC and the "
+            "first and last half day prove nothing; add the column created_utc or pass --timezone"
+        )
+        in_any_zone = (
+            replace(
+                days, start=days.start + _FURTHEST_BEHIND_UTC, end=days.end - _FURTHEST_AHEAD_OF_UTC
+            )
+            for days in periods
+        )
+        return [period for period in in_any_zone if period.start < period.end]
+
+
+class ItemizedReport(_StripeReport):
+    """Balance change from activity, or payout reconciliation."""
+
+    format = "stripe_itemized"
+    source = Source.SETTLEMENT
+    layout = Layout(
+        title="Stripe itemized report",
+        marks=("balance_transaction_id",),
+        required=("reporting_category", "currency", "gross", "fee", "net"),
+        optional=_BALANCE_EXTRAS,
+        type_column="reporting_category",
+        number_columns=("gross", "fee", "net", "customer_facing_amount"),
+    )
+    _columns_to_add = "the columns payment_intent_id, charge_id and source_id"
+
+    def _start(self) -> None:
+        super()._start()
+        self._only_paid_out_rows = True
+
+    @property
+    def unimportable(self) -> str | None:
+        if self._has(*_PAYMENT_IDS):
+            return None
+        return (
+            f"{self._table.name}: no column says which payment a row belongs to; export it "
+            f"again with {self._columns_to_add}"
+        )
+
+    def _translate(self, cells: Cells) -> pa.RecordBatch:
+        cells.require("balance_transaction_id")
+        types = self._row_types(cells, _CATEGORIES)
+        kinds = self._kinds(cells, types)
+        settled_in = currencies(cells, "currency")
+        gross = required_amounts(cells, "gross", settled_in)
+        paid_in = currencies(cells, "customer_facing_currency")
+        paid = pc.abs(amounts(cells, "customer_facing_amount", paid_in))
+        intent, charge, source = (cells.ids(name) for name in _PAYMENT_IDS)
+        payout = cells.ids("automatic_payout_id")
+        account = cells.ids("connected_account")
+        created = self._created(cells)
+        self._spans.add_days(account, created)
+        if payout.null_count or any_of(pc.and_(types.of_kind(RowKind.PAYOUT), pc.less(gross, 0))):
+            self._only_paid_out_rows = False
+        return build_rows(
+            key=cells.ids("balance_transaction_id"),
+            kind=kinds,
+            label=types.labels,
+            at=created.at,
+            account=account,
+            payment_ref=pc.coalesce(
+                intent, charge, only_where(is_one_of(kinds, MOVEMENT_KINDS), source)
+            ),
+            movement_ref=source,
+            method=cells.text("payment_method_type"),
+            currency=only_where(paid.is_valid(), paid_in.codes),
+            amount=pc.if_else(pc.less(gross, 0), pc.negate(paid), paid),
+            net_currency=settled_in.codes,
+            gross=gross,
+            fee=required_amounts(cells, "fee", settled_in),
+            net=required_amounts(cells, "net", settled_in),
+            payout_ref=payout,
+        )
+
+    def _kinds(self, cells: Cells, types: RowTypes) -> Column:
+        return types.kinds
+
+    def _covered_periods(self) -> list[Period]:
+        complete = not self._only_paid_out_rows
+        return [replace(period, complete=complete) for period in super()._covered_periods()]
+
+
+class BalanceHistory(ItemizedReport):
+    """The Dashboard's export of the same rows, under other names and with types for categories."""
+
+    format = "stripe_balance_history"
+    layout = Layout(
+        title="Stripe balance history",
+        marks=("balance_transaction_id", "type", "net"),
+        required=("currency", "gross", "fee"),
+        optional=(*_BALANCE_EXTRAS, "description"),
+        type_column="type",
+        number_columns=ItemizedReport.layout.number_columns,
+        renamed={
+            "balance_transaction_id": "id",
+            "gross": "Amount",
+            "source_id": "Source",
+            "automatic_payout_id": "Transfer",
+        },
+    )
+    _columns_to_add = "the column Source"
+
+    def _kinds(self, cells: Cells, types: RowTypes) -> Column:
+        # A dispute has the type `adjustment`. Older ones name the charge as their source.
+        names_dispute = pc.or_kleene(
+            pc.match_substring_regex(cells.raw("source_id"), "^d[pu]_"),
+            pc.starts_with(cells.raw("description"), "Chargeback"),
+        ).fill_null(False)
+        is_dispute = pc.and_(types.where(lambda row: row.label == "adjustment"), names_dispute)
+        return pc.if_else(is_dispute, RowKind.DISPUTE.value, types.kinds)
+
+
+_STATUSES = Vocabulary(
+    {
+        status: (kind, 1)
+        for kind, statuses in {
+            RowKind.CAPTURE_TOTAL: (
+                *("Paid", "Succeeded", "Refunded", "Partially Refunded", "Partial Refund"),
+                *("Refund Pending", "Disputed", "Dispute Lost", "Dispute Won"),
+            ),
+            RowKind.AUTHORIZATION: ("Uncaptured", "requires_capture"),
+            RowKind.DECLINE: ("Failed", "Blocked"),
+            RowKind.VOID: ("Canceled", "Cancelled", "Expired", "Reversed"),
+            RowKind.PENDING: (
+                *("Pending", "Processing", "Incomplete", "requires_action"),
+                *("requires_confirmation", "requires_payment_method"),
+            ),
+        }.items()
+        for status in statuses
+    }
+)
+# A spreadsheet translates true and false into its own language.
+_TRUE = ("true", "1", "yes", "wahr", "vrai", "waar", "verdadero", "vero")
+_FALSE = ("false", "0", "no", "falsch", "faux", "onwaar", "falso")
+
+
+def _truth(word: str) -> bool | None:
+    if word and fold(word) not in _TRUE + _FALSE:
+        raise ValueError("is neither true nor false")
+    return fold(word) in _TRUE if word else None
+
+
+class PaymentsExport(_StripeReport):
+    """The Dashboard's list of charges, each as it stood when the file was made."""
+
+    format = "stripe_payments"
+    source = Source.PAYMENTS
+    layout = Layout(
+        title="Stripe payments export",
+        marks=("id", "Amount Refunded"),
+        required=("Amount", "Currency", "Status"),
+        optional=(
+            *("created", "created_utc", "Captured", "Amount Captured", "PaymentIntent ID"),
+            *("Payment Source Type", "Fee", "Converted Currency"),
+        ),
+        type_column="Status",
+        number_columns=("Amount", "Amount Refunded", "Amount Captured", "Fee"),
+        aliases={"Created date (UTC)": "created_utc", "Created date": "created"},
+    )
+
+    def _translate(self, cells: Cells) -> pa.RecordBatch:
+        status = self._row_types(cells, _STATUSES)
+        intent = cells.ids("PaymentIntent ID")
+        # An intent that nobody has tried to pay has no charge yet.
+        cells.require("id", where=intent.is_null())
+        charge = cells.ids("id")
+        currency = currencies(cells, "Currency")
+        amount = required_amounts(cells, "Amount", currency)
+        created = self._created(cells)
+        self._spans.add_days(pa.nulls(len(cells), pa.string()), created)
+
+        paid = status.of_kind(RowKind.CAPTURE_TOTAL)
+        was_captured = pc.coalesce(
+            cells.words("Captured", _truth).column(lambda flag: flag, pa.bool_()), paid
+        )
+        captured = pc.coalesce(
+            amounts(cells, "Amount Captured", currency), pc.if_else(was_captured, amount, 0)
+        )
+        cells.require("Amount Refunded", where=paid)
+        refunded = pc.abs(amounts(cells, "Amount Refunded", currency)).fill_null(0)
+        # Older API versions show a released hold as a refund of money never captured.
+        released = pc.and_(paid, pc.and_(pc.equal(captured, 0), pc.greater(refunded, 0)))
+        live = pc.and_not(status.of_kind(RowKind.CAPTURE_TOTAL, RowKind.AUTHORIZATION), released)
+        state = pc.if_else(released, RowKind.VOID.value, status.kinds)
+
+        def rows(kinds: Column, values: Column) -> pa.RecordBatch:
+            return build_rows(
+                key=joined(kinds, pc.coalesce(charge, intent)),
+                kind=kinds,
+                label=status.labels,
+                at=created.at,
+                payment_ref=pc.coalesce(intent, charge),
+                movement_ref=charge,
+                method=cells.text("Payment Source Type"),
+                currency=currency.codes,
+                amount=values,
+            )
+
+        def all_of(kind: RowKind) -> Column:
+            return pa.repeat(kind.value, len(cells))
+
+        has_refund = pc.and_(live, pc.greater(refunded, 0))
+        return pa.concat_batches(
+            [
+                rows(pc.if_else(live, RowKind.AUTHORIZATION.value, state), amount),
+                rows(all_of(RowKind.CAPTURE_TOTAL), captured).filter(live),
+                rows(all_of(RowKind.REFUND_TOTAL), pc.negate(refunded)).filter(has_refund),
+            ]
+        )
+
+    def _add_to(self, totals: Totals, cells: Cells, rows: pa.RecordBatch) -> None:
+        moved = is_one_of(rows["kind"], (RowKind.CAPTURE_TOTAL, RowKind.REFUND_TOTAL))
+        totals.add_net(rows["currency"], only_where(moved, rows["amount"]))
+        settled_in = currencies(cells, "Converted Currency").or_else(currencies(cells, "Currency"))
+        totals.add_fees(settled_in.codes, amounts(cells, "Fee", settled_in))
