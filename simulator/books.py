@@ -1,0 +1,22 @@
+"""What really happened: the oracle that the product's ledger is compared with."""
+
+from msgspec import Struct
+
+
+class Position(Struct, gc=False):
+    """One payment. `authorized` stays after a capture or void; the rest are net of failures."""
+
+    provider_ref: str
+    currency: str
+    authorized: int = 0
+    captured: int = 0
+    refunded: int = 0
+    disputed: int = 0
+
+
+class Funds(Struct):
+    """One account's money in one settlement currency. `balance` includes what is still pending."""
+
+    balance: int = 0
+    fees: int = 0
+    paid_out: int = 0

@@ -1,0 +1,348 @@
+"""A Stripe account that tests script one operation at a time."""
+
+from simulator import money
+from simulator.books import Position
+from simulator.clock import business_days_after
+from simulator.stripe.balance import Balance
+from simulator.stripe.listing import Listing
+from simulator.stripe.objects import (
+    CURRENT_VERSION,
+    Charge,
+    Dispute,
+    Intent,
+    Profile,
+    Refund,
+    Row,
+)
+
+_FEE_BASIS_POINTS = 290
+_FIXED_FEE_CENTS = 30
+_DISPUTE_FEE_CENTS = 1500
+
+
+class StripeAccount(Balance):
+    """Operations do as they are told, so a script can also state what Stripe would refuse.
+
+    `ref` is a payment's provider reference: its intent id, or else its charge id. A currency
+    outside `settles_in` is converted to the first one there.
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        api_version: str = CURRENT_VERSION,
+        settles_in: tuple[str, ...] = ("USD", "EUR"),
+        account_id: str = "acct_simulated",
+        webhook_secret: str = "whsec_simulated",  # noqa: S107 - it guards nothing
+        api_key: str = "sk_test_simulated",
+        livemode: bool = False,
+        platform: "StripeAccount | None" = None,
+    ) -> None:
+        profile = Profile(account_id, api_version, webhook_secret, livemode, platform is not None)
+        super().__init__(seed, profile, settles_in)
+        self.api_key = api_key
+        self.payments: dict[str, Position] = {}
+        self.intents: Listing[Intent] = Listing()
+        self.charges: Listing[Charge] = Listing()
+        self.refunds: Listing[Refund] = Listing()
+        self.disputes: Listing[Dispute] = Listing()
+        self.connected: dict[str, StripeAccount] = {}
+        if platform:
+            self.webhooks = platform.webhooks
+            platform.connected[account_id] = self
+
+    def connect(self, account_id: str) -> "StripeAccount":
+        """A connected account with books of its own, whose events join this one's webhooks."""
+        return StripeAccount(
+            self.random.getrandbits(32),
+            api_version=self.profile.api_version,
+            settles_in=self.settles_in,
+            account_id=account_id,
+            webhook_secret=self.profile.webhook_secret,
+            livemode=self.profile.livemode,
+            platform=self,
+        )
+
+    def pay(
+        self,
+        amount: int,
+        currency: str,
+        *,
+        at: int,
+        metadata: dict[str, str] | None = None,
+        with_intent: bool = True,
+        late_fee: bool = False,
+    ) -> str:
+        """Capture automatically. With `late_fee`, the balance row follows in `charge.updated`."""
+        if with_intent:
+            method = "automatic_async" if late_fee else "automatic"
+            charge = self._attempt(self._open(amount, currency, at, metadata, method), at)
+        else:
+            charge = Charge(
+                self._new_id("ch"), at, amount, currency, None, "card", "pending", metadata or {}
+            )
+            self.payments[charge.id] = Position(self.charges.add(charge).id, currency)
+        self._collect(charge, at, late_fee=late_fee)
+        return charge.provider_ref
+
+    def decline(
+        self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
+    ) -> str:
+        intent = self._open(amount, currency, at, metadata, "automatic")
+        self._fail(self._attempt(intent, at), at)
+        return intent.id
+
+    def retry(self, ref: str, *, at: int) -> None:
+        """A further, successful charge on the intent: after a decline, or wrongly after success."""
+        self._collect(self._attempt(self.intents[ref], at), at)
+
+    def authorize(
+        self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
+    ) -> str:
+        intent = self._open(amount, currency, at, metadata, "manual")
+        charge = self._attempt(intent, at)
+        charge.status, charge.manual = "succeeded", True
+        intent.status, intent.amount_capturable = "requires_capture", amount
+        self.payments[intent.id].authorized = amount
+        self._tell(charge, "charge.succeeded", "payment_intent.amount_capturable_updated", at)
+        return intent.id
+
+    def raise_authorization(self, ref: str, total: int, *, at: int) -> None:
+        intent, charge = self.intents[ref], self.charge_of(ref)
+        intent.amount_capturable += total - intent.amount
+        self.payments[ref].authorized = intent.amount = charge.amount = total
+        self._tell(charge, "charge.updated", "payment_intent.amount_capturable_updated", at)
+
+    def capture(self, ref: str, amount: int | None = None, *, at: int, final: bool = True) -> None:
+        """Capture `amount`, or all that is held. A final capture releases the rest."""
+        intent, charge = self.intents[ref], self.charge_of(ref)
+        amount = intent.amount_capturable if amount is None else amount
+        intent.amount_capturable -= amount
+        intent.amount_received += amount
+        charge.amount_captured += amount
+        self.payments[ref].captured += amount
+        refunds_rest = final and self.profile.refunds_released_holds
+        released = max(intent.amount_capturable, 0) if refunds_rest else 0
+        row = self._credit(charge, amount, at, released)
+        charge.balance_transaction = charge.balance_transaction or row.id
+        if not final:
+            self._tell(charge, "charge.updated", "payment_intent.amount_capturable_updated", at)
+            return
+        charge.captured = True
+        intent.status, intent.amount_capturable = "succeeded", 0
+        if released:
+            refund = self._add_refund(charge, released, "succeeded", at)
+            reversal = self._move(charge, "refund", "partial_capture_reversal", -released, at)
+            reversal.source, reversal.available_on = refund.id, row.available_on
+            refund.balance_transaction = reversal.id
+            self._tell_refund(charge, refund, at)
+        self._tell(charge, "charge.captured", "payment_intent.succeeded", at)
+
+    def cancel(self, ref: str, *, at: int) -> None:
+        self._release(ref, "requested_by_customer", at)
+
+    def expire(self, ref: str, *, at: int) -> None:
+        self._release(ref, "automatic", at)
+        self._emit("charge.expired", self.charge_of(ref), at, ref)
+
+    def start_debit(
+        self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
+    ) -> str:
+        """A bank debit. It has a balance row at once, though nothing is collected yet."""
+        intent = self._open(amount, currency, at, metadata, "automatic")
+        charge = self._attempt(intent, at, "sepa_debit" if currency == "EUR" else "us_bank_account")
+        charge.captured, charge.amount_captured = True, amount  # Only `status` tells the truth.
+        charge.balance_transaction = self._credit(charge, amount, at).id
+        intent.status = "processing"
+        self._tell(charge, "charge.pending", "payment_intent.processing", at)
+        return intent.id
+
+    def finish_debit(self, ref: str, *, at: int, succeeds: bool = True) -> None:
+        charge = self.charge_of(ref)
+        if succeeds:
+            self._collect(charge, at)
+            return
+        credit = self.row_of(charge)
+        debit = self._reverse(credit, "payment_failure_refund", "charge_failure", at)
+        charge.failure_balance_transaction = debit.id
+        self._fail(charge, at)
+
+    def refund(self, ref: str, amount: int | None = None, *, at: int, pending: bool = False) -> str:
+        """Refund `amount`, or all that is left, and return the refund's id."""
+        charge, position = self.charge_of(ref), self.payments[ref]
+        amount = position.captured - position.refunded if amount is None else amount
+        position.refunded += amount
+        refund = self._add_refund(charge, amount, "pending" if pending else "succeeded", at)
+        row_type = "refund" if charge.method == "card" else "payment_refund"
+        row = self._move(charge, row_type, "refund", -amount, at)
+        row.source, refund.balance_transaction = refund.id, row.id
+        self._tell_refund(charge, refund, at)
+        return refund.id
+
+    def complete_refund(self, refund_id: str, *, at: int) -> None:
+        self._update_refund(self.refunds[refund_id], "succeeded", at)
+
+    def fail_refund(self, refund_id: str, *, at: int, canceled: bool = False) -> None:
+        refund = self.refunds[refund_id]
+        charge = self.charges[refund.charge]
+        charge.amount_refunded -= refund.amount
+        self.payments[charge.provider_ref].refunded -= refund.amount
+        credit = self._reverse(self.row_of(refund), "refund_failure", "refund_failure", at)
+        refund.failure_balance_transaction = credit.id
+        self._update_refund(refund, "canceled" if canceled else "failed", at)
+
+    def dispute(
+        self, ref: str, amount: int | None = None, *, at: int, inquiry: bool = False
+    ) -> str:
+        """Open a dispute and return its id. An inquiry withdraws nothing."""
+        charge = self.charge_of(ref)
+        charge.disputed = True
+        dispute = Dispute(
+            self._new_id("du"),
+            at,
+            charge.amount_captured if amount is None else amount,
+            charge.currency,
+            charge.id,
+            charge.payment_intent,
+            "warning_needs_response",
+        )
+        self.disputes.add(dispute)
+        if inquiry:
+            self._emit("charge.dispute.created", dispute, at, ref)
+        else:
+            self._withdraw(dispute, "charge.dispute.created", at)
+        return dispute.id
+
+    def escalate_inquiry(self, dispute_id: str, *, at: int) -> None:
+        self._withdraw(self.disputes[dispute_id], "charge.dispute.updated", at)
+
+    def close_dispute(
+        self, dispute_id: str, *, at: int, won: bool = False, fee_returned: bool = False
+    ) -> None:
+        dispute = self.disputes[dispute_id]
+        ref = dispute.payment_intent or dispute.charge
+        dispute.status = "warning_closed" if not dispute.rows else "won" if won else "lost"
+        if dispute.status == "won":
+            credit = self._reverse(
+                dispute.rows[0], "adjustment", "dispute_reversal", at, with_fee=fee_returned
+            )
+            dispute.rows += (credit,)
+            self.payments[ref].disputed -= dispute.amount
+            self._emit("charge.dispute.funds_reinstated", dispute, at, ref)
+        self._emit("charge.dispute.closed", dispute, at, ref)
+
+    def charge_of(self, ref: str) -> Charge:
+        """The payment's latest charge."""
+        return self.intents[ref].charges[-1] if ref.startswith("pi_") else self.charges[ref]
+
+    def row_of(self, source: Charge | Refund) -> Row:
+        if source.balance_transaction is None:
+            raise ValueError(f"{source.id} has moved no money")
+        return self.rows[source.balance_transaction]
+
+    def _open(
+        self, amount: int, currency: str, at: int, metadata: dict[str, str] | None, capture: str
+    ) -> Intent:
+        intent = Intent(self._new_id("pi"), at, amount, currency, metadata or {}, capture)
+        self.payments[intent.id] = Position(intent.id, currency)
+        self._emit("payment_intent.created", intent, at, intent.id)
+        return self.intents.add(intent)
+
+    def _attempt(self, intent: Intent, at: int, method: str = "card") -> Charge:
+        charge_id = self._new_id("ch" if method == "card" else "py")
+        amount, currency = intent.amount, intent.currency
+        charge = Charge(
+            charge_id, at, amount, currency, intent.id, method, "pending", intent.metadata
+        )
+        intent.charges += (charge,)
+        return self.charges.add(charge)
+
+    def _collect(self, charge: Charge, at: int, *, late_fee: bool = False) -> None:
+        position = self.payments[charge.provider_ref]
+        position.authorized += charge.amount
+        position.captured += charge.amount
+        charge.status, charge.captured, charge.amount_captured = "succeeded", True, charge.amount
+        if charge.payment_intent:
+            intent = self.intents[charge.payment_intent]
+            intent.status, intent.amount_received = "succeeded", charge.amount
+        row_id = charge.balance_transaction or self._credit(charge, charge.amount, at).id
+        charge.balance_transaction = None if late_fee else row_id
+        self._tell(charge, "charge.succeeded", "payment_intent.succeeded", at)
+        if late_fee:
+            charge.balance_transaction = row_id
+            self._emit("charge.updated", charge, at, charge.provider_ref)
+
+    def _fail(self, charge: Charge, at: int) -> None:
+        charge.status, charge.amount_captured = "failed", 0
+        self.intents[charge.provider_ref].status = "requires_payment_method"
+        self._tell(charge, "charge.failed", "payment_intent.payment_failed", at)
+
+    def _release(self, ref: str, reason: str, at: int) -> None:
+        intent, charge = self.intents[ref], self.charge_of(ref)
+        if intent.amount_capturable and self.profile.refunds_released_holds:
+            # Nothing was credited, so this Refund has no balance row.
+            refund = self._add_refund(charge, intent.amount_capturable, "succeeded", at)
+            self._tell_refund(charge, refund, at)
+        intent.status, intent.amount_capturable = "canceled", 0
+        intent.canceled_at, intent.cancellation_reason = at, reason
+        self._emit("payment_intent.canceled", intent, at, ref)
+
+    def _add_refund(self, charge: Charge, amount: int, status: str, at: int) -> Refund:
+        refund_id = self._new_id("re" if charge.method == "card" else "pyr")
+        refund = Refund(
+            refund_id, at, amount, charge.currency, charge.id, charge.payment_intent, status
+        )
+        charge.refunds += (refund,)
+        charge.amount_refunded += amount
+        return self.refunds.add(refund)
+
+    def _update_refund(self, refund: Refund, status: str, at: int) -> None:
+        refund.status = status
+        ref = refund.payment_intent or refund.charge
+        self._emit("charge.refund.updated", refund, at, ref)
+        if self.profile.sends_refund_events:
+            self._emit("refund.updated", refund, at, ref)
+            if status == "failed":
+                self._emit("refund.failed", refund, at, ref)
+
+    def _withdraw(self, dispute: Dispute, event_type: str, at: int) -> None:
+        charge = self.charges[dispute.charge]
+        row = self._move(charge, "adjustment", "dispute", -dispute.amount, at)
+        row.source = dispute.id
+        row.fee = money.convert(_DISPUTE_FEE_CENTS, "USD", row.currency, at)
+        row.net -= row.fee
+        dispute.status, dispute.rows = "needs_response", (row,)
+        self.payments[charge.provider_ref].disputed += dispute.amount
+        self._emit(event_type, dispute, at, charge.provider_ref)
+        self._emit("charge.dispute.funds_withdrawn", dispute, at, charge.provider_ref)
+
+    def _credit(self, charge: Charge, amount: int, at: int, released: int = 0) -> Row:
+        """Old versions credit the released hold too, but charge no fee on it."""
+        row_type, days = ("charge", 2) if charge.method == "card" else ("payment", 5)
+        row = self._move(charge, row_type, "charge", amount + released, at)
+        row.source, row.available_on = charge.id, business_days_after(at, days)
+        captured = money.convert(amount, charge.currency, row.currency, at)
+        fixed_fee = money.convert(_FIXED_FEE_CENTS, "USD", row.currency, at)
+        row.fee = captured * _FEE_BASIS_POINTS // 10_000 + fixed_fee
+        row.net -= row.fee
+        return row
+
+    def _move(self, charge: Charge, row_type: str, category: str, amount: int, at: int) -> Row:
+        paid_in = charge.currency
+        currency = paid_in if paid_in in self.settles_in else self.settles_in[0]
+        settled = money.convert(amount, paid_in, currency, at)
+        row = self._add_row(row_type, category, settled, currency, at)
+        row.charge, row.customer_amount, row.customer_currency = charge, amount, paid_in
+        row.rate = None if paid_in == currency else money.rate(paid_in, currency, at)
+        return row
+
+    def _tell(self, charge: Charge, charge_event: str, intent_event: str, at: int) -> None:
+        self._emit(charge_event, charge, at, charge.provider_ref)
+        if charge.payment_intent:
+            self._emit(intent_event, self.intents[charge.payment_intent], at, charge.provider_ref)
+
+    def _tell_refund(self, charge: Charge, refund: Refund, at: int) -> None:
+        if self.profile.sends_refund_events:
+            self._emit("refund.created", refund, at, charge.provider_ref)
+        self._emit("charge.refunded", charge, at, charge.provider_ref)

@@ -1,0 +1,127 @@
+"""Stripe's objects, cut down to what varies. Amounts here are ISO minor units."""
+
+from copy import copy
+from decimal import Decimal
+from typing import Self
+
+from msgspec import Struct
+
+CURRENT_VERSION = "2026-04-22.dahlia"
+
+
+class Profile(Struct, frozen=True):
+    """Who an account is, and how its API version behaves."""
+
+    account_id: str
+    api_version: str
+    webhook_secret: str
+    livemode: bool
+    connected: bool = False
+
+    @property
+    def embeds_lists(self) -> bool:
+        return self.api_version < "2022-11-15"
+
+    @property
+    def sends_refund_events(self) -> bool:
+        return self.api_version >= "2024-10-28"
+
+    @property
+    def refunds_released_holds(self) -> bool:
+        return self.api_version < "2025-03-31"
+
+
+class Record(Struct, gc=False):
+    id: str
+    created: int
+    amount: int
+    currency: str
+
+    def snapshot(self) -> Self:
+        """A copy that later operations leave alone, for an event to carry."""
+        return copy(self)
+
+
+class Row(Record):
+    """A balance transaction, in the settlement currency."""
+
+    type: str
+    category: str
+    fee: int
+    net: int
+    available_on: int
+    source: str | None = None
+    charge: "Charge | None" = None
+    customer_amount: int | None = None
+    customer_currency: str | None = None
+    rate: Decimal | None = None
+    payout: str | None = None
+
+
+class Refund(Record):
+    charge: str
+    payment_intent: str | None
+    status: str
+    balance_transaction: str | None = None
+    failure_balance_transaction: str | None = None
+
+
+class Charge(Record):
+    payment_intent: str | None
+    method: str
+    status: str
+    metadata: dict[str, str]
+    manual: bool = False
+    captured: bool = False
+    amount_captured: int = 0
+    amount_refunded: int = 0
+    disputed: bool = False
+    balance_transaction: str | None = None
+    failure_balance_transaction: str | None = None
+    refunds: tuple[Refund, ...] = ()
+
+    @property
+    def provider_ref(self) -> str:
+        return self.payment_intent or self.id
+
+    def snapshot(self) -> Self:
+        frozen = copy(self)
+        frozen.refunds = tuple(refund.snapshot() for refund in self.refunds)
+        return frozen
+
+
+class Intent(Record):
+    metadata: dict[str, str]
+    capture_method: str
+    status: str = "requires_payment_method"
+    amount_capturable: int = 0
+    amount_received: int = 0
+    canceled_at: int | None = None
+    cancellation_reason: str | None = None
+    charges: tuple[Charge, ...] = ()
+
+    def snapshot(self) -> Self:
+        frozen = copy(self)
+        frozen.charges = tuple(charge.snapshot() for charge in self.charges)
+        return frozen
+
+
+class Dispute(Record):
+    charge: str
+    payment_intent: str | None
+    status: str
+    rows: tuple[Row, ...] = ()
+
+
+class Payout(Record):
+    arrival_date: int
+    balance_transaction: str
+    status: str = "in_transit"
+    failure_balance_transaction: str | None = None
+
+
+class Other(Record):
+    """A top-up, transfer, application fee, invoice or anything else that needs no detail."""
+
+    object: str
+    balance_transaction: str | None = None
