@@ -54,7 +54,8 @@ def _start_time(pid: int) -> str | None:
     """Tell a process from any other that had its id. None once it is dead, reaped or not."""
     try:
         process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
+        # It shows as a zombie once its first thread ends, but holds its ports until the last does.
+        if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
             return None
         created = process.create_time()
     except psutil.Error:

@@ -1,5 +1,6 @@
 """Runs Temporal's development server on loopback, with its state in a SQLite file."""
 
+import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ def launch_temporal(
         if ui:
             ui_port = held.enter_context(reserve_port(folder / "ui-port", _USUAL_UI_PORT))
             ports, ui_url = [port, ui_port], f"http://{LOOPBACK}:{ui_port}"
-            ui_options = [f"--ui-port={ui_port}", "--ui-disable-news-fetch"]
+            ui_options = [f"--ui-port={ui_port}", *_quiet_ui_options(program)]
         else:
             ports, ui_url, ui_options = [port], None, ["--headless"]
         command = [str(program), "server", "start-dev", f"--port={port}", *ui_options, *_OPTIONS]
@@ -79,6 +80,15 @@ def launch_temporal(
         child = Child("temporal", command, folder, logs or folder, cwd=folder, grace_seconds=2)
         with child:
             yield TemporalLaunch(TemporalServer(f"{LOOPBACK}:{port}", ui_url), child, ports)
+
+
+def _quiet_ui_options(program: Path) -> list[str]:
+    """Older releases refuse to start when given this option, so ask first."""
+    option = "--ui-disable-news-fetch"
+    usage = subprocess.run(
+        [program, "server", "start-dev", "--help"], capture_output=True, check=False
+    )
+    return [option] if option.encode() in usage.stdout else []
 
 
 def _discard_incomplete_store(folder: Path) -> None:
