@@ -45,7 +45,7 @@ def position_of(past: History) -> Position:
     position = Position(past.currency, status, past.authorized, captured, refunded, disputed)
     if not past.pre_opening:
         over_captured = max(0, captured - past.authorized)
-        # Refunding an excess gives it back to the payer, and takes nothing from the merchant.
+        # Refunds come out of the merchant's share first: only a person can say otherwise.
         over_refunded = max(0, refunded - (captured - over_captured) - past.extra_refundable)
         position.excess_captured, position.excess_refunded = over_captured, over_refunded
     if (opened_at := past.opened_at) is not None:

@@ -48,6 +48,7 @@ class Ours(Struct, gc=False):
 class Judgement:
     differences: list[Difference] = field(default_factory=list)
     settled: bool = False  # source B has a row for every capture of ours
+    waiting: bool = False  # a source has yet to show something, so the next run looks again
     lacking: list[Row] = field(default_factory=list)  # rows that healing may take in
     conflicting: bool = False  # the sides state something differently: never healed
 
@@ -203,6 +204,7 @@ class _Comparison:
         dates = [m.at for m in past.captures + past.refunds + past.disputes if not m.implied]
         if past.authorized_at is not None:
             dates.append(past.authorized_at)
+        self.judgement.waiting |= any(not self.terms.is_before_books(at) for at in dates)
         kinds = {self._absence(Movement(0, at), FindingKind.MISSING_REMOTELY) for at in dates}
         for kind in (FindingKind.MISSING_REMOTELY, FindingKind.IN_FLIGHT):
             if kind in kinds:
@@ -241,18 +243,18 @@ class _Comparison:
     def _leave_out_what_is_not_money(self) -> None:
         """A released hold that is listed as a refund, and a bank debit that has not come in."""
         past, theirs = self.ours.past, self.theirs
-        release = next((s for s in theirs.refunds if s.amount == past.released), None)
-        if past.released and sum_of(theirs.refunds) - past.released == total(past.refunds):
-            release = release or theirs.refunds[0]
-        if release and sum_of(theirs.refunds) != total(past.refunds):
-            undoing = structs.replace(release, amount=-past.released)
-            rest = [structs.replace(release, amount=release.amount - past.released)]
-            theirs.refunds = [s for s in theirs.refunds + rest if s is not release and s.amount]
-            if sum_of(theirs.captures) - past.released == total(past.captures):
-                theirs.captures.append(undoing)
+        released = past.released or past.authorized - total(past.captures)
+        surplus = sum_of(theirs.refunds) - total(past.refunds)
+        if released > 0 and surplus >= released and (past.released or theirs.void):
+            release = next((s for s in theirs.refunds if s.amount == released), theirs.refunds[0])
+            rest = structs.replace(release, amount=release.amount - released)
+            theirs.refunds = [s for s in [*theirs.refunds, rest] if s is not release and s.amount]
+            if past.released and sum_of(theirs.captures) - released == total(past.captures):
+                theirs.captures.append(structs.replace(release, amount=-released))
         debit = past.pending
         if debit and not past.captures and self.source is Source.SETTLEMENT:
             waiting = self.terms.now - debit.at < _LONGEST_BANK_DEBIT
+            self.judgement.waiting |= waiting and past.ending is Kind.PENDING
             if waiting or past.ending is not Kind.PENDING:
                 theirs.captures = [s for s in theirs.captures if abs(s.amount) != debit.amount]
 
@@ -291,6 +293,7 @@ class _Comparison:
             covers = self.terms.coverage[self.source].covers
             seen = [m for m in ours if covers(self.ours.account, m.at, m.at)]
             if seen and total(seen) == sum_of(theirs):
+                self.judgement.waiting = True
                 return Leftovers([], [], [])
         return pair_off(ours, theirs, None if self.ours.past.pre_opening else ceiling)
 
@@ -317,8 +320,10 @@ class _Comparison:
         self._report(kind if overdue else FindingKind.IN_FLIGHT, detail, ours, stated, REMOTE_AHEAD)
 
     def _they_lack(self, figure: str, ours: int, lacked: list[Movement], kind: FindingKind) -> None:
+        lacked = [m for m in lacked if not self.terms.is_before_books(m.at)]
         if not total(lacked):
             return
+        self.judgement.waiting = True
         absence: Callable[[Movement, FindingKind], FindingKind | None] = self._absence
         if self.source is Source.SETTLEMENT:
             absence, kind = self._unsettled, FindingKind.UNSETTLED_PAST_SLA

@@ -1,0 +1,113 @@
+"""An Adyen connection."""
+
+import hmac
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, HttpUrl, SecretStr, field_validator
+
+from domain.delivery import Rules, identity_of
+from domain.reports import Row
+from providers import base
+from providers.adyen import events, signature
+from providers.adyen.client import AdyenClient
+from providers.wire import Names, Options, Secrets
+
+CaptureMode = Literal["automatic", "manual"]
+
+
+class BasicAuth(Options):
+    username: str = Field(min_length=1)
+    password: SecretStr = Field(min_length=1)
+
+    def header(self) -> str:
+        pair = f"{self.username}:{self.password.get_secret_value()}"
+        return "Basic " + b64encode(pair.encode()).decode()
+
+
+class AdyenOptions(Options):
+    hmac_keys: Secrets = Field(default=[])
+    basic_auth: BasicAuth | None = None  # what Adyen must send us
+    capture: CaptureMode
+    capture_by_account: dict[str, CaptureMode] = Field(default={})
+    capture_by_method: dict[str, CaptureMode] = Field(default={})  # "method" or "account/method"
+    merchant_accounts: Names = Field(default=[])  # where given, all others are ignored
+    api_key: SecretStr | None = None
+    api_base: HttpUrl | None = None  # a stand-in for all of Adyen's hosts
+    report_origins: Names | None = None
+
+    @field_validator("hmac_keys")
+    @classmethod
+    def _are_hex(cls, keys: list[SecretStr]) -> list[SecretStr]:
+        try:
+            for key in keys:
+                bytes.fromhex(key.get_secret_value())
+        except ValueError:
+            raise ValueError("each key is hexadecimal, as the Customer Area shows it") from None
+        return keys
+
+
+class Adyen(base.Adapter):
+    def __init__(self, options: Mapping[str, Any], *, livemode: bool) -> None:
+        self._options = given = AdyenOptions.model_validate(options)
+        self._keys = [bytes.fromhex(key.get_secret_value()) for key in given.hmac_keys]
+        self._authorization = given.basic_auth.header().encode() if given.basic_auth else None
+        self.receives_webhooks = bool(self._keys)
+        self._client: AdyenClient | None = None
+        if key := given.api_key.get_secret_value().strip() if given.api_key else "":
+            mode = "live" if livemode else "test"
+            stand_in = str(given.api_base) if given.api_base else None
+            self._client = AdyenClient(
+                {"X-API-Key": key},
+                given.report_origins or [stand_in or f"https://ca-{mode}.adyen.com"],
+                stand_in or f"https://balance-control-{mode}.adyen.com",
+            )
+            self.has_credentials = True
+
+    def authenticate(
+        self, headers: Mapping[str, str], body: bytes, now: float
+    ) -> list[base.Received]:
+        if self._authorization is not None:
+            offered = headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(self._authorization, offered):
+                raise base.SignatureError("bad_basic_auth", 401)
+        if whole_body := headers.get("HmacSignature"):
+            signature.verify(body, whole_body, self._keys)
+            return [base.Received(identity_of(None, body), body)]
+        return signature.verified_items(body, self._keys)
+
+    def translation_options(self) -> dict[str, object]:
+        return self._options.model_dump(
+            include={"capture", "capture_by_account", "capture_by_method", "merchant_accounts"}
+        )
+
+    @staticmethod
+    def translator(rules: Rules) -> base.Translator:
+        return events.Translator(rules)
+
+    @staticmethod
+    def fact_key(row: Row) -> str:
+        second = events.SECOND if row.label.lower() == "secondchargeback" else ""
+        return (row.movement_ref or row.key) + second
+
+    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
+        if self._client is None or not account:
+            return None
+        try:
+            return {code: await self._client.balance(account, code) for code in currencies}
+        except base.RefusedError:  # a key for reports need not have the role for balances
+            return None
+
+    async def download_report(self, address: str, into: Path) -> None:
+        if self._client is None:
+            raise base.RefusedError("downloading a report needs the connection's api_key")
+        await self._client.download_report(address, into)
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+
+ADAPTER = Adyen

@@ -1,0 +1,185 @@
+"""Adyen's standard webhooks as facts."""
+
+from typing import Annotated, cast
+
+from msgspec import Meta, Struct, field, json
+
+from domain.delivery import DeliveryError, Fetch, Meaning, Reason, Rules
+from domain.facts import AUTOMATIC, Fact, Kind, Notice
+from domain.money import MoneyError, from_provider
+from providers.wire import UNDATED, Id, decode, seconds, text
+
+# Where Adyen's decimal places are not ISO's.
+SCALES = {"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0}
+SECOND = ":second"  # both chargebacks of one dispute have the same reference
+
+_KINDS = {
+    "AUTHORISATION": Kind.AUTHORIZED,
+    "AUTHORISATION_ADJUSTMENT": Kind.ADJUSTED,
+    "CAPTURE": Kind.CAPTURED,
+    "CAPTURE_FAILED": Kind.CAPTURE_FAILED,
+    "SETTLED_REVERSED": Kind.CAPTURE_FAILED,
+    "CANCELLATION": Kind.VOIDED,
+    "TECHNICAL_CANCEL": Kind.VOIDED,
+    "CANCEL_OR_REFUND": Kind.REVERSED,
+    "EXPIRE": Kind.EXPIRED,
+    "REFUND": Kind.REFUNDED,
+    "REFUND_FAILED": Kind.REFUND_FAILED,
+    "REFUNDED_REVERSED": Kind.REFUND_FAILED,
+    "REFUND_NOT_CLEARED": Kind.REFUND_FAILED,
+    "VOID_PENDING_REFUND": Kind.REFUND_FAILED,
+    "REFUND_WITH_DATA": Kind.CREDITED,
+    "PAYOUT_THIRDPARTY": Kind.CREDITED,
+    "PAIDOUT_REVERSED": Kind.REFUND_FAILED,
+    "CHARGEBACK": Kind.DISPUTED,
+    "SECOND_CHARGEBACK": Kind.DISPUTED,
+    "CHARGEBACK_REVERSED": Kind.DISPUTE_REVERSED,
+}
+# These carry amounts, yet only tell a status. A declined or lapsed payout was never sent.
+_IGNORED = (
+    "NOTIFICATION_OF_",
+    "REQUEST_FOR_INFORMATION",
+    "INFORMATION_SUPPLIED",
+    "PREARBITRATION_",
+    "SCHEME_ARBITRATION",
+    "DISPUTE_DEFENSE_PERIOD_ENDED",
+    "ISSUER_",
+    "OFFER_CLOSED",
+    "ORDER_",
+    "POSTPONED_REFUND",
+    "PENDING",
+    "MANUAL_REVIEW_",
+    "HANDLED_EXTERNALLY",
+    "AUTORESCUE",
+    "CANCEL_AUTORESCUE",
+    "RECURRING_CONTRACT",
+    "DIRECT_DEBIT_NOTICE_OF_CHANGE",
+    "PAYOUT_DECLINE",
+    "PAYOUT_EXPIRE",
+    "balancePlatform.accountHolder.",
+    "balancePlatform.balanceAccount",
+    "balancePlatform.paymentInstrument.",
+    "balancePlatform.report.",
+    "balancePlatform.transaction.",
+)
+_REPORTS_WE_READ = ("settlement_detail_report", "payments_accounting_report")
+# These methods have no separate capture, whatever the account's mode.
+ALWAYS_AUTOMATIC = ("ideal", "directEbanking", "eps", "bcmc", "bcmc_mobile", "blik", "trustly")
+
+
+class _Amount(Struct, gc=False):
+    value: Annotated[int, Meta(ge=0)] = 0
+    currency: str = ""
+
+
+class _Extra(Struct, gc=False):
+    action: object = field(name="modification.action", default=None)
+    store: object = None
+    balance_account: object = field(name="balanceAccountId", default=None)
+
+
+class _Item(Struct, rename="camel", gc=False):
+    event_code: Id
+    success: bool
+    psp_reference: Annotated[str, Meta(pattern=r"\A[^\x00]{0,255}\Z")] = ""
+    original_reference: Annotated[str, Meta(pattern=r"\A[^\x00]{0,255}\Z")] | None = None
+    merchant_account_code: object = None
+    merchant_reference: object = None
+    amount: _Amount = field(default_factory=_Amount)
+    # Nothing below is signed, so none of it may make the item unreadable.
+    event_date: object = None
+    payment_method: object = None
+    reason: object = None
+    additional_data: _Extra | None = None
+
+
+class _Wrapper(Struct, gc=False):
+    item: _Item = field(name="NotificationRequestItem")
+
+
+class _Body(Struct, rename="camel", gc=False):
+    notification_items: list[_Wrapper] = []
+    live: object = None
+    type: Id | None = None  # of a platform webhook, which has no items
+
+
+_BODY = json.Decoder(_Body, strict=False)  # Adyen writes booleans, and some numbers, as strings
+
+
+class Translator:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._ignored = _IGNORED + rules.ignored_prefixes
+        self._accounts = cast("list[str]", rules.options["merchant_accounts"])
+        self._by_account = cast("dict[str, str]", rules.options["capture_by_account"])
+        self._by_method = dict.fromkeys(ALWAYS_AUTOMATIC, AUTOMATIC) | cast(
+            "dict[str, str]", rules.options["capture_by_method"]
+        )
+
+    def __call__(self, body: bytes) -> Meaning:
+        decoded = decode(_BODY, body)
+        item = decoded.notification_items[0].item if decoded.notification_items else None
+        code = item.event_code if item else decoded.type or "unnamed"
+        if code not in _KINDS and code.startswith(self._ignored):
+            return Meaning(code, ignored=Reason.MOVES_NO_MONEY)
+        if item is None:
+            raise DeliveryError(Reason.UNKNOWN_EVENT_TYPE, f"unknown event type {code}", code)
+        account = text(item.merchant_account_code) or ""
+        if self._accounts and account not in self._accounts:
+            return Meaning(code, ignored=Reason.OTHER_ACCOUNT)
+        # `live` is unsigned, so it may only ever stop a delivery, and then a person sees it.
+        if self._rules.livemode and decoded.live in ("false", False):
+            raise DeliveryError(Reason.WRONG_MODE, "a test event came to a live connection", code)
+        if code == "REPORT_AVAILABLE":
+            return self._report(item)
+        if code not in _KINDS:
+            raise DeliveryError(Reason.UNKNOWN_EVENT_TYPE, f"unknown event type {code}", code)
+        if not item.success and code != "AUTHORISATION":
+            return Meaning(code, ignored=Reason.MOVES_NO_MONEY)
+        if not item.psp_reference:
+            raise DeliveryError(Reason.UNREADABLE, "the item has no pspReference", code)
+        try:
+            return Meaning(code, self._notice(item, account))
+        except MoneyError as error:
+            failure = DeliveryError(Reason.INVALID_AMOUNT, str(error), code)
+            failure.payment_ref = item.original_reference or item.psp_reference
+            raise failure from None
+
+    def _report(self, item: _Item) -> Meaning:
+        wanted = item.success and item.psp_reference.startswith(_REPORTS_WE_READ)
+        if not (wanted and self._rules.can_fetch and isinstance(item.reason, str)):
+            return Meaning(item.event_code, ignored=Reason.MOVES_NO_MONEY)
+        return Meaning(item.event_code, fetch=Fetch("report", item.reason[:2000].replace("\0", "")))
+
+    def _notice(self, item: _Item, account: str) -> Notice:
+        code, own, original = item.event_code, item.psp_reference, item.original_reference
+        extra = item.additional_data or _Extra()
+        currency = item.amount.currency.upper()
+        amount = from_provider(item.amount.value, currency, SCALES)
+        at = seconds(item.event_date) if isinstance(item.event_date, str) else UNDATED
+        fact = Fact(_KINDS[code] if item.success else Kind.DECLINED, own, amount, currency, at)
+        if code == "SECOND_CHARGEBACK":
+            fact.key += SECOND
+        elif code == "CANCEL_OR_REFUND" and extra.action in ("cancel", "refund"):
+            fact.note = str(extra.action)
+        if code != "AUTHORISATION" and fact.kind is not Kind.CREDITED:
+            # Without originalReference, the reference may be the payment's or a dispute's.
+            firm = bool(original) and code != "VOID_PENDING_REFUND"
+            aliases = [own] if original and original != own else []
+            return Notice(original or own, [fact], firm, aliases, account=account)
+        method = text(item.payment_method)
+        if fact.kind is Kind.AUTHORIZED and self._capture_mode(account, method) == AUTOMATIC:
+            fact.note = AUTOMATIC
+        named = (("balance_account", extra.balance_account), ("store", extra.store))
+        routes = [f"{kind}:{text(value)}" for kind, value in named if value]
+        routes.append(f"account:{account}")
+        reference = text(item.merchant_reference)
+        return Notice(own, [fact], True, [], routes, account, reference, method)
+
+    def _capture_mode(self, account: str, method: str | None) -> object:
+        return (
+            self._by_method.get(f"{account}/{method}")
+            or self._by_method.get(method or "")
+            or self._by_account.get(account)
+            or self._rules.options["capture"]
+        )

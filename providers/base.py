@@ -1,0 +1,109 @@
+"""What a provider's folder must offer. Its `adapter` module holds one subclass of `Adapter`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from domain.delivery import Meaning, Rules
+from domain.errors import BadInputError
+from domain.reports import Row, Source
+
+Translator = Callable[[bytes], Meaning]
+
+
+class Received(NamedTuple):
+    identity: str
+    body: bytes
+
+
+class SignatureError(Exception):
+    """The request is not the provider's. `cause` is told to the sender, and counted."""
+
+    def __init__(self, cause: str, status: int = 400) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.status = status
+
+
+class RefusedError(BadInputError):
+    """The provider answered, and the answer is no. Asking again will not change it."""
+
+
+class Page(NamedTuple):
+    objects: list[Received]
+    cursor: str  # resumes after this page
+    done: float  # the share of the whole, from 0 to 1
+
+
+class Lists(Protocol):
+    """A provider whose payments can be looked up. `account` is empty, or a connected account."""
+
+    async def missing_permissions(self) -> list[str]: ...
+
+    def rows(
+        self, source: Source, account: str, start: datetime, end: datetime
+    ) -> AsyncIterator[list[Row]]: ...
+
+    async def payment_rows(self, ref: str, account: str) -> list[Row]:
+        """All that source A would list for one payment, however old."""
+
+    async def payment_objects(self, ref: str, account: str) -> list[Received]:
+        """The provider's own record of one payment, as deliveries."""
+
+    async def one_object(self, target: str, account: str) -> Received: ...
+
+    def events(self, account: str, since: datetime) -> AsyncIterator[list[Received]]: ...
+
+    def history(
+        self, account: str, start: datetime, end: datetime, cursor: str | None
+    ) -> AsyncIterator[Page]: ...
+
+
+class Adapter(ABC):
+    receives_webhooks: bool
+    has_credentials: bool = False  # for fetching anything from the provider
+    lists: Lists | None = None
+    polls_events: bool = False
+
+    @abstractmethod
+    def __init__(self, options: Mapping[str, Any], *, livemode: bool) -> None:
+        """Validate the connection's provider-specific settings. May raise ValidationError."""
+
+    @abstractmethod
+    def authenticate(self, headers: Mapping[str, str], body: bytes, now: float) -> list[Received]:
+        """The deliveries in a signed request. Their content is no ground for refusing it."""
+
+    @abstractmethod
+    def translation_options(self) -> dict[str, object]:
+        """The settings that `translator` needs. They are stored, so hold no secret."""
+
+    @staticmethod
+    @abstractmethod
+    def translator(rules: Rules) -> Translator:
+        """A pure function of a delivery's bytes. It may raise DeliveryError."""
+
+    @staticmethod
+    def fact_key(row: Row) -> str:
+        """The key that this row's movement has when it comes by webhook."""
+        return row.movement_ref or row.key
+
+    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
+        """What the provider owes us now, or None where it cannot be asked."""
+        return None
+
+    async def download_report(self, address: str, into: Path) -> None:
+        raise RefusedError("this provider has no reports to download")
+
+    async def close(self) -> None:
+        return
+
+
+def adapter_class(provider: str) -> type[Adapter]:
+    if not provider.isidentifier() or not (Path(__file__).parent / provider / "adapter.py").exists():
+        known = sorted(path.parent.name for path in Path(__file__).parent.glob("*/adapter.py"))
+        raise BadInputError(f"unknown provider {provider!r}: use one of {', '.join(known)}")
+    found: type[Adapter] = import_module(f"providers.{provider}.adapter").ADAPTER
+    return found

@@ -1,0 +1,85 @@
+"""A Stripe connection."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, json
+from pydantic import Field, HttpUrl, SecretStr
+
+from domain.delivery import Rules, identity_of
+from domain.errors import BadInputError
+from domain.reports import Row, RowKind
+from providers import base
+from providers.stripe import events, signature
+from providers.stripe.client import StripeClient
+from providers.wire import Options, Secrets
+
+
+class StripeOptions(Options):
+    webhook_secrets: Secrets = Field(default=[])
+    replay_window_seconds: int = Field(default=300, gt=0)
+    api_key: SecretStr | None = None
+    api_base: HttpUrl = HttpUrl("https://api.stripe.com")
+    requests_per_second: float = Field(default=20, gt=0)  # Stripe allows 25 in test mode
+    poll_events: bool | None = None  # by default, where there is a key and no webhook secret
+    account: str | None = None  # our own id, should events name it
+    merchant_metadata_key: str | None = "merchant"
+    reference_metadata_key: str = "order_id"
+
+
+class _Named(Struct, gc=False):
+    id: str | None = None
+
+
+_NAMED = json.Decoder(_Named)
+
+
+class Stripe(base.Adapter):
+    def __init__(self, options: Mapping[str, Any], *, livemode: bool) -> None:
+        self._options = given = StripeOptions.model_validate(options)
+        self._secrets = [secret.get_secret_value().encode() for secret in given.webhook_secrets]
+        self.receives_webhooks = bool(self._secrets)
+        self._client: StripeClient | None = None
+        if key := given.api_key.get_secret_value().strip() if given.api_key else "":
+            if ("_test_" if livemode else "_live_") in key[:10]:
+                raise BadInputError(f"api_key does not fit livemode = {str(livemode).lower()}")
+            self.lists = self._client = StripeClient(
+                key, str(given.api_base), given.requests_per_second
+            )
+            self.has_credentials = True
+            self.polls_events = not self._secrets if given.poll_events is None else given.poll_events
+
+    def authenticate(
+        self, headers: Mapping[str, str], body: bytes, now: float
+    ) -> list[base.Received]:
+        header = headers.get("Stripe-Signature", "")
+        signature.verify(header, body, self._secrets, now, self._options.replay_window_seconds)
+        try:
+            name = _NAMED.decode(body).id
+        except (ValueError, RecursionError):
+            name = None
+        return [base.Received(identity_of(name, body), body)]
+
+    def translation_options(self) -> dict[str, object]:
+        return self._options.model_dump(
+            include={"account", "merchant_metadata_key", "reference_metadata_key"}
+        )
+
+    @staticmethod
+    def translator(rules: Rules) -> base.Translator:
+        return events.Translator(rules)
+
+    @staticmethod
+    def fact_key(row: Row) -> str:
+        by_transaction = row.kind in (RowKind.DISPUTE, RowKind.CAPTURE)
+        return row.key if by_transaction else row.movement_ref or row.key
+
+    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
+        return await self._client.balance(account) if self._client else None
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+
+ADAPTER = Stripe

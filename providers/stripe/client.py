@@ -1,0 +1,213 @@
+"""Stripe's lists and objects. Replies are kept as bytes, since they are inputs to the fold."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from hashlib import sha256
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Raw, Struct, json
+
+from domain.delivery import identity_of
+from domain.errors import UnreachableError
+from domain.reports import Row, Source
+from providers.base import Page, Received, RefusedError
+from providers.http import MissingError, Query, Reader
+from providers.stripe.events import FETCHED, PATHS
+from providers.stripe.objects import BalanceTransaction, Charge, Listed, Refund, id_of, minor
+from providers.stripe.rows import balance_row, charge_rows, refund_rows
+from providers.wire import Id
+
+T = TypeVar("T")
+_API_VERSION = "2025-03-31.basil"
+# Filtered here, since Stripe's own filter takes at most twenty types and we need more.
+_EVENT_FAMILIES = ("charge.", "payment_intent.", "refund.", "payout.")
+# A refund's balance transaction tells a released hold from a real refund; a charge's has its fee.
+_EXPANDED = {
+    "charge": ("balance_transaction",),
+    "refund": ("balance_transaction", "failure_balance_transaction"),
+}
+_HISTORY = ("charge", "refund", "dispute", "payout")
+
+
+class _Head(Struct):
+    id: Id
+    created: int = 0
+    type: str = ""
+
+
+class _Funds(Struct):
+    amount: int
+    currency: str
+
+
+class _Balance(Struct):
+    available: list[_Funds] = []
+    pending: list[_Funds] = []
+
+
+def _parse(body: bytes | Raw, shape: type[T]) -> T:
+    try:
+        return json.decode(body, type=shape)
+    except msgspec.DecodeError as error:
+        raise UnreachableError(f"Stripe's answer cannot be read: {error}") from None
+
+
+def _between(start: datetime, end: datetime) -> Query:
+    first, last = int(start.timestamp()), int(end.timestamp())
+    return [("created[gte]", str(first)), ("created[lte]", str(last))]
+
+
+def _expand(subject: str, prefix: str = "") -> Query:
+    return [("expand[]", prefix + field) for field in _EXPANDED.get(subject, ())]
+
+
+def _delivery(subject: str, item: bytes | Raw, account: str) -> Received:
+    envelope = {"type": FETCHED + subject, "account": account or None, "data": {"object": Raw(item)}}
+    body = json.encode(envelope)
+    name = f"{_parse(item, _Head).id}:{sha256(body).hexdigest()[:16]}"
+    return Received(identity_of(name, body), body)
+
+
+class StripeClient:
+    def __init__(self, api_key: str, api_base: str, per_second: float) -> None:
+        headers = {"Authorization": f"Bearer {api_key}", "Stripe-Version": _API_VERSION}
+        self._reader = Reader("Stripe", headers, per_second)
+        self._base = api_base.rstrip("/")
+
+    async def close(self) -> None:
+        await self._reader.close()
+
+    async def _get(self, path: str, account: str, query: Query = ()) -> bytes:
+        headers = {"Stripe-Account": account} if account else None
+        return await self._reader.read(f"{self._base}/v1/{path}", query, headers)
+
+    async def _pages(
+        self, path: str, account: str, query: Query, after: str | None = None
+    ) -> AsyncIterator[list[Raw]]:
+        while True:
+            paging = [("limit", "100"), *([("starting_after", after)] if after else [])]
+            page = _parse(await self._get(path, account, [*query, *paging]), Listed[Raw])
+            if not page.data:
+                return
+            yield page.data
+            last = _parse(page.data[-1], _Head).id
+            if not page.has_more:
+                return
+            if last == after:
+                raise UnreachableError(f"Stripe's list of {path} does not advance")
+            after = last
+
+    async def missing_permissions(self) -> list[str]:
+        missing = []
+        for path in ("balance", *PATHS.values(), "events"):
+            try:
+                await self._get(path, "", [] if path == "balance" else [("limit", "1")])
+            except RefusedError:
+                missing.append(path)
+        return missing
+
+    async def balance(self, account: str) -> dict[str, int] | None:
+        try:
+            balance = _parse(await self._get("balance", account), _Balance)
+        except RefusedError:  # a restricted key may list payments, yet not see the balance
+            return None
+        owed: dict[str, int] = {}
+        for funds in balance.available + balance.pending:
+            currency = funds.currency.upper()
+            owed[currency] = owed.get(currency, 0) + minor(funds.amount, currency)
+        return owed
+
+    async def rows(
+        self, source: Source, account: str, start: datetime, end: datetime
+    ) -> AsyncIterator[list[Row]]:
+        window = _between(start, end)
+        if source is Source.SETTLEMENT:
+            query = [*window, ("expand[]", "data.source")]
+            async for page in self._pages("balance_transactions", account, query):
+                yield [balance_row(_parse(item, BalanceTransaction), account) for item in page]
+            return
+        async for page in self._pages("charges", account, window):
+            yield [row for item in page for row in charge_rows(_parse(item, Charge), account)]
+        async for page in self._pages("refunds", account, window):
+            yield [row for item in page for row in refund_rows(_parse(item, Refund), account)]
+
+    async def payment_rows(self, ref: str, account: str) -> list[Row]:
+        rows = []
+        for subject, item in await self._record(ref, account, ("refund",)):
+            if subject == "charge":
+                rows += charge_rows(_parse(item, Charge), account)
+            else:
+                rows += refund_rows(_parse(item, Refund), account)
+        return rows
+
+    async def payment_objects(self, ref: str, account: str) -> list[Received]:
+        record = await self._record(ref, account, ("refund", "dispute"))
+        return [_delivery(subject, item, account) for subject, item in record]
+
+    async def _record(
+        self, ref: str, account: str, parts: tuple[str, ...]
+    ) -> list[tuple[str, bytes | Raw]]:
+        """A payment's charges, each with those of its parts that are asked for."""
+        record: list[tuple[str, bytes | Raw]] = []
+        for item in await self._charges_of(ref, account):
+            charge = _parse(item, Charge)
+            record.append(("charge", item))
+            for subject in parts if charge.succeeded else ():
+                query = [("charge", charge.id), *_expand(subject, "data.")]
+                async for page in self._pages(PATHS[subject], account, query):
+                    record += [(subject, part) for part in page]
+        return record
+
+    async def _charges_of(self, ref: str, account: str) -> list[bytes | Raw]:
+        try:
+            if not ref.startswith("pi_"):
+                path = f"charges/{quote(ref, safe='')}"
+                return [await self._get(path, account, _expand("charge"))]
+            query = [("payment_intent", ref), *_expand("charge", "data.")]
+            return [
+                item
+                async for page in self._pages("charges", account, query)
+                for item in page
+                if id_of(_parse(item, Charge).payment_intent) == ref
+            ]
+        except MissingError:
+            return []
+
+    async def one_object(self, target: str, account: str) -> Received:
+        subject, _, name = target.partition(":")
+        path = f"{PATHS[subject]}/{quote(name, safe='')}"
+        return _delivery(subject, await self._get(path, account, _expand(subject)), account)
+
+    async def events(self, account: str, since: datetime) -> AsyncIterator[list[Received]]:
+        query = [("created[gte]", str(int(since.timestamp())))]
+        async for page in self._pages("events", account, query):
+            heads = ((_parse(item, _Head), _owned_by(bytes(item), account)) for item in page)
+            yield [
+                Received(identity_of(head.id, body), body)
+                for head, body in heads
+                if head.type.startswith(_EVENT_FAMILIES)
+            ]
+
+    async def history(
+        self, account: str, start: datetime, end: datetime, cursor: str | None
+    ) -> AsyncIterator[Page]:
+        resumed, _, after = (cursor or _HISTORY[0]).partition(":")
+        span = max(1.0, (end - start).total_seconds())
+        for stage in range(_HISTORY.index(resumed), len(_HISTORY)):
+            subject = _HISTORY[stage]
+            query = [*_between(start, end), *(_expand(subject, "data.") if stage else ())]
+            async for page in self._pages(PATHS[subject], account, query, after or None):
+                last = _parse(page[-1], _Head)
+                within = min(1.0, (end.timestamp() - last.created) / span)
+                objects = [_delivery(subject, item, account) for item in page]
+                yield Page(objects, f"{subject}:{last.id}", (stage + within) / len(_HISTORY))
+            after = ""
+
+
+def _owned_by(event: bytes, account: str) -> bytes:
+    """A connected account's own list of events need not say whose they are."""
+    if not account:
+        return event
+    return json.encode({**_parse(event, dict[str, Raw]), "account": account})

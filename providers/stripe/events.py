@@ -1,0 +1,197 @@
+"""Which of Stripe's events move money, and whose."""
+
+from msgspec import Raw, Struct, json
+
+from domain.delivery import DeliveryError, Fetch, Meaning, Reason, Rules
+from domain.money import MoneyError
+from providers.stripe.facts import Reading, read_charge, read_dispute, read_intent, read_refund
+from providers.stripe.objects import (
+    BalanceTransaction,
+    Charge,
+    Dispute,
+    Intent,
+    Link,
+    Payout,
+    Refund,
+    id_of,
+)
+from providers.stripe.rows import balance_row, payout_rows
+from providers.wire import UNDATED, Id, Seconds, decode
+
+FETCHED = "fetched."  # the type of the envelope that we put around an object from the API
+_FIRST_WITHOUT_RELEASE_REFUNDS = "2025-03-31"
+
+
+def _family(prefix: str, subject: str, names: str) -> dict[str, str]:
+    return {f"{prefix}.{name}": subject for name in names.split()}
+
+
+# Each event that can move money, and the object it carries.
+SUBJECTS = {
+    **_family("charge", "charge", "captured expired failed pending refunded succeeded updated"),
+    **_family(
+        "payment_intent",
+        "payment_intent",
+        "amount_capturable_updated canceled payment_failed processing succeeded",
+    ),
+    **_family("refund", "refund", "created failed updated"),
+    **_family("charge.refund", "refund", "updated"),
+    **_family(
+        "charge.dispute", "dispute", "closed created funds_reinstated funds_withdrawn updated"
+    ),
+    **_family("payout", "payout", "canceled created failed paid reconciliation_completed updated"),
+}
+PATHS = {
+    "charge": "charges",
+    "payment_intent": "payment_intents",
+    "refund": "refunds",
+    "dispute": "disputes",
+    "payout": "payouts",
+    "balance_transaction": "balance_transactions",
+}
+# Fees, transfers, top-ups and reserves do move money, but are booked from the balance's own rows.
+_IGNORED = (
+    *(
+        f"{family}."
+        for family in """
+        account application_fee apps balance balance_settings billing billing_portal capability
+        cash_balance checkout climate coupon credit_note customer customer_cash_balance_transaction
+        entitlements file financial_connections identity invoice invoice_payment invoiceitem
+        mandate order payment_link payment_method person plan price product promotion_code quote
+        radar recipient reporting reserve review setup_intent sigma sku source
+        subscription_schedule tax tax_rate terminal test_helpers three_d_secure topup transfer
+        treasury v2
+        """.split()  # noqa: SIM905
+    ),
+    "issuing_",
+    "payment_attempt",
+    "payment_intent.created",
+    "payment_intent.partially_funded",
+    "payment_intent.requires_action",
+    "ping",
+)
+
+
+class _Data(Struct, gc=False):
+    object: Raw = Raw(b"null")
+
+
+class _Related(Struct, gc=False):
+    id: Id
+    type: str
+
+
+class _Event(Struct, gc=False):
+    type: Id
+    object: str = "event"
+    created: Seconds | str | None = None
+    livemode: bool | None = None
+    account: Id | None = None
+    context: Id | None = None
+    api_version: str | None = None
+    data: _Data | None = None
+    related_object: _Related | None = None
+
+
+class _Owner(Struct, gc=False):
+    id: Id | None = None
+    payment_intent: Link = None
+    charge: Link = None
+    livemode: bool | None = None
+
+
+_EVENT, _OWNER = json.Decoder(_Event), json.Decoder(_Owner)
+_CHARGE, _INTENT, _REFUND = json.Decoder(Charge), json.Decoder(Intent), json.Decoder(Refund)
+_DISPUTE, _PAYOUT = json.Decoder(Dispute), json.Decoder(Payout)
+_TRANSACTION = json.Decoder(BalanceTransaction)
+
+
+class Translator:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._ignored = _IGNORED + rules.ignored_prefixes
+        merchant_key = rules.options["merchant_metadata_key"]
+        self._merchant_key = str(merchant_key) if merchant_key else None
+        self._reference_key = str(rules.options["reference_metadata_key"])
+
+    def __call__(self, body: bytes) -> Meaning:
+        event = decode(_EVENT, body)
+        thin = event.object == "v2.core.event"
+        name = event.type.removeprefix("v1.") if thin else event.type
+        subject = SUBJECTS.get(name)
+        if name.startswith(FETCHED):
+            subject = name.removeprefix(FETCHED)
+        elif thin and event.related_object and event.related_object.type in PATHS:
+            subject = event.related_object.type
+        # A prefix from the settings cannot hide an event that is known to move money.
+        if name not in SUBJECTS and name.startswith(self._ignored):
+            return Meaning(event.type, ignored=Reason.MOVES_NO_MONEY)
+        try:
+            return self._meaning(event, subject, thin=thin)
+        except MoneyError as error:
+            failure = DeliveryError(Reason.INVALID_AMOUNT, str(error))
+        except DeliveryError as error:
+            failure = error
+        failure.event_type = event.type
+        if subject != "payout" and failure.reason is not Reason.WRONG_MODE:
+            failure.payment_ref = _payment_named(event)
+        raise failure
+
+    def _meaning(self, event: _Event, subject: str | None, *, thin: bool) -> Meaning:
+        livemode = event.livemode
+        if livemode is None and event.data:
+            livemode = decode(_OWNER, event.data.object).livemode
+        if livemode is False and self._rules.livemode:
+            return Meaning(event.type, ignored=Reason.TEST_MODE)
+        if livemode and not self._rules.livemode:
+            raise DeliveryError(Reason.WRONG_MODE, "a live event came to a test connection")
+        if subject not in PATHS:
+            raise DeliveryError(Reason.UNKNOWN_EVENT_TYPE, f"unknown event type {event.type}")
+        account = event.account or (event.context or "").rpartition("/")[2]
+        if account == self._rules.options["account"]:
+            account = ""
+        meaning = Meaning(event.type, connected_account=account)
+        if thin:
+            meaning.fetch = self._fetch(event, account)
+        elif event.data is None:
+            raise DeliveryError(Reason.UNREADABLE, "the event carries no object")
+        else:
+            self._read(meaning, event, subject, event.data.object)
+        return meaning
+
+    def _fetch(self, event: _Event, account: str) -> Fetch:
+        related = event.related_object
+        if related is None or related.type not in PATHS:
+            raise DeliveryError(Reason.UNREADABLE, "the thin event names no object")
+        if not self._rules.can_fetch:
+            raise DeliveryError(Reason.FETCH_REFUSED, "a thin event needs the connection's api_key")
+        return Fetch("object", f"{related.type}:{related.id}", account)
+
+    def _read(self, meaning: Meaning, event: _Event, subject: str, item: Raw) -> None:
+        at = event.created if isinstance(event.created, int) else None
+        account = meaning.connected_account
+        old = (event.api_version or "9") < _FIRST_WITHOUT_RELEASE_REFUNDS
+        reading = Reading(event.type, at, account, old, self._merchant_key, self._reference_key)
+        if subject == "charge":
+            meaning.notice = read_charge(reading, decode(_CHARGE, item))
+        elif subject == "payment_intent":
+            meaning.notice = read_intent(reading, decode(_INTENT, item))
+        elif subject == "refund":
+            meaning.notice = read_refund(reading, decode(_REFUND, item))
+        elif subject == "dispute":
+            meaning.notice = read_dispute(reading, decode(_DISPUTE, item))
+        elif subject == "payout":
+            reading.rows = payout_rows(decode(_PAYOUT, item), account, at or UNDATED)
+        else:
+            reading.rows = [balance_row(decode(_TRANSACTION, item), account)]
+        meaning.rows = reading.rows
+
+
+def _payment_named(event: _Event) -> str | None:
+    if event.data is None:
+        return event.related_object.id if event.related_object else None
+    try:
+        owner = decode(_OWNER, event.data.object)
+    except DeliveryError:
+        return None
+    return id_of(owner.payment_intent) or id_of(owner.charge) or owner.id

@@ -1,0 +1,172 @@
+"""Facts from the state of Stripe's objects. The event's name hardly matters, and may lie."""
+
+from msgspec import Struct
+
+from domain.facts import ASSUMED, INTENT, Fact, Kind, Notice
+from domain.reports import Row
+from providers.stripe.objects import (
+    BalanceTransaction,
+    Charge,
+    Dispute,
+    Intent,
+    Origin,
+    Refund,
+    id_of,
+    minor,
+)
+from providers.stripe.rows import balance_row
+from providers.wire import text
+
+
+class Reading(Struct, gc=False):
+    """One event being read."""
+
+    event_type: str
+    at: int | None  # None for a fetched object, which is dated by its own fields
+    account: str
+    releases_are_refunds: bool  # true of API versions before basil
+    merchant_key: str | None
+    reference_key: str
+    facts: list[Fact] = []
+    rows: list[Row] = []
+
+    def add(self, kind: Kind, key: str, amount: int, currency: str, at: int, note: str = "") -> None:
+        self.facts.append(Fact(kind, key, minor(amount, currency), currency.upper(), at, note))
+
+    def notice(self, intent: str | None, *others: str | None) -> Notice:
+        ref, *aliases = [name for name in (intent, *others) if name]
+        return Notice(ref, self.facts, intent is not None, aliases, account=self.account)
+
+
+def read_charge(reading: Reading, charge: Charge) -> Notice:
+    _charge_facts(reading, charge)
+    refunds = [refund.id for refund in charge.refunds.data] if charge.refunds else []
+    notice = reading.notice(id_of(charge.payment_intent), charge.id, *refunds)
+    _describe(notice, reading, charge)
+    if details := charge.payment_method_details:
+        notice.method = text(details.type)
+        notice.lapses_at = details.card.capture_before if details.card else None
+    return notice
+
+
+def _charge_facts(reading: Reading, charge: Charge) -> None:
+    key, currency = charge.id, charge.currency
+    at = charge.created if reading.at is None else reading.at
+    if not charge.succeeded:
+        if charge.status == "failed":
+            reading.add(Kind.DECLINED, key, 0, currency, at)
+        if charge.status == "pending" or charge.balance_transaction:
+            reading.add(Kind.PENDING, key, charge.amount, currency, charge.created)
+        return
+    reading.add(Kind.AUTHORIZED_TOTAL, key, charge.amount, currency, min(charge.created, at))
+    if isinstance(transaction := charge.balance_transaction, BalanceTransaction):
+        origin = Origin(
+            key, charge.payment_intent, None, currency, charge.amount, charge.amount_captured
+        )
+        reading.rows.append(balance_row(transaction, reading.account, origin))
+        at = transaction.created if reading.at is None else at
+    captured, refunded = charge.captured_total, charge.amount_refunded
+    if captured:
+        note = ASSUMED if charge.amount_captured is None else ""
+        reading.add(Kind.CAPTURED_TOTAL, key, captured, currency, at, note)
+    elif reading.event_type == "charge.expired":
+        reading.add(Kind.EXPIRED, key, 0, currency, at)
+    elif refunded or charge.refunded:
+        reading.add(Kind.VOIDED, key, 0, currency, at)
+    if refunded:
+        reading.add(Kind.REFUNDED_TOTAL, key, refunded, currency, at)
+        if released := _released(reading, charge):
+            reading.add(Kind.HOLD_RELEASED, INTENT, released, currency, at)
+    for refund in charge.refunds.data if charge.refunds else ():
+        _refund_facts(reading, refund)
+
+
+def _released(reading: Reading, charge: Charge) -> int:
+    """The part of `amount_refunded` that is only the uncaptured rest of the hold."""
+    captured, refunded = charge.captured_total, charge.amount_refunded
+    if not captured:
+        return refunded
+    rest = charge.amount - captured
+    # Nothing but a release can take the refunds past the captures, whatever the version says.
+    old_style = reading.releases_are_refunds or refunded > captured
+    return rest if charge.captured and old_style and refunded >= rest > 0 else 0
+
+
+def read_intent(reading: Reading, intent: Intent) -> Notice:
+    currency, status = intent.currency, intent.status
+    at = intent.created if reading.at is None else reading.at
+    charges = intent.charges.data if intent.charges else []
+    if isinstance(intent.latest_charge, Charge):
+        charges = [intent.latest_charge]
+    for charge in charges:
+        _charge_facts(reading, charge)
+    latest = id_of(intent.latest_charge) or (charges[0].id if charges else None)
+    received = intent.amount_received
+    if received is None:
+        received = intent.amount if status == "succeeded" else 0
+    held = intent.amount if status == "succeeded" else intent.amount_capturable + received
+    if held:
+        # Under the charge's key, so that the charge's own event is seen to repeat it.
+        reading.add(Kind.AUTHORIZED_TOTAL, latest or INTENT, max(held, received), currency, at)
+    if received:
+        reading.add(Kind.CAPTURED_TOTAL, INTENT, received, currency, at)
+    if status == "succeeded" and reading.releases_are_refunds and received < intent.amount:
+        reading.add(Kind.HOLD_RELEASED, INTENT, intent.amount - received, currency, at)
+    elif status == "canceled":
+        reading.add(Kind.VOIDED, INTENT, 0, currency, at)
+    elif status == "processing":
+        reading.add(Kind.PENDING, latest or INTENT, intent.amount, currency, at)
+    elif status in ("requires_payment_method", "requires_source") and intent.last_payment_error:
+        reading.add(Kind.DECLINED, latest or INTENT, 0, currency, at)
+    notice = reading.notice(intent.id, latest, *(charge.id for charge in charges))
+    _describe(notice, reading, intent)
+    return notice
+
+
+def _describe(notice: Notice, reading: Reading, payment: Charge | Intent) -> None:
+    metadata = payment.metadata or {}
+    notice.reference = text(metadata.get(reading.reference_key))
+    if reading.merchant_key and (merchant := text(metadata.get(reading.merchant_key))):
+        notice.routes.append(f"metadata:{merchant}")
+    destination = id_of(payment.transfer_data.destination) if payment.transfer_data else None
+    if account := reading.account or destination or id_of(payment.on_behalf_of):
+        notice.routes.append(f"account:{account}")
+
+
+def read_refund(reading: Reading, refund: Refund) -> Notice:
+    _refund_facts(reading, refund)
+    intent, charge = id_of(refund.payment_intent), id_of(refund.charge)
+    if intent is None and charge is None:  # paid out of a customer's cash balance
+        reading.facts[0].kind = Kind.CREDITED
+    return reading.notice(intent, charge, refund.id)
+
+
+def _refund_facts(reading: Reading, refund: Refund) -> None:
+    """Stripe takes the money when a refund is begun, so a pending one already counts."""
+    currency = refund.currency
+    at = refund.created if reading.at is None else reading.at
+    reading.add(Kind.REFUNDED, refund.id, refund.amount, currency, min(refund.created, at))
+    if refund.undone:
+        failure = refund.failure_balance_transaction
+        failed_at = failure.created if isinstance(failure, BalanceTransaction) else at
+        reading.add(Kind.REFUND_FAILED, refund.id, refund.amount, currency, failed_at)
+    debit = refund.balance_transaction
+    if isinstance(debit, BalanceTransaction):
+        if debit.reporting_category == "partial_capture_reversal":
+            reading.add(Kind.HOLD_RELEASED, INTENT, refund.amount, currency, at)
+
+
+def read_dispute(reading: Reading, dispute: Dispute) -> Notice:
+    """Only the balance transactions move money. An inquiry has none."""
+    origin = Origin(
+        dispute.id, dispute.payment_intent, dispute.charge, dispute.currency, dispute.amount
+    )
+    for transaction in dispute.balance_transactions:
+        row = balance_row(transaction, reading.account, origin)
+        reading.rows.append(row)
+        if row.amount and row.currency:
+            kind = Kind.DISPUTED if row.amount < 0 else Kind.DISPUTE_REVERSED
+            reading.facts.append(
+                Fact(kind, transaction.id, abs(row.amount), row.currency, transaction.created)
+            )
+    return reading.notice(id_of(dispute.payment_intent), id_of(dispute.charge), dispute.id)

@@ -1,0 +1,151 @@
+"""The fields that we read of Stripe's objects, over old and new API versions."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from domain.money import from_provider
+from providers.wire import UNDATED, Amount, Id, Seconds
+
+# Where Stripe's decimal places are not ISO's.
+SCALES = {"ISK": 2, "UGX": 2, "MGA": 0}
+T = TypeVar("T")
+
+
+def minor(amount: int, currency: str) -> int:
+    return from_provider(amount, currency.upper(), SCALES)
+
+
+class Named(Struct, gc=False):
+    id: Id
+
+
+Link = Id | Named | None  # an id, or the whole object where it was expanded
+
+
+def id_of(link: "Id | Named | Charge | BalanceTransaction | Origin | None") -> str | None:
+    return link if link is None or isinstance(link, str) else link.id
+
+
+class Listed(Struct, Generic[T], gc=False):
+    data: list[T] = []
+    has_more: bool = False
+
+
+class Origin(Struct, gc=False):
+    """The expanded source of a balance transaction."""
+
+    id: Id
+    payment_intent: Link = None
+    charge: Link = None
+    currency: str | None = None
+    amount: int | None = None
+    amount_captured: int | None = None
+
+
+class BalanceTransaction(Struct, gc=False):
+    id: Id
+    amount: int
+    currency: str
+    fee: int = 0
+    net: int | None = None
+    created: Seconds = UNDATED
+    type: Id = "unknown"
+    reporting_category: Id | None = None
+    exchange_rate: float | None = None
+    source: Id | Origin | None = None
+
+
+class Refund(Struct, gc=False):
+    id: Id
+    amount: Amount
+    currency: str
+    created: Seconds = UNDATED
+    status: str | None = None
+    charge: Link = None
+    payment_intent: Link = None
+    balance_transaction: Id | BalanceTransaction | None = None
+    failure_balance_transaction: Id | BalanceTransaction | None = None
+
+    @property
+    def undone(self) -> bool:
+        return self.status in ("failed", "canceled")
+
+
+class Card(Struct, gc=False):
+    capture_before: Seconds | None = None
+
+
+class MethodDetails(Struct, gc=False):
+    type: str | None = None
+    card: Card | None = None
+
+
+class TransferData(Struct, gc=False):
+    destination: Link = None
+
+
+class Charge(Struct, gc=False):
+    id: Id
+    amount: Amount
+    currency: str
+    created: Seconds = UNDATED
+    status: str = "succeeded"
+    paid: bool = True
+    captured: bool = False
+    amount_captured: Amount | None = None
+    amount_refunded: Amount = 0
+    refunded: bool = False
+    payment_intent: Link = None
+    balance_transaction: Id | BalanceTransaction | None = None
+    refunds: Listed[Refund] | None = None
+    metadata: dict[str, object] | None = None
+    payment_method_details: MethodDetails | None = None
+    transfer_data: TransferData | None = None
+    on_behalf_of: Link = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.paid and self.status not in ("pending", "failed")
+
+    @property
+    def captured_total(self) -> int:
+        """Old versions lack `amount_captured`. During a multicapture, `captured` stays false."""
+        if self.amount_captured is None:
+            return self.amount if self.captured else 0
+        return self.amount_captured
+
+
+class Intent(Struct, gc=False):
+    id: Id
+    amount: Amount
+    currency: str
+    status: str
+    created: Seconds = UNDATED
+    amount_capturable: Amount = 0
+    amount_received: Amount | None = None
+    latest_charge: Id | Charge | None = None
+    charges: Listed[Charge] | None = None
+    last_payment_error: dict[str, object] | None = None
+    metadata: dict[str, object] | None = None
+    transfer_data: TransferData | None = None
+    on_behalf_of: Link = None
+
+
+class Dispute(Struct, gc=False):
+    id: Id
+    amount: Amount
+    currency: str
+    charge: Link = None
+    payment_intent: Link = None
+    balance_transactions: list[BalanceTransaction] = []
+
+
+class Payout(Struct, gc=False):
+    id: Id
+    amount: int
+    currency: str
+    status: str
+    created: Seconds = UNDATED
+    balance_transaction: Id | BalanceTransaction | None = None
+    failure_balance_transaction: Id | BalanceTransaction | None = None

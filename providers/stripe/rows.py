@@ -1,0 +1,143 @@
+"""Stripe's objects as rows of source A (charges, refunds) and source B (the balance)."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from domain.money import exponent
+from domain.postings import ACCOUNT_LEVEL
+from domain.reports import Row, RowKind
+from providers.stripe.categories import row_kind
+from providers.stripe.objects import (
+    SCALES,
+    BalanceTransaction,
+    Charge,
+    Origin,
+    Payout,
+    Refund,
+    id_of,
+    minor,
+)
+
+
+def _at(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def charge_rows(charge: Charge, account: str) -> list[Row]:
+    if not charge.succeeded:
+        said = [(RowKind.DECLINE if charge.status == "failed" else RowKind.PENDING, charge.amount)]
+    else:
+        captured = charge.captured_total
+        said = [(RowKind.AUTHORIZATION, charge.amount), (RowKind.CAPTURE_TOTAL, captured)]
+        if captured and charge.amount_refunded:
+            said.append((RowKind.REFUND_TOTAL, -charge.amount_refunded))
+        if not captured and (charge.refunded or charge.amount_refunded):
+            said.append((RowKind.VOID, charge.amount))
+    return [_listed(f"{kind}:{charge.id}", kind, charge, amount, account) for kind, amount in said]
+
+
+def refund_rows(refund: Refund, account: str) -> list[Row]:
+    rows = [_listed(refund.id, RowKind.REFUND, refund, -refund.amount, account)]
+    if refund.undone:
+        rows.append(_listed(f"{refund.id}:undone", RowKind.REFUND, refund, refund.amount, account))
+    return rows
+
+
+def _listed(key: str, kind: RowKind, item: Charge | Refund, amount: int, account: str) -> Row:
+    charge = item.id if isinstance(item, Charge) else id_of(item.charge)
+    return Row(
+        key,
+        kind,
+        type(item).__name__.lower(),
+        _at(item.created),
+        account,
+        payment_ref=id_of(item.payment_intent) or charge or item.id,
+        movement_ref=item.id,
+        currency=item.currency.upper(),
+        amount=minor(amount, item.currency),
+    )
+
+
+def balance_row(
+    transaction: BalanceTransaction, account: str, origin: Origin | None = None
+) -> Row:
+    """`origin` is the charge, refund or dispute behind it, where the caller has that at hand."""
+    label = transaction.reporting_category or transaction.type
+    source = transaction.source
+    origin = origin or (source if isinstance(source, Origin) else None)
+    currency = transaction.currency
+    net = transaction.amount - transaction.fee if transaction.net is None else transaction.net
+    row = Row(
+        transaction.id,
+        row_kind(label),
+        label,
+        _at(transaction.created),
+        account,
+        movement_ref=id_of(origin or source),
+        net_currency=currency.upper(),
+        gross=minor(transaction.amount, currency),
+        fee=minor(transaction.fee, currency),
+        net=minor(net, currency),
+    )
+    if (row.movement_ref or "").startswith(("dp_", "du_")) and row.kind == RowKind.ADJUSTMENT:
+        row.kind = RowKind.DISPUTE  # old versions have no category, and call these adjustments
+    if row.kind not in ACCOUNT_LEVEL:
+        row.payment_ref = row.movement_ref
+        if origin:
+            row.payment_ref = id_of(origin.payment_intent) or id_of(origin.charge) or origin.id
+            _add_customer_side(row, transaction, origin)
+    return row
+
+
+def _add_customer_side(row: Row, transaction: BalanceTransaction, origin: Origin) -> None:
+    if origin.currency is None:
+        return
+    row.currency = origin.currency.upper()
+    if row.currency == row.net_currency:
+        row.amount = row.gross
+        return
+    settled = abs(transaction.amount)
+    rate = Decimal(repr(transaction.exchange_rate or 0))
+    wholes = [amount for amount in (origin.amount_captured, origin.amount) if amount]
+    # One step of a multicapture is less than the whole, and only the rate says how much.
+    fitting = [whole for whole in wholes if not rate or abs(whole * rate - settled) <= 1]
+    paid = fitting[0] if fitting else round(settled / rate) if rate else 0
+    row.amount = minor(paid, row.currency) * (-1 if transaction.amount < 0 else 1)
+    if rate:  # Stripe's rate is between its own units
+        shift = _places(row.currency) - _places(transaction.currency.upper())
+        row.rate = f"{rate.scaleb(shift).normalize():f}"
+
+
+def _places(currency: str) -> int:
+    return SCALES.get(currency, exponent(currency))
+
+
+def payout_rows(payout: Payout, account: str, at: int) -> list[Row]:
+    """The keys are those of the balance transactions, which reports will state again."""
+    amount, currency = minor(payout.amount, payout.currency), payout.currency.upper()
+
+    def row(key: str, kind: RowKind, when: int, net: int) -> Row:
+        label = "payout"
+        return Row(
+            key,
+            kind,
+            label,
+            _at(when),
+            account,
+            movement_ref=payout.id,
+            net_currency=currency,
+            gross=net,
+            fee=0,
+            net=net,
+        )
+
+    rows = []
+    debit = id_of(payout.balance_transaction)
+    if debit:
+        rows.append(row(debit, RowKind.PAYOUT, payout.created, -amount))
+    undone = payout.status in ("failed", "canceled")
+    if undone and (credit := id_of(payout.failure_balance_transaction)) and credit != debit:
+        rows.append(row(credit, RowKind.PAYOUT, at, amount))
+    if undone or payout.status == "paid":
+        rows.append(row(f"arrival:{payout.id}", RowKind.ARRIVAL, at, 0 if undone else amount))
+    return rows

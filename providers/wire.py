@@ -1,0 +1,63 @@
+"""Types for what providers send, bounded so that whatever decodes can also be stored."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
+
+from domain.delivery import DeliveryError, Reason
+
+# Stands for a missing date. Apply brings every date back to the time of receipt at the latest.
+UNDATED = 7_258_118_400
+_LONGEST_TEXT = 255
+
+Id = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,255}\Z")]
+Amount = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[int, Meta(ge=0, le=UNDATED)]
+T = TypeVar("T")
+
+
+def decode(decoder: msgspec.json.Decoder[T], body: bytes | msgspec.Raw) -> T:
+    try:
+        return decoder.decode(body)
+    except (ValueError, RecursionError) as error:
+        raise DeliveryError(Reason.UNREADABLE, text(str(error)) or "") from None
+
+
+def text(value: object) -> str | None:
+    """Free text as Postgres can hold it."""
+    return value[:_LONGEST_TEXT].replace("\0", "") or None if isinstance(value, str) else None
+
+
+def seconds(moment: str | None) -> int:
+    try:
+        when = datetime.fromisoformat(moment or "")
+        return max(0, min(UNDATED, int(when.replace(tzinfo=when.tzinfo or UTC).timestamp())))
+    except (ValueError, OverflowError):
+        return UNDATED
+
+
+def _as_list(value: object) -> object:
+    """The environment gives a list as JSON, or separated by commas."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+
+
+def _without_blanks(secrets: list[SecretStr]) -> list[SecretStr]:
+    """Anyone can sign with an empty secret, so it counts as none."""
+    stripped = (secret.get_secret_value().strip() for secret in secrets)
+    return [SecretStr(secret) for secret in stripped if secret]
+
+
+Secrets = Annotated[list[SecretStr], BeforeValidator(_as_list), AfterValidator(_without_blanks)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class Options(BaseModel):
+    """The settings of a connection that belong to its provider."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)

@@ -1,0 +1,136 @@
+"""Every setting, with its default. docs/settings.md explains them."""
+
+import json
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    StringConstraints,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from domain.errors import BadInputError
+from domain.findings import FindingKind, Severity
+from domain.gate import parse_duration
+from domain.ledger import HOUSE
+from domain.money import exponent
+
+
+def _duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return timedelta(seconds=int(value)) if value.isdecimal() else parse_duration(value)
+    except BadInputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _currency(code: str) -> str:
+    try:
+        exponent(code.upper())
+    except BadInputError as error:
+        raise ValueError(str(error)) from None
+    return code.upper()
+
+
+def _as_list(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0))]
+Currency = Annotated[str, AfterValidator(_currency)]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
+Prefix = Annotated[str, StringConstraints(min_length=1)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class FeeLimit(Section):
+    fixed: Count = 0
+    basis_points: Count = 0
+
+
+class Connection(Section):
+    """Keys beyond these belong to the provider, whose adapter checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    provider: str
+    livemode: bool
+    default_merchant: str = HOUSE
+    books_from: date | None = None
+    # Minor units by currency, or by "account/currency" where the provider has several accounts.
+    opening_balance: dict[str, int] = {}
+    ignore_events: Annotated[list[Prefix], NoDecode, BeforeValidator(_as_list)] = []
+    heal: bool = False
+    max_fee: FeeLimit | None = None
+    reports_overdue_after: Duration = timedelta(days=4)
+    lookback: Duration = timedelta(days=7)
+    poll_every: Duration = timedelta(minutes=1)
+
+    @property
+    def books_open_at(self) -> datetime | None:
+        return datetime.combine(self.books_from, time(), UTC) if self.books_from else None
+
+
+class Temporal(Section):
+    address: str | None = None
+    namespace: str | None = None
+    task_queue: str = "tallygate"
+
+
+class Deliveries(Section):
+    workflow_per_delivery: Literal["always", "exceptions"] = "always"
+    catch_up: bool = True
+    max_attempts: int = Field(default=8, gt=0)
+    first_retry: Duration = timedelta(seconds=1)
+    longest_retry: Duration = timedelta(minutes=5)
+    retries_per_second: float = Field(default=10, gt=0)
+    lease: Duration = timedelta(seconds=30)
+
+
+class Policy(Section):
+    schedule: str = "0 2 * * *"
+    grace: Duration = timedelta(hours=24)
+    settlement_days: Annotated[int, Field(ge=0, le=365)] = 5
+    settlement_days_by_method: dict[str, Annotated[int, Field(ge=0, le=365)]] = {}
+    severities: dict[FindingKind, Severity] = {}
+    materiality: dict[Currency, Count] = {}
+    stop_payouts_above: Count | None = None
+    proof_valid_for: Duration = timedelta(hours=36)
+    longest_override: Duration = timedelta(hours=24)
+    authorization_lifetime: Duration = timedelta(days=7)
+    lapse_warning: Duration = timedelta(days=2)
+
+
+class Alerts(Section):
+    webhook_url: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+    slack_url: SecretStr | None = None  # the address is itself the credential
+    min_severity: Severity = Severity.WARN
+    remind_every: Duration = timedelta(days=1)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TALLYGATE_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    database_url: SecretStr | None = None
+    temporal: Temporal = Temporal()
+    connections: dict[Name, Connection] = {}
+    deliveries: Deliveries = Deliveries()
+    policy: Policy = Policy()
+    alerts: Alerts = Alerts()
