@@ -1,0 +1,18 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY requirements requirements
+RUN pip install --no-cache-dir --require-hashes -r requirements/build.txt \
+    && python -m venv /opt/tallygate \
+    && /opt/tallygate/bin/pip install --no-cache-dir --require-hashes -r requirements/runtime.txt
+COPY . .
+RUN pip wheel --no-deps --no-build-isolation --wheel-dir /wheels . \
+    && /opt/tallygate/bin/pip install --no-cache-dir --no-deps /wheels/*.whl
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --create-home tallygate
+COPY --from=build /opt/tallygate /opt/tallygate
+ENV PATH=/opt/tallygate/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/tallygate
+EXPOSE 8080
+CMD ["tallygate", "serve", "--host", "0.0.0.0", "--port", "8080"]
