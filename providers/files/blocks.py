@@ -14,7 +14,7 @@ ROWS_PER_BLOCK = 10_000
 
 class Block(NamedTuple):
     rows: Sequence[int]  # each row's number in the file, for messages
-    columns: Mapping[int, Column]  # by position in the header
+    columns: Mapping[int, Column]  # by position in the header; an empty cell is null
 
 
 def tidy(text: str) -> str:
@@ -24,7 +24,7 @@ def tidy(text: str) -> str:
 
 def gather(rows: Iterable[tuple[int, Sequence[str]]], wanted: Sequence[int]) -> Iterator[Block]:
     """Turn numbered rows into blocks."""
-    narrowed = ((number, *[cells[place] for place in wanted]) for number, cells in rows)
+    narrowed = ((number, *[cells[place] or None for place in wanted]) for number, cells in rows)
     while run := list(islice(narrowed, ROWS_PER_BLOCK)):
         numbers, *columns = zip(*run, strict=True)
         arrays = (pa.array(column, pa.string()) for column in columns)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from domain.errors import BadInputError
 from providers.files.blocks import Block
-from providers.files.columns import NO_TEXT, Column, any_of, only_where, pc
+from providers.files.columns import NO_TEXT, Column, any_of, longest, may_contain, only_where, pc
 from providers.files.layout import Header
 from providers.files.limits import MAX_ID_BYTES, MAX_TEXT_CHARS
 from providers.files.notation import Notation
@@ -82,19 +82,17 @@ class Cells:
     def text(self, name: str) -> Column:
         """Free text, which identifies nothing and so may be cut to length."""
         values = self.raw(name)
-        if _longest(values) <= MAX_TEXT_CHARS:
+        if longest(values) <= MAX_TEXT_CHARS:
             return values
         return pc.utf8_slice_codeunits(values, 0, MAX_TEXT_CHARS)
 
     def ids(self, name: str, where: Column | None = None) -> Column:
         """Ids, refused if damaged. Outside `where`, the column is free text."""
         values = self.raw(name) if where is None else only_where(where, self.raw(name))
-        if _longest(values) > MAX_ID_BYTES:
+        if longest(values) > MAX_ID_BYTES:
             too_long = pc.greater(pc.binary_length(values), MAX_ID_BYTES)
             self.refuse(too_long, name, f"is over the limit of {MAX_ID_BYTES} bytes for an id")
-        # A comparison costs far less than a pattern, and most ids start with a letter.
-        suspect = pc.and_not(pc.less(values, ":"), pc.ascii_is_alnum(values))
-        if any_of(suspect):
+        if may_contain(values, b"+.,# "):
             self.refuse(
                 pc.match_substring_regex(values, f"{_ID_AS_NUMBER}|{_SPREADSHEET_ERROR}"),
                 name,
@@ -116,10 +114,8 @@ class Cells:
 
 
 def _trim(values: Column) -> Column:
+    if not may_contain(values, b" \t\n\r"):
+        return values
     trimmed = pc.ascii_trim_whitespace(values)
     filled = pc.binary_length(trimmed).cast(pa.bool_())
     return pc.if_else(filled, trimmed, NO_TEXT) if filled.false_count else trimmed
-
-
-def _longest(values: Column) -> int:
-    return int(pc.max(pc.binary_length(values)).as_py() or 0)

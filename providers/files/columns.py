@@ -12,11 +12,25 @@ pc: Any = pyarrow.compute
 Column: TypeAlias = Any
 
 NO_TEXT = pa.scalar(None, pa.string())
-NO_NUMBER = pa.scalar(None, pa.int64())
 
 
 def any_of(mask: Column) -> bool:
     return bool(mask.true_count)
+
+
+def characters(text: Column) -> bytes:
+    """Every value end to end. One search of this rules out work on each value."""
+    data = text.buffers()[2]
+    return bytes(data.to_pybytes()) if data else b""
+
+
+def may_contain(text: Column, wanted: bytes) -> bool:
+    data = characters(text)
+    return any(character in data for character in wanted)
+
+
+def longest(text: Column) -> int:
+    return int(pc.max(pc.binary_length(text)).as_py() or 0)
 
 
 def positions(mask: Column) -> list[int]:

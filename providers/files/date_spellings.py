@@ -9,9 +9,10 @@ from decimal import Decimal
 from providers.files.options import DateOrder
 
 _MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
-_SERIAL_DAY_ZERO = datetime(1899, 12, 30)
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_SERIAL_DAY_ZERO = datetime.fromisoformat("1899-12-30")
 
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _UNIX_SECONDS = re.compile(r"\d{10}")

@@ -12,8 +12,8 @@ from providers.files.date_spellings import read_time
 
 INSTANT = pa.timestamp("us", "UTC")
 _WALL_CLOCK = pa.timestamp("us")
-_EARLIEST = pa.scalar(datetime(1990, 1, 1), _WALL_CLOCK)
-_LATEST = pa.scalar(datetime(2200, 1, 1), _WALL_CLOCK)
+_EARLIEST = pa.scalar(datetime.fromisoformat("1990-01-01"), _WALL_CLOCK)
+_LATEST = pa.scalar(datetime.fromisoformat("2200-01-01"), _WALL_CLOCK)
 
 
 class Times(NamedTuple):

@@ -72,6 +72,8 @@ class DelimitedFile:
                 arrow_csv.ConvertOptions(
                     include_columns=wanted,
                     column_types=dict.fromkeys(wanted, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
                     check_utf8=False,
                 ),
             )
@@ -101,7 +103,7 @@ class DelimitedFile:
                 if "".join(cells).strip():
                     if len(cells) < width or "".join(cells[width:]).strip():
                         raise BadInputError(
-                            f"{self._path}, row {row}: has {len(cells)} cells where the header "
+                            f"{self._path}, row {row}: has {len(cells)} cell(s) where the header "
                             f"has {width}; the row is cut short, is not part of the report, or "
                             f"has an unquoted {self._separator!r} in a value"
                         )

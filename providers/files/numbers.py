@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -9,11 +10,22 @@ import pyarrow as pa
 
 from domain.money import MAX_AMOUNT, MoneyError, exponent
 from providers.files.cells import Cells
-from providers.files.columns import NO_TEXT, Column, any_of, only_where, pc, positions
+from providers.files.columns import (
+    NO_TEXT,
+    Column,
+    any_of,
+    characters,
+    longest,
+    may_contain,
+    only_where,
+    pc,
+    positions,
+)
 
 # Amounts pass through 18 digits, 4 of them decimals: the most that any currency has.
 _PLACES = 4
 _WHOLE_DIGITS = 14
+_AMOUNT = pa.decimal64(_WHOLE_DIGITS + _PLACES, _PLACES)
 _RATE_PLACES = 24
 _RATE_WHOLE_DIGITS = 8
 
@@ -61,8 +73,7 @@ def amounts(cells: Cells, name: str, currency: Currencies) -> Column:
     """A column of major units, as minor units. Empty cells are null, never zero."""
     if cells.raw(name).null_count == len(cells):
         return pa.nulls(len(cells), pa.int64())
-    plain = _plain(cells, name, _WHOLE_DIGITS, _PLACES, currency.codes)
-    scaled = plain.cast(pa.decimal64(_WHOLE_DIGITS + _PLACES, _PLACES)).view(pa.int64())
+    scaled = _decimals(cells, name, currency).view(pa.int64())
     minor = pc.divide(scaled, currency.steps)
     if minor.null_count > scaled.null_count:
         # A zero needs no currency, and Adyen writes some without one.
@@ -132,11 +143,21 @@ def _refuse_huge(cells: Cells, name: str, minor: Column) -> None:
         cells.refuse(pc.greater(sizes, MAX_AMOUNT), name, "is too large")
 
 
+def _decimals(cells: Cells, name: str, currency: Currencies) -> Column:
+    text = cells.raw(name)
+    marks = characters(text).translate(None, b"-0123456789")
+    # Arrow wraps long numbers around and knows no thousands, so it sees only short, bare ones.
+    is_bare = not marks or (not marks.strip(b".") and cells.notation.decimal_mark == ".")
+    if is_bare and longest(text) <= _WHOLE_DIGITS:
+        with suppress(pa.ArrowInvalid):
+            return text.cast(_AMOUNT)
+    return _plain(cells, name, _WHOLE_DIGITS, _PLACES, currency.codes).cast(_AMOUNT)
+
+
 def _plain(cells: Cells, name: str, whole: int, places: int, codes: Column | None = None) -> Column:
     """The column spelled as -1234.5, within the given numbers of digits."""
     text = cells.raw(name)
-    has_marks = any(any_of(pc.match_substring(text, mark)) for mark in ".,")
-    mark = cells.notation.decimal_mark if has_marks else "."
+    mark = cells.notation.decimal_mark if may_contain(text, b".,") else "."
     fraction = rf"[{mark}]\d{{1,{places}}}"
     pattern = rf"\d{{1,{whole}}}({fraction})?|{fraction}" if mark else rf"\d{{1,{whole}}}"
     irregular = pc.invert(pc.match_substring_regex(text, f"^-?({pattern})$"))
@@ -165,10 +186,10 @@ def _read_number(text: str, mark: str | None, currency: str | None) -> Decimal:
         text.removeprefix(currency or "").removesuffix(currency or "").strip()
     )
     digits = signed[signed.lastgroup or 0].strip() if signed else ""
-    if mark is None and _THREE_DIGITS_AFTER_ONE_MARK.fullmatch(digits):
-        # Providers write rates and dinars in just this way.
-        if "," in digits or (currency and exponent(currency) != 3):
-            raise ValueError("could have decimals or thousands; pass --decimal . or --decimal ,")
+    # 1.234 is how providers themselves write a rate, or an amount of dinars.
+    is_native = "." in digits and (currency is None or exponent(currency) == 3)
+    if mark is None and not is_native and _THREE_DIGITS_AFTER_ONE_MARK.fullmatch(digits):
+        raise ValueError("could have decimals or thousands; pass --decimal . or --decimal ,")
     number = _UNSIGNED[mark or "."].fullmatch(digits)
     if not signed or not number or not (number["whole"] or number["fraction"]):
         if any(pattern.fullmatch(digits) for pattern in _UNSIGNED.values()) and digits.strip(".,"):

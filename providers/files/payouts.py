@@ -8,7 +8,6 @@ import pyarrow as pa
 from domain.reports import RowKind
 from providers.files.columns import grouped, pc
 
-
 _PAYOUT_FIELDS = ("payout_ref", "movement_ref", "net_currency", "net")
 
 

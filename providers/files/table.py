@@ -48,11 +48,13 @@ class Table:
         type_place = self.header.places[self.header.layout.type_column][0]
         types = block.columns[type_place]
         no_type = ("", fold(self.header.names[type_place]), "total")
-        odd = [word for word in types.unique().to_pylist() if fold(word) in no_type]
+        odd = [word for word in types.unique().to_pylist() if fold(word or "") in no_type]
         if not odd:
             return block
         suspects = positions(pc.is_in(types, value_set=pa.array(odd, pa.string())))
-        texts = [column.take(suspects).to_pylist() for column in block.columns.values()]
+        texts = [
+            column.take(suspects).fill_null("").to_pylist() for column in block.columns.values()
+        ]
         skipped = {
             index
             for index, *cells in zip(suspects, *texts, strict=True)

@@ -26,7 +26,7 @@ class Workbook:
             _check_size(path)
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 for name in book.sheet_names:
-                    sheet = book.get_sheet_by_name(name)
+                    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                     if header := self._find_header(path, sheet, layouts):
                         found.append((sheet, header))
         except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError) as error:

@@ -1,9 +1,11 @@
 """Time zones, from their names and abbreviations."""
 
 import re
-from zoneinfo import ZoneInfo
+
+import pyarrow as pa
 
 from domain.errors import BadInputError
+from providers.files.columns import pc
 
 # Adyen writes PST in June too, so these name a region and not an offset.
 _REGIONS = {
@@ -52,9 +54,10 @@ def find_zone(name: str) -> str | None:
     if offset := _OFFSET.fullmatch(name.upper()):
         return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
     try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
+        pc.assume_timezone(pa.scalar(0, pa.timestamp("s")), name)
+    except pa.ArrowInvalid:
         return None
+    return name or None
 
 
 def chosen_zone(name: str | None) -> str | None:
