@@ -26,7 +26,7 @@ class Gap:
 
 @dataclass
 class Coverage:
-    """The merged periods of one source. The account "*" speaks for every account."""
+    """The merged periods of one source."""
 
     spans: dict[str, list[Span]] = field(default_factory=dict)
     complete: dict[str, list[Span]] = field(default_factory=dict)
@@ -52,8 +52,7 @@ class Coverage:
 
 
 def _contains(spans: dict[str, list[Span]], account: str, start: int, end: int) -> bool:
-    candidates = spans.get(account, []) + spans.get("*", [])
-    return any(span.start <= start and end <= span.end for span in candidates)
+    return any(span.start <= start and end <= span.end for span in spans.get(account, ()))
 
 
 def _extend(spans: list[Span], period: Period) -> Gap | None:

@@ -1,6 +1,6 @@
 """The kinds of finding, their severities, and which of them hold a payment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -43,6 +43,13 @@ class Verdict(StrEnum):
     OK = "OK"
     MISMATCH = "MISMATCH"
     DEGRADED = "DEGRADED"
+
+
+class SourceStatus(StrEnum):
+    OK = "ok"
+    NOT_CHECKED = "not_checked"  # the connection has never had this source
+    OVERDUE = "overdue"
+    UNREACHABLE = "unreachable"
 
 
 _NOT_A_BREAK = {
@@ -90,9 +97,10 @@ class Grading:
         return abs(difference.delta) > self.materiality.get(difference.currency or "", 0)
 
 
-def verdict(*, checked: bool, degraded: bool, breaks: int) -> Verdict:
-    if degraded:
+def verdict(sources: Set[str], breaks: int) -> Verdict:
+    """A run that could check nothing is never OK."""
+    if sources & {SourceStatus.OVERDUE, SourceStatus.UNREACHABLE}:
         return Verdict.DEGRADED
     if breaks:
         return Verdict.MISMATCH
-    return Verdict.OK if checked else Verdict.DEGRADED
+    return Verdict.OK if SourceStatus.OK in sources else Verdict.DEGRADED

@@ -36,9 +36,12 @@ def notice_from_rows(
             key = row.key
         facts.append(Fact(kind, key, abs(amount), currency_of(row) or "", moment(row)))
     captures = [fact for fact in facts if fact.kind in (Kind.CAPTURED, Kind.CAPTURED_TOTAL)]
-    if captures and not authorized and all(f.kind is not Kind.AUTHORIZED_TOTAL for f in facts):
-        first, amount = captures[0], sum(fact.amount for fact in captures)
-        facts.append(Fact(Kind.AUTHORIZED_TOTAL, INTENT, amount, first.currency, first.at))
+    captured = sum(fact.amount for fact in captures)
+    holds = [fact.amount for fact in facts if fact.kind is Kind.AUTHORIZED_TOTAL]
+    # A settlement report has no authorisations, and a list may give a raise as its difference.
+    if captures and not authorized and len(holds) != 1 and captured > max(holds, default=0):
+        first = captures[0]
+        facts.append(Fact(Kind.AUTHORIZED_TOTAL, INTENT, captured, first.currency, first.at))
     account = rows[0].account
     return Notice(
         ref,

@@ -2,8 +2,9 @@
 
 from domain.findings import Difference, FindingKind
 from domain.history import Doubt, History
+from domain.judgement import Terms
+from domain.money import shown
 from domain.position import Position
-from domain.reconciliation import Terms
 
 _DOUBTS = {
     Doubt.CONFLICT: (FindingKind.AMOUNT_MISMATCH, "signed events contradict each other"),
@@ -29,21 +30,23 @@ def own_faults(past: History, position: Position, posted: int, terms: Terms) -> 
     faults = []
     expected = position.net - position.before_books
     if posted != expected:
-        detail = f"the position is {expected}, but its entries add up to {posted}"
+        detail = f"its entries come to {shown(posted, currency)}, not {shown(expected, currency)}"
         faults.append(Difference(FindingKind.MISSING_JOURNAL, detail, currency, expected, posted))
     if past.doubt:
         kind, detail = _DOUBTS[past.doubt]
-        faults.append(Difference(kind, f"{detail}; the net is {position.net}", currency))
+        faults.append(
+            Difference(kind, f"{detail}; the net is {shown(position.net, currency)}", currency)
+        )
     if suspended := in_suspense(position):
         young = terms.is_young(max(m.at for m in past.captures + past.refunds))
         kind = FindingKind.IN_FLIGHT if young else FindingKind.CONSERVATION_BREACH
         what = "captured than authorized" if suspended > 0 else "refunded than captured"
-        detail = f"{abs(suspended)} more was {what}, and is in suspense"
+        detail = f"{shown(abs(suspended), currency)} more was {what}, and is in suspense"
         faults.append(Difference(kind, detail, currency, 0, suspended))
     if past.parked and past.doubt is not Doubt.CURRENCY:
         oldest = min(past.parked, key=lambda fact: fact.at)
         kind = FindingKind.IN_FLIGHT if terms.is_young(oldest.at) else FindingKind.PARKED_STALE
-        waiting = ", ".join(sorted(f"{fact.kind} {fact.amount}" for fact in past.parked))
+        waiting = ", ".join(sorted(f"{f.kind} {shown(f.amount, f.currency)}" for f in past.parked))
         detail = f"waiting for an earlier event: {waiting}"
         faults.append(Difference(kind, detail, oldest.currency, None, oldest.amount))
     return faults

@@ -67,5 +67,13 @@ def from_major(text: str, currency: str) -> int:
     raise MoneyError(f"{text[:40]!r} is not an exact amount of {currency}")
 
 
+def shown(amount: int, currency: str | None) -> str:
+    """For a person to read, even where the currency is not known."""
+    try:
+        return to_major(amount, currency or "")
+    except MoneyError:
+        return str(amount)
+
+
 def to_major(amount: int, currency: str) -> str:
     return f"{Decimal(amount).scaleb(-exponent(currency)):f}"

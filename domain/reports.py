@@ -13,7 +13,7 @@ class Source(StrEnum):
 
 class RowKind(StrEnum):
     # About one payment. An undoing has the kind of what it undoes, with the opposite sign.
-    AUTHORIZATION = "authorization"  # a total, not a step: the latest one stands
+    AUTHORIZATION = "authorization"  # a total, or the size of a change to it
     PENDING = "pending"
     DECLINE = "decline"
     VOID = "void"

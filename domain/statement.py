@@ -13,7 +13,7 @@ class Statement(Struct, gc=False):
     captures: list[Stated]
     refunds: list[Stated]
     disputes: list[Stated]
-    authorization: Row | None
+    authorizations: list[Row]  # the first, then each change of it
     void: Row | None
 
     @property
@@ -43,13 +43,13 @@ def statement(rows: list[Row]) -> Statement:
         kinds[row.kind].append(row)
     captures = _first_stage(kinds[RowKind.CAPTURE], kinds[RowKind.CAPTURE_ECHO])
     refunds = _first_stage(kinds[RowKind.REFUND], kinds[RowKind.REFUND_ECHO])
-    authorizations, voids = kinds[RowKind.AUTHORIZATION], kinds[RowKind.VOID]
+    voids = kinds[RowKind.VOID]
     return Statement(
         rows,
         _stated(captures or kinds[RowKind.CAPTURE_TOTAL], 1),
         _stated(refunds or kinds[RowKind.REFUND_TOTAL], -1),
         _stated(kinds[RowKind.DISPUTE], -1),
-        authorizations[-1] if authorizations else None,
+        kinds[RowKind.AUTHORIZATION],
         voids[-1] if voids else None,
     )
 

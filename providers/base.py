@@ -41,6 +41,8 @@ class Page(NamedTuple):
 class Lists(Protocol):
     """A provider whose payments can be looked up. `account` is empty, or a connected account."""
 
+    account_prefix: str  # how the ids of its connected accounts begin
+
     async def missing_permissions(self) -> list[str]: ...
 
     def rows(
@@ -52,6 +54,9 @@ class Lists(Protocol):
 
     async def payment_objects(self, ref: str, account: str) -> list[Received]:
         """The provider's own record of one payment, as deliveries."""
+
+    async def balance(self, account: str) -> dict[str, int] | None:
+        """What the provider owes us now, or None where the key may not see it."""
 
     async def one_object(self, target: str, account: str) -> Received: ...
 
@@ -90,10 +95,6 @@ class Adapter(ABC):
         """The key that this row's movement has when it comes by webhook."""
         return row.movement_ref or row.key
 
-    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
-        """What the provider owes us now, or None where it cannot be asked."""
-        return None
-
     async def download_report(self, address: str, into: Path) -> None:
         raise RefusedError("this provider has no reports to download")
 
@@ -102,7 +103,10 @@ class Adapter(ABC):
 
 
 def adapter_class(provider: str) -> type[Adapter]:
-    if not provider.isidentifier() or not (Path(__file__).parent / provider / "adapter.py").exists():
+    if (
+        not provider.isidentifier()
+        or not (Path(__file__).parent / provider / "adapter.py").exists()
+    ):
         known = sorted(path.parent.name for path in Path(__file__).parent.glob("*/adapter.py"))
         raise BadInputError(f"unknown provider {provider!r}: use one of {', '.join(known)}")
     found: type[Adapter] = import_module(f"providers.{provider}.adapter").ADAPTER

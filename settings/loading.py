@@ -9,10 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_settings import EnvSettingsSource, SettingsError
 
-from domain.errors import BadInputError
+from domain.errors import BadInputError, UnreachableError
 from settings.model import Settings
 
 DEFAULT_FILE = "tallygate.toml"
+STACK_FILE = "stack.json"
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,20 @@ class Locations:
 
     def stack(self) -> dict[str, Any]:
         try:
-            described: dict[str, Any] = json.loads((self.data / "stack.json").read_text())
+            described: dict[str, Any] = json.loads((self.data / STACK_FILE).read_text())
         except FileNotFoundError:
             return {}
         return described
 
-    def file(self) -> Path:
+    def file(self, *, with_stack: bool = True) -> Path:
         """Commands read the same file as the stack they talk to, from whatever folder."""
-        return (self.config or Path(self.stack().get("config") or DEFAULT_FILE)).absolute()
+        of_stack = self.stack().get("config") if with_stack else None
+        return (self.config or Path(of_stack or DEFAULT_FILE)).absolute()
 
 
-def load(locations: Locations) -> Settings:
-    path, stack = locations.file(), locations.stack()
+def load(locations: Locations, *, with_stack: bool = True) -> Settings:
+    path = locations.file(with_stack=with_stack)
+    stack = locations.stack() if with_stack else {}
     values: dict[str, Any] = {}
     if stack:
         values["database_url"] = stack["database_url"]
@@ -47,6 +50,14 @@ def load(locations: Locations) -> Settings:
         raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
+
+
+def database_url(settings: Settings, locations: Locations) -> str:
+    if settings.database_url is None:
+        raise UnreachableError(
+            f"no stack is running in {locations.data}: start `tallygate up`, or set database_url"
+        )
+    return settings.database_url.get_secret_value()
 
 
 def explain(error: ValidationError, within: str = "") -> str:

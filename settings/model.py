@@ -1,6 +1,7 @@
 """Every setting, with its default. docs/settings.md explains them."""
 
 import json
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from pydantic import (
     HttpUrl,
     SecretStr,
     StringConstraints,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -20,7 +22,7 @@ from domain.errors import BadInputError
 from domain.findings import FindingKind, Severity
 from domain.gate import parse_duration
 from domain.ledger import HOUSE
-from domain.money import exponent
+from domain.money import MAX_AMOUNT, exponent
 
 
 def _duration(value: object) -> object:
@@ -72,7 +74,7 @@ class Connection(Section):
     default_merchant: str = HOUSE
     books_from: date | None = None
     # Minor units by currency, or by "account/currency" where the provider has several accounts.
-    opening_balance: dict[str, int] = {}
+    opening_balance: dict[str, Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]] = {}
     ignore_events: Annotated[list[Prefix], NoDecode, BeforeValidator(_as_list)] = []
     heal: bool = False
     max_fee: FeeLimit | None = None
@@ -83,6 +85,17 @@ class Connection(Section):
     @property
     def books_open_at(self) -> datetime | None:
         return datetime.combine(self.books_from, time(), UTC) if self.books_from else None
+
+    @property
+    def opening_balances(self) -> dict[tuple[str, str], int]:
+        named = ((key.rpartition("/"), amount) for key, amount in self.opening_balance.items())
+        return {(account, _currency(code)): amount for (account, _, code), amount in named}
+
+    @model_validator(mode="after")
+    def _opens_on_a_day(self) -> "Connection":
+        if self.opening_balances and self.books_from is None:
+            raise ValueError("opening_balance needs books_from")
+        return self
 
 
 class Temporal(Section):
@@ -121,6 +134,17 @@ class Alerts(Section):
     slack_url: SecretStr | None = None  # the address is itself the credential
     min_severity: Severity = Severity.WARN
     remind_every: Duration = timedelta(days=1)
+
+    @property
+    def any_channel(self) -> bool:
+        return bool(self.webhook_url or self.slack_url)
+
+    @model_validator(mode="after")
+    def _signs_its_webhook(self) -> "Alerts":
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        if self.webhook_url and not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{16,}={0,2}", secret):
+            raise ValueError("webhook_url needs a webhook_secret: `whsec_` and then base64")
+        return self
 
 
 class Settings(BaseSettings):

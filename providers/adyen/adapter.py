@@ -36,7 +36,7 @@ class AdyenOptions(Options):
     merchant_accounts: Names = Field(default=[])  # where given, all others are ignored
     api_key: SecretStr | None = None
     api_base: HttpUrl | None = None  # a stand-in for all of Adyen's hosts
-    report_origins: Names | None = None
+    report_origins: list[HttpUrl] | None = None  # where the API key may be sent for a report
 
     @field_validator("hmac_keys")
     @classmethod
@@ -57,13 +57,9 @@ class Adyen(base.Adapter):
         self.receives_webhooks = bool(self._keys)
         self._client: AdyenClient | None = None
         if key := given.api_key.get_secret_value().strip() if given.api_key else "":
-            mode = "live" if livemode else "test"
-            stand_in = str(given.api_base) if given.api_base else None
-            self._client = AdyenClient(
-                {"X-API-Key": key},
-                given.report_origins or [stand_in or f"https://ca-{mode}.adyen.com"],
-                stand_in or f"https://balance-control-{mode}.adyen.com",
-            )
+            own = f"https://ca-{'live' if livemode else 'test'}.adyen.com"
+            origins = given.report_origins or [given.api_base or own]
+            self._client = AdyenClient(key, [str(origin) for origin in origins])
             self.has_credentials = True
 
     def authenticate(
@@ -91,14 +87,6 @@ class Adyen(base.Adapter):
     def fact_key(row: Row) -> str:
         second = events.SECOND if row.label.lower() == "secondchargeback" else ""
         return (row.movement_ref or row.key) + second
-
-    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
-        if self._client is None or not account:
-            return None
-        try:
-            return {code: await self._client.balance(account, code) for code in currencies}
-        except base.RefusedError:  # a key for reports need not have the role for balances
-            return None
 
     async def download_report(self, address: str, into: Path) -> None:
         if self._client is None:

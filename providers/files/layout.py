@@ -28,6 +28,7 @@ class Layout:
     renamed: Mapping[str, str] = field(default_factory=dict)  # ours -> the only name it has here
     # A column that repeats with different meanings -> the column that the one we want is next to.
     beside: Mapping[str, str] = field(default_factory=dict)
+    has_totals: bool = True  # whether a row that begins with "Total" is a sum, and not data
 
     def heading(self, name: str) -> str:
         return self.renamed.get(name, name)

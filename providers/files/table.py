@@ -67,7 +67,7 @@ class Table:
 
     def _is_not_data(self, cells: dict[int, str]) -> bool:
         filled = [text for text in cells.values() if text]
-        if not filled or _TOTAL.fullmatch(filled[0]):
+        if not filled or (self.header.layout.has_totals and _TOTAL.fullmatch(filled[0])):
             return True
         return all(fold(text) == fold(self.header.names[place]) for place, text in cells.items())
 

@@ -47,7 +47,9 @@ class Stripe(base.Adapter):
                 key, str(given.api_base), given.requests_per_second
             )
             self.has_credentials = True
-            self.polls_events = not self._secrets if given.poll_events is None else given.poll_events
+            self.polls_events = (
+                not self._secrets if given.poll_events is None else given.poll_events
+            )
 
     def authenticate(
         self, headers: Mapping[str, str], body: bytes, now: float
@@ -73,9 +75,6 @@ class Stripe(base.Adapter):
     def fact_key(row: Row) -> str:
         by_transaction = row.kind in (RowKind.DISPUTE, RowKind.CAPTURE)
         return row.key if by_transaction else row.movement_ref or row.key
-
-    async def balance(self, account: str, currencies: list[str]) -> dict[str, int] | None:
-        return await self._client.balance(account) if self._client else None
 
     async def close(self) -> None:
         if self._client:

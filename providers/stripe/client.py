@@ -64,13 +64,19 @@ def _expand(subject: str, prefix: str = "") -> Query:
 
 
 def _delivery(subject: str, item: bytes | Raw, account: str) -> Received:
-    envelope = {"type": FETCHED + subject, "account": account or None, "data": {"object": Raw(item)}}
+    envelope = {
+        "type": FETCHED + subject,
+        "account": account or None,
+        "data": {"object": Raw(item)},
+    }
     body = json.encode(envelope)
     name = f"{_parse(item, _Head).id}:{sha256(body).hexdigest()[:16]}"
     return Received(identity_of(name, body), body)
 
 
 class StripeClient:
+    account_prefix = "acct_"
+
     def __init__(self, api_key: str, api_base: str, per_second: float) -> None:
         headers = {"Authorization": f"Bearer {api_key}", "Stripe-Version": _API_VERSION}
         self._reader = Reader("Stripe", headers, per_second)

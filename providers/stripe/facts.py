@@ -30,7 +30,9 @@ class Reading(Struct, gc=False):
     facts: list[Fact] = []
     rows: list[Row] = []
 
-    def add(self, kind: Kind, key: str, amount: int, currency: str, at: int, note: str = "") -> None:
+    def add(
+        self, kind: Kind, key: str, amount: int, currency: str, at: int, note: str = ""
+    ) -> None:
         self.facts.append(Fact(kind, key, minor(amount, currency), currency.upper(), at, note))
 
     def notice(self, intent: str | None, *others: str | None) -> Notice:
@@ -151,9 +153,9 @@ def _refund_facts(reading: Reading, refund: Refund) -> None:
         failed_at = failure.created if isinstance(failure, BalanceTransaction) else at
         reading.add(Kind.REFUND_FAILED, refund.id, refund.amount, currency, failed_at)
     debit = refund.balance_transaction
-    if isinstance(debit, BalanceTransaction):
-        if debit.reporting_category == "partial_capture_reversal":
-            reading.add(Kind.HOLD_RELEASED, INTENT, refund.amount, currency, at)
+    category = debit.reporting_category if isinstance(debit, BalanceTransaction) else None
+    if category == "partial_capture_reversal":
+        reading.add(Kind.HOLD_RELEASED, INTENT, refund.amount, currency, at)
 
 
 def read_dispute(reading: Reading, dispute: Dispute) -> Notice:

@@ -58,9 +58,7 @@ def _listed(key: str, kind: RowKind, item: Charge | Refund, amount: int, account
     )
 
 
-def balance_row(
-    transaction: BalanceTransaction, account: str, origin: Origin | None = None
-) -> Row:
+def balance_row(transaction: BalanceTransaction, account: str, origin: Origin | None = None) -> Row:
     """`origin` is the charge, refund or dispute behind it, where the caller has that at hand."""
     label = transaction.reporting_category or transaction.type
     source = transaction.source

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from domain.errors import BadInputError, UnreachableError
+from settings.loading import STACK_FILE
 from workers.local.child import Child, stop_together
 from workers.local.folder import claim_folder, write_private_file
 from workers.local.ports import LOOPBACK, reserve_exactly, reserve_first_free
@@ -17,8 +18,6 @@ from workers.local.postgres import launch_postgres
 from workers.local.signals import StopRequested, StopSignals
 from workers.local.supervisor import keep_running
 from workers.local.temporal import launch_temporal
-
-STACK_FILE = "stack.json"
 
 _USUAL_API_PORT = 8080
 _BAD_INPUT_EXIT_CODE = 2
@@ -79,7 +78,7 @@ def _start(
         "TALLYGATE_DATABASE_URL": postgres.url,
         "TALLYGATE_TEMPORAL__ADDRESS": temporal.server.address,
         "TALLYGATE_DATA": str(data),
-        **({"TALLYGATE_CONFIG": str(config)} if config else {}),
+        "TALLYGATE_CONFIG": "",  # they find the file, which may not exist yet, in the stack's own
     }
     serve = [*_TALLYGATE, "serve", "--host", LOOPBACK, "--port", str(port)]
     api = Child("api", serve, data, logs, env)

@@ -1,0 +1,153 @@
+"""Apply deliveries: facts, positions, journals, outbox and their own state, in one transaction.
+
+One delivery is a batch of one. Locks are taken in one order everywhere: deliveries, the
+connection's balance rows, the connection, accounts.
+"""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from asyncpg import Record
+from msgspec import json
+
+from activities import books
+from activities.runtime import Connected
+from db import connection as connection_db
+from db import delivery, errand, ledger, merchant, outbox, payment, reports
+from db.delivery import Arrival, Outcome
+from db.pool import Db
+from domain.booking import Booking
+from domain.dating import settle_dates
+from domain.delivery import DeliveryError, Fetch, Meaning, Origin, Reason, State, identity_of
+from domain.facts import Fact, Kind, Notice
+from providers.base import Received, Translator
+
+_OWN_NOTICES = (Origin.REPORT, Origin.OPERATOR)
+_NOTICE = json.Decoder(Notice)
+
+
+def interpret(stored: Record, translate: Translator, books_from: int | None) -> Meaning:
+    body = stored["body"]
+    if body is None or sha256(body).digest() != stored["digest"]:
+        raise DeliveryError(Reason.CORRUPTED, "the stored bytes are not those that were received")
+    try:
+        if stored["origin"] in _OWN_NOTICES:
+            meaning = Meaning(stored["origin"], _NOTICE.decode(body))
+        else:
+            meaning = translate(body)
+    except DeliveryError:
+        raise
+    except Exception as error:  # a pure function of the bytes would only fail again
+        raise DeliveryError(Reason.UNREADABLE, type(error).__name__) from error
+    if meaning.notice and not meaning.notice.facts and not meaning.notice.aliases:
+        meaning.notice = None
+    settle_dates(meaning, stored["received"], books_from)
+    return meaning
+
+
+async def apply(
+    db: Db, connection: Connected, stored: Sequence[Record], follow_up: Sequence[str] = ()
+) -> list[Outcome]:
+    """`stored` are locked deliveries of one connection, and `db` is in their transaction."""
+    outcomes: list[Outcome] = []
+    meanings: dict[int, Meaning] = {}
+    for row in stored:
+        try:
+            meanings[row["id"]] = interpret(row, connection.translate, connection.rules.books_from)
+        except DeliveryError as error:
+            said = (error.reason, error.detail, error.event_type, error.payment_ref)
+            outcomes.append(Outcome(row["id"], State.DEAD, *said))
+    await _route(db, meanings)
+    effective = {id_: meaning for id_, meaning in meanings.items() if not meaning.ignored}
+    states, refs = await _take_effect(db, connection, effective)
+    for id_, meaning in meanings.items():
+        state, reason = states.pop(id_, State.APPLIED), meaning.ignored
+        if meaning.ignored:
+            state = State.IGNORED
+        elif meaning.fetch:
+            state, reason = State.PARKED, Reason.AWAITING_FETCH
+        elif state is State.PARKED:
+            reason = Reason.MISSING_PREREQUISITE
+        outcomes.append(Outcome(id_, state, reason, None, meaning.event_type, refs.get(id_)))
+    if states:
+        await delivery.move_earlier(db, states)
+    if outcomes:
+        await delivery.record(db, outcomes, connection.rules_id, follow_up=follow_up)
+    return outcomes
+
+
+async def _route(db: Db, meanings: dict[int, Meaning]) -> None:
+    """Name each notice's merchant, and set aside the money of accounts that are not ours."""
+    routes = {route for m in meanings.values() if m.notice for route in m.notice.routes}
+    routes |= {f"account:{m.connected_account}" for m in meanings.values() if m.connected_account}
+    merchants = await merchant.resolve(db, routes) if routes else {}
+    for meaning in meanings.values():
+        notice, account = meaning.notice, meaning.connected_account
+        if account and f"account:{account}" not in merchants:
+            meaning.ignored = Reason.OTHER_ACCOUNT
+        elif notice and notice.facts and merchants:
+            for rank, route in enumerate(notice.routes):
+                if route in merchants:
+                    at = max([fact.at for fact in notice.facts])
+                    notice.facts.append(Fact(Kind.ROUTED, merchants[route], rank, "", at))
+                    break
+
+
+async def _take_effect(
+    db: Db, connection: Connected, meanings: dict[int, Meaning]
+) -> tuple[dict[int, State], dict[int, str]]:
+    name = connection.name
+    fetches: list[tuple[Fetch, int | None]] = [(m.fetch, i) for i, m in meanings.items() if m.fetch]
+    journals, states, refs = [], {}, {}
+    if rows := [row for meaning in meanings.values() for row in meaning.rows]:
+        await reports.lock(db, name)
+        journals = books.journals_for(name, await reports.merge_told(db, name, rows), "events")
+    if notices := {id_: meaning.notice for id_, meaning in meanings.items() if meaning.notice}:
+        epoch = await connection_db.lock(db, name)
+        booking = await fold(db, name, epoch, connection.settings.default_merchant, notices)
+        if booking.changes:
+            await outbox.add_payment_changes(db, name, booking.changes)
+        if connection.adapter.lists:
+            unsure = booking.to_look_up.values()
+            fetches += [(Fetch("payment", each.ref, each.account), None) for each in unsure]
+        journals += booking.journals
+        states, refs = booking.states, booking.refs
+    if fetches:
+        await errand.add_fetches(db, name, fetches)
+    await ledger.post(db, journals)
+    return states, refs
+
+
+async def fold(
+    db: Db, connection: str, epoch: int, default_merchant: str, notices: dict[int, Notice]
+) -> Booking:
+    """Load the payments that the notices name, take the notices in, and store the payments."""
+    refs = {notice.ref for notice in notices.values()}
+    unsure = {alias for notice in notices.values() for alias in notice.aliases}
+    unsure |= {notice.ref for notice in notices.values() if not notice.firm}
+    aliases = await payment.load_aliases(db, connection, unsure) if unsure else {}
+    payments = await payment.load(db, connection, refs | unsure | set(aliases.values()))
+    unknown = len(refs - payments.keys())
+    new_ids = await payment.new_ids(db, unknown) if unknown else []
+    booking = Booking(connection, epoch, default_merchant, payments, aliases, iter(new_ids))
+    for delivery_id, notice in notices.items():
+        booking.take(delivery_id, notice)
+    await payment.save(db, connection, booking)
+    return booking
+
+
+async def take_in(
+    db: Db, connection: Connected, received: Sequence[Received], origin: Origin
+) -> list[Outcome]:
+    """Store and apply what we fetched or wrote ourselves. Needs a transaction."""
+    if not received:
+        return []
+    arrivals = [Arrival(identity, connection.name, body) for identity, body in received]
+    new = await delivery.store(db, arrivals, origin, dispatch=False)
+    stored = await delivery.lock_unfinished(db, [row["id"] for row in new])
+    return await apply(db, connection, stored)
+
+
+def own_notice(notice: Notice) -> Received:
+    body = json.encode(notice)
+    return Received(identity_of(None, body), body)

@@ -1,0 +1,85 @@
+"""Account-level money: the opening of a connection's books, and the rows of its balance."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from db import connection as connection_db
+from db import ledger, merchant, reports
+from db.pool import Db
+from domain.errors import BadInputError
+from domain.ledger import HOUSE, Journal, scope_of
+from domain.postings import row_postings
+from domain.reports import Row, RowKind
+from settings.model import Connection
+
+_JOURNALS_AT_ONCE = 5000
+
+
+def journals_for(connection: str, totals: Sequence[reports.Total], memo: str) -> list[Journal]:
+    """One journal for each day, provider account and rate."""
+    journals: dict[tuple[object, ...], Journal] = {}
+    for total in totals:
+        if postings := row_postings(total.rows, scope_of(connection, total.account)):
+            said = f"{memo}, at the rate {total.rate}" if total.rate else memo
+            blank = Journal(HOUSE, total.day, [], memo=said)
+            journals.setdefault((total.day, total.account, total.rate), blank).postings += postings
+    return list(journals.values())
+
+
+async def book(db: Db, connection: str, totals: Sequence[reports.Total], memo: str) -> None:
+    journals = journals_for(connection, totals, memo)
+    for start in range(0, len(journals), _JOURNALS_AT_ONCE):
+        await ledger.post(db, journals[start : start + _JOURNALS_AT_ONCE])
+
+
+async def book_told(db: Db, connection: str, rows: Sequence[Row], memo: str) -> None:
+    await reports.lock(db, connection)
+    await book(db, connection, await reports.merge_told(db, connection, rows), memo)
+
+
+def told_row(
+    key: str, kind: RowKind, at: datetime, account: str, currency: str, amount: int
+) -> Row:
+    return Row(key, kind, kind, at, account, net_currency=currency, gross=amount, fee=0, net=amount)
+
+
+async def set_opening(
+    db: Db, connection: str, at: datetime, balances: Mapping[tuple[str, str], int]
+) -> None:
+    """By provider account and currency. Setting one again posts only the difference."""
+    rows = [
+        told_row(f"opening:{account}:{currency}", RowKind.OPENING, at, account, currency, amount)
+        for (account, currency), amount in balances.items()
+    ]
+    if rows:
+        await book_told(db, connection, rows, "opening balance")
+
+
+async def open_books(db: Db, name: str, settings: Connection) -> None:
+    """Bring what is stored about a connection into line with its settings."""
+    stored = await connection_db.register(db, name, settings.provider)
+    if stored["provider"] != settings.provider:
+        raise BadInputError(f"the connection {name} already has books with {stored['provider']}")
+    if not await merchant.exists(db, settings.default_merchant):
+        raise BadInputError(
+            f"connections.{name}.default_merchant: add the merchant {settings.default_merchant} first"
+        )
+    opens = settings.books_open_at
+    if stored["books_from"] != opens:
+        await _move_opening_day(db, name, opens)
+    if opens is not None:
+        await set_opening(db, name, opens, settings.opening_balances)
+
+
+async def _move_opening_day(db: Db, name: str, opens: datetime | None) -> None:
+    await reports.lock(db, name)
+    opened = (await connection_db.state(db, name))["books_from"]
+    if opened == opens:
+        return
+    earlier = opens is None or (opened is not None and opens < opened)
+    # The sums leave out rows from before the stored day, so there is none while they are taken.
+    await connection_db.set_books_from(db, name, None)
+    span = (opens, opened, 1) if earlier else (opened, opens, -1)
+    totals = await reports.totals_between(db, name, *span)
+    await connection_db.set_books_from(db, name, opens)
+    await book(db, name, totals, "books_from changed")

@@ -1,0 +1,143 @@
+"""Compare one connection's payments with its sources, on one snapshot."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from activities.runtime import Connected, Runtime
+from db import connection as connection_db
+from db import ledger, payment, reconciliation, reports
+from db.pool import Db, session
+from domain.booking import Payment
+from domain.coverage import Coverage
+from domain.findings import Difference, FindingKind
+from domain.history import history
+from domain.integrity import own_faults
+from domain.judgement import Judgement, Ours, Terms
+from domain.reconciliation import judge
+from domain.reports import Row, Source
+
+_PAGE = 2000
+
+
+@dataclass
+class Examined:
+    ref: str
+    payment: Payment | None
+    rows: dict[Source, list[Row]]
+    judgement: Judgement
+
+    @property
+    def account(self) -> str:
+        if self.payment:
+            return self.payment.account
+        return next((row.account for rows in self.rows.values() for row in rows), "")
+
+    @property
+    def healable(self) -> bool:
+        return bool(self.judgement.lacking) and not self.judgement.conflicting
+
+    @property
+    def overdue(self) -> bool:
+        return any(each.kind is not FindingKind.IN_FLIGHT for each in self.judgement.differences)
+
+
+@dataclass
+class Snapshot:
+    db: Db
+    connection: str
+    terms: Terms
+    epoch: int
+    imports: list[int]  # that no run has seen before
+
+    async def examined(self) -> AsyncIterator[list[Examined]]:
+        """Every payment that may differ, judged."""
+        db, name = self.db, self.connection
+        async for refs in reconciliation.differing(db, _PAGE):
+            payments = await payment.load(db, name, refs)
+            rows = await reports.of_payments(db, name, refs)
+            posted = await ledger.posted_for(db, [each.id for each in payments.values()])
+            twins = await reconciliation.twins(db, name, refs)
+            yield [
+                self._judge(ref, payments.get(ref), rows.get(ref, {}), posted, twins.get(ref))
+                for ref in refs
+            ]
+
+    def _judge(
+        self,
+        ref: str,
+        ours: Payment | None,
+        rows: dict[Source, list[Row]],
+        posted: dict[int, int],
+        twin: str | None,
+    ) -> Examined:
+        if ours is None:
+            return Examined(ref, None, rows, judge(None, rows, self.terms))
+        past, position = history(ours.facts), ours.position
+        if twin and position.captured:
+            detail = f"it is also booked under {twin}"
+            twice = Difference(
+                FindingKind.DUPLICATE_LOCAL, detail, past.currency, position.captured
+            )
+            judgement = Judgement([twice], conflicting=True)
+        else:
+            judgement = judge(Ours(past, ours.account, ours.method), rows, self.terms)
+        judgement.differences += own_faults(past, position, posted.get(ours.id, 0), self.terms)
+        return Examined(ref, ours, rows, judgement)
+
+
+@asynccontextmanager
+async def snapshot(
+    runtime: Runtime, connection: Connected, *, full: bool
+) -> AsyncIterator[Snapshot]:
+    """Unless `full`, only what changed since the last run, or differed then, is compared."""
+    name = connection.name
+    async with session(runtime.url) as db:
+        await reconciliation.take_turn(db, name)
+        renamed = False
+        while True:
+            epoch = await connection_db.begin_epoch(db, name)
+            async with db.transaction(isolation="repeatable_read"):
+                state = await connection_db.state(db, name)
+                terms = await _terms(runtime, db, connection)
+                imports = await reconciliation.unchecked_imports(db, name)
+                same_sources = set(terms.coverage) == set(state["checked_sources"])
+                since = state["checked_epoch"] if same_sources and not full else None
+                await reconciliation.find_differing(
+                    db, name, terms.coverage, terms.max_fee, since or None, imports
+                )
+                if not renamed and (renamed := await _rename_strays(runtime, db, name)):
+                    continue
+                yield Snapshot(db, name, terms, epoch, [row["id"] for row in imports])
+                return
+
+
+async def _rename_strays(runtime: Runtime, db: Db, connection: str) -> bool:
+    """Some exports name a payment only by its charge or refund."""
+    any_found = False
+    async for page in reconciliation.strays(db, connection, 10 * _PAGE):
+        any_found = True
+        async with runtime.pool.acquire() as writer, writer.transaction():
+            await reports.lock(writer, connection)
+            await reconciliation.rename_rows(writer, connection, page)
+    return any_found
+
+
+async def _terms(runtime: Runtime, db: Db, connection: Connected) -> Terms:
+    policy, limit = runtime.settings.policy, connection.settings.max_fee
+    had = await reports.last_imports(db, connection.name)
+    coverage = {
+        source: Coverage.of(await reports.periods(db, connection.name, source))
+        for source in Source
+        if source in had
+    }
+    return Terms(
+        now=int(time.time()),
+        grace=int(policy.grace.total_seconds()),
+        settlement_days=policy.settlement_days,
+        settlement_days_by_method=policy.settlement_days_by_method,
+        coverage=coverage,
+        books_from=connection.rules.books_from,
+        max_fee=(limit.fixed, limit.basis_points) if limit else None,
+    )

@@ -1,0 +1,132 @@
+"""The steps of a delivery's own workflow, and of catching up."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+from asyncpg import Record
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from activities.apply import apply, interpret
+from activities.catch_up import catch_up
+from activities.steps import Steps, database_outage, heartbeating, retry_in
+from db import delivery
+from db.delivery import Outcome
+from db.pool import UNAVAILABLE, Db
+from domain.delivery import UNFINISHED, DeliveryError, Reason, State
+
+log = structlog.get_logger()
+CATCH_UP_SECONDS = 300
+
+
+@dataclass
+class Progress:
+    state: str
+    reason: str | None = None
+
+
+class DeliverySteps(Steps):
+    @activity.defn(name="verify")
+    async def verify(self, delivery_id: int) -> Progress:
+        """Are the bytes intact, readable and ours? If not, there is nothing to claim."""
+        return await self._attempt(self._verify, delivery_id)
+
+    @activity.defn(name="claim")
+    async def claim(self, delivery_id: int) -> Progress:
+        return await self._attempt(self._claim, delivery_id)
+
+    @activity.defn(name="apply")
+    async def apply(self, delivery_id: int) -> Progress:
+        return await self._attempt(self._apply, delivery_id)
+
+    @activity.defn(name="apply_backlog")
+    async def apply_backlog(self, name: str) -> int:
+        if name not in self._runtime.connections:
+            return 0
+        try:
+            async with heartbeating():
+                return await catch_up(
+                    self._runtime, self._runtime.connection(name), CATCH_UP_SECONDS
+                )
+        except UNAVAILABLE:
+            raise database_outage() from None
+
+    async def _verify(self, db: Db, delivery_id: int) -> Progress:
+        stored = await delivery.read(db, delivery_id)
+        if stored is None or stored["state"] not in UNFINISHED:
+            return await _conclude(db, delivery_id, stored)
+        if connection := self._runtime.connections.get(stored["connection"]):
+            with suppress(DeliveryError):
+                if not interpret(stored, connection.translate, None).ignored:
+                    return Progress(stored["state"])
+        return await self._apply(db, delivery_id)  # which records why not
+
+    async def _claim(self, db: Db, delivery_id: int) -> Progress:
+        if await self._take_lease(db, delivery_id):
+            return Progress(State.CLAIMED)
+        stored = await delivery.read(db, delivery_id)
+        if stored is not None and stored["state"] in UNFINISHED:
+            raise self._lease_held()
+        return await _conclude(db, delivery_id, stored)
+
+    async def _apply(self, db: Db, delivery_id: int) -> Progress:
+        async with db.transaction():
+            stored = await delivery.lock_unfinished(db, [delivery_id])
+            if not stored:
+                return await _conclude(db, delivery_id, await delivery.read(db, delivery_id))
+            if connection := self._runtime.connections.get(stored[0]["connection"]):
+                (outcome,) = await apply(db, connection, stored)
+            else:
+                outcome = Outcome(delivery_id, State.DEAD, Reason.UNKNOWN_CONNECTION)
+                await delivery.record(db, [outcome], None, follow_up=())
+        return Progress(outcome.state, outcome.reason)
+
+    async def _attempt(
+        self, step: Callable[[Db, int], Awaitable[Progress]], delivery_id: int
+    ) -> Progress:
+        try:
+            try:
+                async with self._runtime.pool.acquire() as db:
+                    return await step(db, delivery_id)
+            except (ApplicationError, *UNAVAILABLE):
+                raise
+            except Exception as error:
+                # Only the class is kept: the message may quote the body.
+                log.error("delivery_failed", delivery=delivery_id, error=type(error).__name__)
+                return await self._count_failure(delivery_id, type(error).__name__)
+        except UNAVAILABLE:
+            raise database_outage() from None
+
+    async def _count_failure(self, delivery_id: int, detail: str) -> Progress:
+        reason, cap = Reason.INTERNAL_ERROR, self._runtime.settings.deliveries.max_attempts
+        async with self._runtime.pool.acquire() as db:
+            await self._take_lease(db, delivery_id)
+            failed = await delivery.record_failure(db, delivery_id, _lease(), reason, detail, cap)
+            if failed is None:
+                raise self._lease_held()
+            if failed["state"] == State.DEAD:
+                await delivery.workflow_done(db, delivery_id)
+                return Progress(State.DEAD, reason)
+        raise await self._retry(reason, detail, failed["attempts"])
+
+    async def _take_lease(self, db: Db, delivery_id: int) -> bool:
+        duration = self._runtime.settings.deliveries.lease
+        return await delivery.claim(db, delivery_id, _lease(), duration)
+
+    def _lease_held(self) -> ApplicationError:
+        wait = self._runtime.settings.deliveries.lease.total_seconds() / 4
+        return retry_in(wait, Reason.LEASE_HELD, "another run holds the lease")
+
+
+def _lease() -> str:
+    return str(activity.info().workflow_run_id)
+
+
+async def _conclude(db: Db, delivery_id: int, stored: Record | None) -> Progress:
+    """It was decided elsewhere, so this workflow only records the outcome."""
+    if stored is None:
+        return Progress(State.DEAD, Reason.CORRUPTED)
+    await delivery.workflow_done(db, delivery_id)
+    return Progress(stored["state"], stored["reason"])

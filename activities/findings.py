@@ -1,0 +1,144 @@
+"""Record what a comparison found."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from activities.comparison import Examined, Snapshot, snapshot
+from activities.runtime import Connected, Runtime
+from db import connection as connection_db
+from db import delivery, findings, payment, reconciliation, reports
+from db.findings import Seen
+from db.pool import Db
+from domain.coverage import Gap
+from domain.fees import fee_fault
+from domain.findings import Difference, FindingKind, Grading
+from domain.reports import Source
+
+BalanceDifference = tuple[str, str, int, int]
+
+
+async def record(
+    runtime: Runtime,
+    connection: Connected,
+    balances: Sequence[BalanceDifference],
+    *,
+    full: bool,
+    reachable: bool,
+    complete: bool,
+) -> None:
+    """Compare, and commit the findings with their holds. Without the provider, none is released."""
+    policy, name = runtime.settings.policy, connection.name
+    grading = Grading(policy.severities, policy.materiality)
+    async with (
+        snapshot(runtime, connection, full=full) as taken,
+        runtime.pool.acquire() as db,
+        db.transaction(),
+    ):
+        await findings.begin_staging(db)
+        in_flight: set[str | None] = set()
+        async for page in taken.examined():
+            seen = [finding for each in page for finding in _of_payment(each, grading)]
+            in_flight |= {each.currency for each in seen if each.kind == FindingKind.IN_FLIGHT}
+            await findings.stage(db, seen, _to_watch(page))
+        differences = await _of_account(taken, balances, in_flight)
+        await findings.stage(db, [_seen(about, [d], grading) for about, d in differences.items()])
+        await findings.stage(db, await _of_dead_letters(taken.db, name, grading))
+        await findings.commit_staged(db, name, may_release=reachable)
+        await reconciliation.mark_imports_checked(db, taken.imports)
+        sources = [source.value for source in taken.terms.coverage]
+        await connection_db.mark_checked(db, name, taken.epoch, sources, complete=complete)
+
+
+def _to_watch(page: list[Examined]) -> list[tuple[str, bool]]:
+    return [
+        (each.ref, each.judgement.settled)
+        for each in page
+        if each.judgement.differences or each.judgement.waiting
+    ]
+
+
+def _of_payment(examined: Examined, grading: Grading) -> list[Seen]:
+    """One finding of each kind, however many sources show it."""
+    by_kind: dict[FindingKind, list[Difference]] = {}
+    for difference in examined.judgement.differences:
+        by_kind.setdefault(difference.kind, []).append(difference)
+    ours = examined.payment
+    stated = [row.merchant_reference for rows in examined.rows.values() for row in rows]
+    return [
+        _seen(examined.ref, differences, grading, examined.ref)._replace(
+            merchant=ours.merchant if ours else None,
+            merchant_reference=(ours.reference if ours else None)
+            or next(filter(None, stated), None),
+            healable=examined.healable,
+        )
+        for differences in by_kind.values()
+    ]
+
+
+def _seen(
+    subject: str, differences: list[Difference], grading: Grading, ref: str | None = None
+) -> Seen:
+    shown = max(differences, key=lambda difference: abs(difference.delta or 0))
+    return Seen(
+        subject=subject,
+        kind=shown.kind,
+        provider_ref=ref,
+        merchant=None,
+        merchant_reference=None,
+        severity=grading.severity(shown.kind),
+        holds=ref is not None and any(map(grading.holds, differences)),
+        currency=shown.currency or None,
+        ours=shown.ours,
+        theirs=shown.theirs,
+        direction=shown.direction,
+        detail="; ".join(difference.detail for difference in differences)[:2000],
+        healable=False,
+    )
+
+
+async def _of_dead_letters(db: Db, connection: str, grading: Grading) -> list[Seen]:
+    groups = await delivery.dead_letters(db, connection)
+    payments = await payment.load(db, connection, [row["ref"] for row in groups if row["ref"]])
+    seen = []
+    for unknown_type, ref, reason, count, reasons in groups:
+        what = f"of the unknown type {unknown_type}" if unknown_type else f"({reasons})"
+        difference = Difference(FindingKind.DEAD_LETTERED, f"{count} dead letter(s) {what}")
+        subject = ref or (f"type:{unknown_type}" if unknown_type else f"reason:{reason}")
+        finding = _seen(subject, [difference], grading, ref)
+        if ours := payments.get(ref):
+            finding = finding._replace(merchant=ours.merchant, merchant_reference=ours.reference)
+        seen.append(finding)
+    return seen
+
+
+async def _of_account(
+    taken: Snapshot, balances: Sequence[BalanceDifference], in_flight: set[str | None]
+) -> dict[str, Difference]:
+    found = {}
+    for account, currency, ours, theirs in balances:
+        kind = FindingKind.IN_FLIGHT if currency in in_flight else FindingKind.BALANCE_MISMATCH
+        detail = f"the provider's balance{f' of {account}' if account else ''} is not ours"
+        found[f"balance:{account}:{currency}"] = Difference(kind, detail, currency, ours, theirs)
+    for source, coverage in taken.terms.coverage.items():
+        for gap in coverage.gaps:
+            if gap.batches or await reconciliation.any_begun(taken.db, taken.connection, gap):
+                found[f"gap:{source}:{gap.account}:{gap.start}"] = _gap(source, gap)
+    for row in await reports.payout_gaps(taken.db, taken.connection):
+        detail = f"the rows of payout {row['payout_ref']} do not add up to it"
+        found[f"payout:{row['payout_ref']}:{row['currency']}"] = Difference(
+            FindingKind.SOURCE_GAP, detail, row["currency"], 0, row["difference"]
+        )
+    for row in await reports.odd_account_rows(taken.db, taken.connection):
+        if fault := fee_fault(row, None):
+            found[f"row:{row.key}"] = fault
+    return found
+
+
+def _gap(source: Source, gap: Gap) -> Difference:
+    start, end = (f"{datetime.fromtimestamp(at, UTC):%F %R}" for at in (gap.start, gap.end))
+    missing = f"nothing from {start} to {end} UTC"
+    if gap.batches:
+        first, last = gap.batches
+        missing = f"no batch {first}" if first == last else f"no batches {first} to {last}"
+    whose = f" of {gap.account}" if gap.account else ""
+    return Difference(FindingKind.SOURCE_GAP, f"source {source}{whose} has {missing}")

@@ -1,0 +1,52 @@
+"""The steps of a payment's gate workflow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from temporalio import activity
+
+from activities.gate import file_override
+from activities.steps import Steps
+from db import audit, delivery, gate
+
+
+@dataclass
+class Gated:
+    connection: str
+    ref: str
+
+
+@dataclass
+class GateState:
+    held: bool  # by a finding, overridden or not
+    blocked: bool
+    next_lapse_seconds: float | None
+
+
+class GateSteps(Steps):
+    @activity.defn(name="read_holds")
+    async def read_holds(self, payment: Gated) -> GateState:
+        """Also writes to the audit trail each override that has lapsed."""
+        async with self._runtime.pool.acquire() as db:
+            overrides = await gate.overrides_of(db, payment.connection, payment.ref)
+            for row in overrides:
+                if row["seconds_left"] <= 0:
+                    said = {"override": row["id"], "expires_at": row["expires_at"]}
+                    once = f"lapse of {row['id']}"
+                    await audit.write(db, row["approver"], "override_lapsed", said, once)
+            holds = [
+                hold
+                async for hold in gate.holds(db, payment.ref)
+                if hold["connection"] == payment.connection
+            ]
+        left = [row["seconds_left"] for row in overrides if row["seconds_left"] > 0]
+        return GateState(bool(holds), any(h["blocked"] for h in holds), min(left, default=None))
+
+    @activity.defn(name="file_override")
+    async def file_override(self, payment: Gated, signal_id: str, request: Any) -> None:
+        given = request.get("request_id") if isinstance(request, dict) else None
+        plain = isinstance(given, str) and given.isalnum() and len(given) <= 64
+        request_id = f"override {given if plain else signal_id}"
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            await file_override(db, self._runtime.settings.policy, request_id, request, payment.ref)
+            await delivery.wake_workers(db)

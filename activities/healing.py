@@ -1,0 +1,58 @@
+"""Take in the provider's own record of what no webhook told us."""
+
+import asyncio
+from collections.abc import Callable
+
+from activities.apply import own_notice, take_in
+from activities.comparison import Examined, snapshot
+from activities.runtime import Connected, Runtime
+from db import audit
+from domain.delivery import Origin, State
+from domain.healing import notice_from_rows
+from providers.base import Received
+
+_LOOK_UPS_AT_ONCE = 8
+
+
+async def heal(
+    runtime: Runtime,
+    connection: Connected,
+    actor: str,
+    wanted: Callable[[Examined], bool],
+    on_payments: Callable[[int], None] = lambda count: None,
+) -> int:
+    """Returns how many payments changed. One that the sides state differently is never touched."""
+    healed = 0
+    async with snapshot(runtime, connection, full=False) as taken:
+        async for page in taken.examined():
+            chosen = [each for each in page if each.healable and wanted(each)]
+            origin, received = await _records(connection, chosen)
+            async with runtime.pool.acquire() as db, db.transaction():
+                outcomes = await take_in(db, connection, received, origin)
+                changed = {o.payment_ref for o in outcomes if o.state is State.APPLIED} - {None}
+                if changed:
+                    said = {"connection": connection.name, "payments": len(changed)}
+                    await audit.write(db, actor, "healed", said)
+            healed += len(changed)
+            on_payments(len(changed))
+    return healed
+
+
+async def _records(connection: Connected, chosen: list[Examined]) -> tuple[Origin, list[Received]]:
+    lists = connection.adapter.lists
+    if lists is None:
+        return Origin.REPORT, [_from_rows(connection, each) for each in chosen]
+    received = []
+    for start in range(0, len(chosen), _LOOK_UPS_AT_ONCE):
+        some = chosen[start : start + _LOOK_UPS_AT_ONCE]
+        for objects in await asyncio.gather(
+            *(lists.payment_objects(e.ref, e.account) for e in some)
+        ):
+            received += objects
+    return Origin.HEAL, received
+
+
+def _from_rows(connection: Connected, examined: Examined) -> Received:
+    authorized = bool(examined.payment and examined.payment.position.authorized)
+    lacking, key_of = examined.judgement.lacking, connection.adapter.fact_key
+    return own_notice(notice_from_rows(examined.ref, lacking, key_of, authorized=authorized))

@@ -1,0 +1,133 @@
+"""Load report files and lists into the rows of sources A and B, and book what they alone know."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+from msgspec.structs import replace
+from pyarrow import csv
+
+from activities import books
+from activities.runtime import Connected, Runtime
+from db import audit, reports
+from db.pool import Db
+from domain.errors import BadInputError
+from domain.reports import Period, Source
+from providers.formats import ReadOptions, Report, open_report
+
+_NO_HEADER = csv.WriteOptions(include_header=False)
+
+
+@dataclass
+class Imported:
+    file: str
+    format: str
+    connection: str
+    source: str
+    rows: int
+    new: int
+    restated: int
+    problems: list[str] = field(default_factory=list)
+
+
+async def import_files(
+    runtime: Runtime,
+    paths: Sequence[Path],
+    options: ReadOptions,
+    *,
+    connection_name: str | None,
+    actor: str,
+    stated_period: tuple[datetime, datetime] | None = None,
+    on_rows: Callable[[int], None] = lambda count: None,
+) -> list[Imported]:
+    """All of the files, or none."""
+    opened = [(path, await asyncio.to_thread(open_report, path, options)) for path in paths]
+    planned = [
+        (path, report, _owner(runtime, path, report, connection_name)) for path, report in opened
+    ]
+    results, to_book = [], []
+    async with runtime.pool.acquire() as db, db.transaction():
+        for name in sorted({connection.name for _, _, connection in planned}):
+            await reports.lock(db, name)
+        for path, report, connection in planned:
+            await reports.begin_staging(db)
+            await reports.stage_csv(db, _as_csv(report.batches(), on_rows))
+            periods = _periods(path, report, stated_period)
+            imported, totals = await _store(db, connection.name, path.name, report, periods)
+            await audit.write(
+                db, actor, "import", {**vars(imported), "problems": len(report.problems)}
+            )
+            results.append(imported)
+            to_book.append((connection.name, totals, f"import of {path.name}"))
+        for name, totals, memo in to_book:
+            await books.book(db, name, totals, memo)
+    return results
+
+
+def _owner(runtime: Runtime, path: Path, report: Report, name: str | None) -> Connected:
+    if report.unimportable:
+        raise BadInputError(report.unimportable)
+    if name is not None:
+        connection = runtime.connection(name)
+        # The neutral files can stand in for any provider's own.
+        if report.provider not in (connection.settings.provider, "standard"):
+            raise BadInputError(f"{path} is a report of {report.provider}, which {name} is not")
+        return connection
+    fitting = [c for c in runtime.connections.values() if c.settings.provider == report.provider]
+    if not fitting:
+        raise BadInputError(f"{path}: the settings have no {report.provider} connection")
+    if len(fitting) > 1:
+        names = " or ".join(connection.name for connection in fitting)
+        raise BadInputError(f"{path} may belong to {names}: say which with --connection")
+    return fitting[0]
+
+
+async def _as_csv(
+    batches: Iterator[pa.RecordBatch], on_rows: Callable[[int], None]
+) -> AsyncIterator[bytes]:
+    """Read in a thread, one batch ahead of what Postgres is taking in."""
+
+    def next_chunk() -> bytes | None:
+        if (batch := next(batches, None)) is None:
+            return None
+        sink = pa.BufferOutputStream()
+        csv.write_csv(batch, sink, _NO_HEADER)
+        on_rows(batch.num_rows)
+        return sink.getvalue().to_pybytes()
+
+    ahead = asyncio.create_task(asyncio.to_thread(next_chunk))
+    while (chunk := await ahead) is not None:
+        ahead = asyncio.create_task(asyncio.to_thread(next_chunk))
+        yield chunk
+
+
+def _periods(path: Path, report: Report, stated: tuple[datetime, datetime] | None) -> list[Period]:
+    if stated:
+        blank = [Period("", *stated)]
+        return [
+            replace(period, start=stated[0], end=stated[1]) for period in report.periods
+        ] or blank
+    # A file cannot speak for the part of its last day that came after it was written.
+    written = min(datetime.fromtimestamp(path.stat().st_mtime, UTC), datetime.now(UTC))
+    return [replace(p, end=max(p.start, min(p.end, written))) for p in report.periods]
+
+
+async def _store(
+    db: Db, connection: str, name: str, report: Report, periods: list[Period]
+) -> tuple[Imported, list[reports.Total]]:
+    source = report.source
+    import_id = await reports.begin_import(db, connection, source, report.format, name)
+    merged = await reports.merge_staged(
+        db, connection, source, import_id, unique_keys=report.unique_keys
+    )
+    await reports.add_periods(db, connection, source, periods)
+    if source is Source.SETTLEMENT:
+        whole_payouts = all(not period.complete for period in report.periods)
+        await reports.note_payout_gaps(db, connection, always_itemized=whole_payouts)
+    counts = (report.rows, merged.new, merged.restated)
+    return Imported(
+        name, report.format, connection, source, *counts, report.problems
+    ), merged.totals

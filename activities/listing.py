@@ -1,0 +1,84 @@
+"""Read sources A and B from a provider that has lists."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from activities import books
+from activities.runtime import Connected, Runtime
+from db import ledger, merchant, payment, reconciliation, reports
+from domain.reports import Period, Row, Source
+from providers.base import Lists
+
+_FIRST_WINDOW = timedelta(days=30)
+
+
+async def accounts_of(runtime: Runtime, lists: Lists) -> list[str]:
+    """The connection's own account, and every connected account that leads to a merchant."""
+    async with runtime.pool.acquire() as db:
+        return ["", *await merchant.routed_accounts(db, lists.account_prefix)]
+
+
+async def window_start(runtime: Runtime, connection: Connected, account: str) -> datetime:
+    opens = connection.settings.books_open_at
+    async with runtime.pool.acquire() as db:
+        if last := await reports.last_listed(db, connection.name, account):
+            start = last - connection.settings.lookback
+            return max(start, opens) if opens else start
+        if opens:
+            return opens
+        earliest = await payment.earliest(db, connection.name)
+    start = datetime.now(UTC) - _FIRST_WINDOW
+    if earliest is None:
+        return start
+    return min(start, datetime.fromtimestamp(earliest, UTC) - timedelta(days=1))
+
+
+async def read_window(
+    runtime: Runtime, connection: Connected, lists: Lists, account: str, start: datetime
+) -> None:
+    period = Period(account, start, datetime.now(UTC))
+    for source in Source:
+        pages = lists.rows(source, account, period.start, period.end)
+        await store_pages(runtime, connection, source, pages, ("list", account), [period])
+
+
+async def store_pages(
+    runtime: Runtime,
+    connection: Connected,
+    source: Source,
+    pages: AsyncIterator[list[Row]],
+    named: tuple[str, str],
+    periods: Sequence[Period] = (),
+) -> None:
+    """All of the pages or none: half a list would look like missing payments."""
+    name = connection.name
+    async with runtime.pool.acquire() as db, db.transaction():
+        await reports.begin_staging(db)
+        async for rows in pages:
+            await reports.stage(db, rows)
+        await reports.lock(db, name)
+        import_id = await reports.begin_import(db, name, source, *named)
+        merged = await reports.merge_staged(db, name, source, import_id, unique_keys=True)
+        await reports.add_periods(db, name, source, periods)
+        await books.book(db, name, merged.totals, "the provider's balance transactions")
+
+
+async def balance_differences(
+    runtime: Runtime, connection: Connected, lists: Lists, account: str
+) -> list[tuple[str, str, int, int]]:
+    """The account, currency, ours and theirs, wherever the two differ."""
+    theirs = await lists.balance(account)
+    if theirs is None:
+        return []
+    async with runtime.pool.acquire() as db:
+        booked = await ledger.receivable(db, connection.name)
+        pending = await reconciliation.pending_debits(db, connection.name)
+    ours = {
+        currency: booked.get((account, currency), 0) + pending.get((account, currency), 0)
+        for currency in {*theirs, *(code for owner, code in booked if owner == account)}
+    }
+    return [
+        (account, currency, amount, theirs.get(currency, 0))
+        for currency, amount in sorted(ours.items())
+        if amount != theirs.get(currency, 0)
+    ]

@@ -1,0 +1,157 @@
+"""The steps of a reconciliation run."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from temporalio import activity
+
+from activities import alerts, findings, listing
+from activities.catch_up import drain
+from activities.comparison import Examined, snapshot
+from activities.healing import heal
+from activities.runtime import Connected
+from activities.steps import Steps, heartbeating
+from db import delivery, payment, reconciliation, reports
+from db import findings as findings_db
+from domain.coverage import DAY
+from domain.errors import BadInputError, UnreachableError
+from domain.findings import Severity, SourceStatus, verdict
+from domain.reports import Row, RowKind, Source
+from providers.base import Lists
+
+_LONGEST_DRAIN_SECONDS = 120
+_LONGEST_AUTHORIZATION = 60 * DAY
+
+
+@dataclass
+class Begun:
+    run_id: int
+    connections: list[str]
+
+
+@dataclass
+class Reading:
+    connection: str
+    error: str | None = None  # why the provider could not be read
+    balances: list[tuple[str, str, int, int]] = field(default_factory=list)
+
+
+@dataclass
+class Checked:
+    connection: str
+    source: str
+    status: str
+    detail: str | None = None
+
+
+@dataclass
+class Finished:
+    run_id: int
+    verdict: str
+
+
+class ReconciliationSteps(Steps):
+    @activity.defn(name="begin_run")
+    async def begin_run(self) -> Begun:
+        await self._runtime.refresh()
+        async with self._runtime.pool.acquire() as db:
+            run_id = await reconciliation.begin_run(db, str(activity.info().workflow_run_id))
+        return Begun(run_id, sorted(self._runtime.connections))
+
+    @activity.defn(name="read_sources")
+    async def read_sources(self, name: str) -> Reading:
+        """Everything that needs the provider: its lists, healing, and its balance."""
+        runtime, reading = self._runtime, Reading(name)
+        connection = runtime.connection(name)
+        async with heartbeating():
+            await drain(runtime, connection, _LONGEST_DRAIN_SECONDS)
+            try:
+                await self._ask_provider(connection, reading)
+            except (UnreachableError, BadInputError) as error:
+                reading.error = str(error)
+        return reading
+
+    async def _ask_provider(self, connection: Connected, reading: Reading) -> None:
+        runtime, lists = self._runtime, connection.adapter.lists
+        if lists:
+            accounts = await listing.accounts_of(runtime, lists)
+            await self._read_lists(connection, lists, accounts)
+        if connection.settings.heal:
+            await heal(runtime, connection, "reconciliation", lambda each: each.overdue)
+        if lists:
+            for account in accounts:
+                reading.balances += await listing.balance_differences(
+                    runtime, connection, lists, account
+                )
+
+    async def _read_lists(self, connection: Connected, lists: Lists, accounts: list[str]) -> None:
+        runtime, starts = self._runtime, []
+        for account in accounts:
+            starts.append(await listing.window_start(runtime, connection, account))
+            await listing.read_window(runtime, connection, lists, account, starts[-1])
+        older = self._older_payments(connection, lists, max(starts).timestamp())
+        await listing.store_pages(runtime, connection, Source.PAYMENTS, older, ("look-up", ""))
+
+    async def _older_payments(
+        self, connection: Connected, lists: Lists, window_start: float
+    ) -> AsyncIterator[list[Row]]:
+        """Lists go by the day a payment began, so a change to an old one must be asked after."""
+        async with self._runtime.pool.acquire() as db:
+            since = time.time() - _LONGEST_AUTHORIZATION
+            uncaptured = await payment.uncaptured(db, connection.name, since, window_start)
+        accounts = {row["ref"]: row["account"] for row in uncaptured}
+        async with snapshot(self._runtime, connection, full=False) as taken:
+            async for page in taken.examined():
+                accounts |= {e.ref: e.account for e in page if _needs_look_up(e, window_start)}
+        for ref, account in accounts.items():
+            yield await lists.payment_rows(ref, account)
+
+    @activity.defn(name="compare")
+    async def compare(self, reading: Reading, full: bool) -> list[Checked]:
+        connection = self._runtime.connection(reading.connection)
+        checked = await self._statuses(connection, reading.error)
+        statuses = {each.status for each in checked} - {SourceStatus.NOT_CHECKED}
+        async with heartbeating():
+            await findings.record(
+                self._runtime,
+                connection,
+                reading.balances,
+                full=full,
+                reachable=reading.error is None,
+                complete=statuses == {SourceStatus.OK},
+            )
+        return checked
+
+    async def _statuses(self, connection: Connected, error: str | None) -> list[Checked]:
+        if error:
+            return [Checked(connection.name, s, SourceStatus.UNREACHABLE, error) for s in Source]
+        async with self._runtime.pool.acquire() as db:
+            imported = await reports.last_imports(db, connection.name)
+        checked = []
+        for source in Source:
+            status, detail = SourceStatus.OK, None
+            if source not in imported:
+                status, detail = SourceStatus.NOT_CHECKED, "no API key, and no file was imported"
+            elif datetime.now(UTC) - imported[source] > connection.settings.reports_overdue_after:
+                status, detail = SourceStatus.OVERDUE, f"last imported {imported[source]:%F %R} UTC"
+            checked.append(Checked(connection.name, source, status, detail))
+        return checked
+
+    @activity.defn(name="finish_run")
+    async def finish_run(self, run_id: int, sources: list[Checked]) -> Finished:
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            counts = await findings_db.count_open(db)
+            breaks = counts.get(Severity.BREAK, 0) + counts.get(Severity.CRITICAL, 0)
+            result = verdict({each.status for each in sources}, breaks)
+            await reconciliation.finish_run(db, run_id, result, sources)
+            await alerts.queue_new(db, self._runtime.settings.alerts, run_id)
+            await delivery.wake_workers(db)
+        return Finished(run_id, result)
+
+
+def _needs_look_up(examined: Examined, window_start: float) -> bool:
+    listed = examined.rows.get(Source.PAYMENTS, [])
+    just_listed = any(r.kind != RowKind.REFUND and r.at.timestamp() >= window_start for r in listed)
+    return not just_listed and bool(examined.judgement.differences or examined.judgement.waiting)

@@ -1,0 +1,30 @@
+"""The exception report: a run's verdict, with the findings and the gate as they now stand."""
+
+from datetime import timedelta
+from typing import Any
+
+from db import findings, gate, payment, reconciliation
+from db.pool import Db
+from settings.model import Policy
+
+_LAPSED_OVERRIDES_SHOWN_FOR = timedelta(days=7)
+_LAPSING_SHOWN = 100
+
+
+async def report(db: Db, policy: Policy, run_id: int, limit: int | None = None) -> dict[str, Any]:
+    """Its lists are asynchronous iterators: read them in the same transaction, one at a time."""
+    run = await reconciliation.run(db, run_id)
+    return {
+        "verdict": run["verdict"],
+        "run": run["id"],
+        "sources": run["sources"],
+        "counts": await findings.count_open(db),
+        "findings": findings.gravest_first(db, limit),
+        "blocked": gate.blocked(db),
+        "all_payouts_stopped": await gate.all_stopped(db, policy.stop_payouts_above),
+        "exposure": await gate.exposure(db),
+        "overrides": gate.recent_overrides(db, _LAPSED_OVERRIDES_SHOWN_FOR),
+        "lapsing": payment.lapsing(
+            db, policy.authorization_lifetime, policy.lapse_warning, _LAPSING_SHOWN
+        ),
+    }

@@ -1,0 +1,58 @@
+"""What the steps that Temporal runs have in common."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from activities.runtime import Runtime
+from db import delivery
+from domain.delivery import Reason, backoff_seconds
+
+HEARTBEAT_TIMEOUT = timedelta(seconds=20)
+_LONGEST_OUTAGE_WAIT_SECONDS = 5
+
+
+class Steps:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def _retry(self, reason: Reason, detail: str, attempts: int) -> ApplicationError:
+        """Temporal adds no jitter and knows no budget, so each failure names its own delay."""
+        limits = self._runtime.settings.deliveries
+        first, longest = limits.first_retry.total_seconds(), limits.longest_retry.total_seconds()
+        async with self._runtime.pool.acquire() as db:
+            slot = await delivery.take_retry_slot(db, limits.retries_per_second)
+        delay = max(slot, backoff_seconds(attempts, first, longest, random.random()))
+        return retry_in(delay, reason, detail)
+
+
+def retry_in(seconds: float, reason: Reason, detail: str) -> ApplicationError:
+    delay = timedelta(seconds=max(seconds, 0.001))  # Temporal reads zero as no delay given
+    return ApplicationError(detail, type=reason.value, next_retry_delay=delay)
+
+
+def database_outage() -> ApplicationError:
+    attempt = activity.info().attempt
+    delay = backoff_seconds(attempt, 0.5, _LONGEST_OUTAGE_WAIT_SECONDS, random.random())
+    return retry_in(delay, Reason.DATABASE_UNAVAILABLE, "Postgres cannot be reached")
+
+
+@asynccontextmanager
+async def heartbeating() -> AsyncIterator[None]:
+    """Lets Temporal hand long work to another worker soon after this one dies."""
+
+    async def beat() -> None:
+        while True:
+            activity.heartbeat()
+            await asyncio.sleep(2)
+
+    task = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        task.cancel()

@@ -1,0 +1,68 @@
+"""The HTTP application and its process."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+from aiohttp import web
+
+from activities.intake import Intake
+from activities.runtime import Runtime
+from api.delivery import MAX_BODY_BYTES, Door
+from api.gate import Gate
+from api.problems import unavailable
+from db.pool import UNAVAILABLE
+from domain.errors import BadInputError
+
+log = structlog.get_logger()
+_READY_TIMEOUT_SECONDS = 3
+
+
+def build_app(runtime: Runtime, intake: Intake) -> web.Application:
+    async def ready(request: web.Request) -> web.Response:
+        try:
+            async with asyncio.timeout(_READY_TIMEOUT_SECONDS):
+                await runtime.pool.execute("SELECT FROM deliveries LIMIT 0")
+        except UNAVAILABLE:
+            return unavailable("not_ready", "The database cannot be reached.")
+        return web.Response(text="ready\n")
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
+    app.router.add_post("/webhooks/{connection}", Door(runtime, intake).receive)
+    app.router.add_get("/v1/gate/{payment}", Gate(runtime).ask)
+    app.router.add_get("/readyz", ready)
+    return app
+
+
+@asynccontextmanager
+async def serving(runtime: Runtime, host: str, port: int) -> AsyncIterator[str]:
+    """Yields the address. On leaving, requests in hand are committed and answered first."""
+    intake = Intake(runtime.pool)
+    # Signatures are over the bytes as sent, so nothing is decompressed.
+    runner = web.AppRunner(
+        build_app(runtime, intake), access_log=None, auto_decompress=False, shutdown_timeout=8
+    )
+    await runner.setup()
+    helpers = [
+        asyncio.create_task(helper) for helper in (intake.keep_committing(), intake.keep_counting())
+    ]
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            raise BadInputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        yield "http://{}:{}".format(*runner.addresses[0][:2])
+    finally:
+        await runner.cleanup()
+        for helper in helpers:
+            helper.cancel()
+        await asyncio.gather(*helpers, return_exceptions=True)
+
+
+async def run_server(runtime: Runtime, host: str, port: int) -> None:
+    """Until cancelled."""
+    await runtime.prepare()
+    async with serving(runtime, host, port) as address:
+        log.info("api_started", address=address)
+        await runtime.follow_settings()

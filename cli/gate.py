@@ -1,0 +1,65 @@
+"""tallygate gate"""
+
+import click
+
+from cli.output import print_result, print_rows
+from cli.running import FAULT, database, locations, runs, runtime
+from db import gate as gate_db
+from domain.gate import EXPLANATIONS
+
+COLUMNS = "provider_ref connection merchant blocked mode findings overridden_until"
+
+
+@click.group()
+def gate() -> None:
+    """See which payments are held, and break the glass."""
+
+
+@gate.command("list")
+@click.option("--limit", type=click.IntRange(1, 10**9), help="[default: every hold]")
+@click.option("--after", metavar="ID", help="Go on from the last payment of a page.")
+@click.option("--all", is_flag=True, expose_value=False, hidden=True)
+@runs
+async def list_(limit: int | None, after: str | None) -> None:
+    """Held payments. `blocked` is false while an override is in force."""
+    async with database() as db:
+        rows = gate_db.holds(db, after=after, limit=limit)
+        await print_rows(rows, COLUMNS, limit=limit, empty="No payment is held.")
+
+
+@gate.command()
+@click.argument("name", metavar="ID")
+@click.option("--connection", metavar="NAME")
+@runs
+async def check(name: str, connection: str | None) -> int:
+    """May this payment's money be paid out? Exits 1 if not."""
+    from activities.gate import check_payout
+    from settings.loading import load
+
+    async with database() as db:
+        answer = await check_payout(db, load(locations()).policy, name, connection)
+    sentence = f"No. {EXPLANATIONS[answer.refusal]}" if answer.refusal else "Yes."
+    await print_result(answer.document(), sentence)
+    return FAULT if answer.refusal else 0
+
+
+@gate.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--approver", metavar="NAME", help="Who answers for it.  [required]")
+@click.option("--reason", help="[required]")
+@click.option("--for", "lasting", metavar="DURATION", help="Such as 2h.  [required]")
+@runs
+async def override(
+    ids: tuple[str, ...], approver: str | None, reason: str | None, lasting: str | None
+) -> None:
+    """Lift the holds on these payments for a while.
+
+    It covers their findings as they stand now. Every override is audited, a refused one too.
+    """
+    from workers import requests
+
+    asked: dict[str, object] = {"approver": approver, "reason": reason, "payments": list(ids)}
+    async with runtime() as opened:
+        filed = await requests.override(opened, asked | ({"for": lasting} if lasting else {}))
+    sentence = f"{len(filed['payments'])} payment(s) are open until {filed['expires_at']}."
+    await print_result(filed, sentence)

@@ -1,0 +1,71 @@
+"""tallygate backfill, and tallygate heal"""
+
+from pathlib import Path
+
+import click
+
+from activities import backfill as backfilling
+from activities import healing
+from activities.comparison import Examined
+from activities.runtime import Connected, Runtime
+from cli.files import FILE, load_files, read_options
+from cli.output import print_result
+from cli.progress import progress_bar
+from cli.running import actor, runs, runtime
+from providers.files.options import ReadOptions
+
+_connection = click.option("--connection", metavar="NAME", help="[default: every one]")
+
+
+def _chosen(opened: Runtime, name: str | None) -> list[Connected]:
+    return [opened.connection(name)] if name else list(opened.connections.values())
+
+
+async def load_history(opened: Runtime, connections: list[Connected]) -> int:
+    with progress_bar() as tell:
+        return sum([await backfilling.backfill(opened, c, actor(), tell) for c in connections])
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=FILE)
+@_connection
+@read_options
+@runs
+async def backfill(files: tuple[Path, ...], connection: str | None, options: ReadOptions) -> None:
+    """Load history since `books_from`, from the provider's lists or from report FILES.
+
+    It books only what is absent, and goes on from where it was stopped.
+    """
+    async with runtime(writes=True) as opened:
+        connections = _chosen(opened, connection)
+        if files:
+            owners = {
+                each.connection for each in await load_files(opened, files, options, connection)
+            }
+            connections = [each for each in connections if each.name in owners]
+        loaded = await load_history(opened, connections)
+    await print_result(
+        {"loaded": loaded}, f"Loaded {loaded:,} record(s). Next: tallygate reconcile"
+    )
+
+
+@click.command()
+@click.argument("refs", metavar="[PAYMENT]...", nargs=-1)
+@_connection
+@runs
+async def heal(refs: tuple[str, ...], connection: str | None) -> None:
+    """Book what the provider has and no webhook told us: for these payments, or all past grace.
+
+    A payment that the two sides state differently is left for a person.
+    """
+
+    def wanted(examined: Examined) -> bool:
+        return examined.ref in refs if refs else examined.overdue
+
+    async with runtime(writes=True) as opened:
+        chosen = _chosen(opened, connection)
+        healed = sum([await healing.heal(opened, each, actor(), wanted) for each in chosen])
+    sentence = (
+        f"Healed {healed:,} payment(s). The next `tallygate reconcile` closes their findings."
+    )
+    await print_result({"healed": healed}, sentence)

@@ -1,0 +1,63 @@
+"""The command's entry point. A command's module is imported only when that command is run."""
+
+from importlib import import_module
+
+import click
+
+from cli.options import shared_options
+
+# Each command's module and summary, in the order that --help shows them.
+_COMMANDS = {
+    "demo": ("demo", "Tell the whole story on a simulated Stripe and Adyen."),
+    "up": ("processes", "Run Postgres, Temporal, the API and a worker on this machine."),
+    "connect": ("connect", "Start on an existing account with only a read-only key."),
+    "reconcile": ("reconciliation", "Compare the ledger with the providers now."),
+    "findings": ("findings", "List and resolve what does not add up."),
+    "gate": ("gate", "See which payments are held, and break the glass."),
+    "payments": ("payment", "Positions, and the story of one payment."),
+    "deliveries": ("delivery", "The inbox and its dead letters."),
+    "ledger": ("ledger", "The trial balance, and a check of every chain."),
+    "inspect": ("files", "Say what a report is, and total it."),
+    "import": ("files", "Load reports."),
+    "backfill": ("healing", "Load a connection's history."),
+    "heal": ("healing", "Take in the provider's record of webhooks that never came."),
+    "replay": ("ledger", "Rebuild every position from the stored bytes, and compare."),
+    "runs": ("reconciliation", "Past reconciliations and their verdicts."),
+    "merchants": ("merchant", "Add, change and import merchants."),
+    "keys": ("keys", "API keys."),
+    "audit": ("keys", "Who did what."),
+    "serve": ("processes", "Run the API on your own Postgres."),
+    "worker": ("processes", "Run a worker on your own Postgres and Temporal."),
+    "migrate": ("processes", "Bring the database's schema up to date."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        offered = vars(import_module(f"cli.{_COMMANDS[cmd_name][0]}")).values()
+        return next(c for c in offered if isinstance(c, click.Command) and c.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tallygate")
+@shared_options
+def tallygate() -> None:
+    """Book payment webhooks exactly once, reconcile them, and hold what does not add up.
+
+    \b
+    Exit codes: 0 done; 1 the gate is closed or a check found a fault;
+    2 bad usage or unreadable input; 3 a service could not be reached.
+    """
+
+
+def main() -> None:
+    tallygate(prog_name="tallygate")

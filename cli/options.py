@@ -1,0 +1,77 @@
+"""Options that go before or after any command."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+FIRST_PAGE = 50
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        ctx.meta[f"tallygate.{option.name}"] = value
+
+
+def _given(name: str) -> Any:
+    return click.get_current_context().meta.get(f"tallygate.{name}")
+
+
+def shared_options(command: F) -> F:
+    remembered: dict[str, Any] = {"callback": _remember, "expose_value": False}
+    for option in (
+        click.option("--csv", is_flag=True, help="Print CSV.", **remembered),
+        click.option("--json", is_flag=True, help="Print one JSON document.", **remembered),
+        click.option(
+            "--data", metavar="DIR", help="The stack's folder [TALLYGATE_DATA].", **remembered
+        ),
+        click.option(
+            "--config", metavar="FILE", help="The settings [TALLYGATE_CONFIG].", **remembered
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def output_format() -> str:
+    return "json" if _given("json") else "csv" if _given("csv") else "table"
+
+
+def config_path() -> Path | None:
+    named = _given("config") or os.environ.get("TALLYGATE_CONFIG")
+    return Path(named) if named else None
+
+
+def data_path() -> Path:
+    if named := _given("data") or os.environ.get("TALLYGATE_DATA"):
+        return Path(named).absolute()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "tallygate"
+
+
+def paged(command: F) -> F:
+    """Gives the command `limit`, which `runs` sets to None for --all, and `after`."""
+    for option in (
+        click.option("--after", metavar="ID", help="Go on from the last row of a page."),
+        click.option("--all", "everything", is_flag=True, help="Every row, not only a first page."),
+        click.option(
+            "--limit", type=click.IntRange(1, 10**9), default=FIRST_PAGE, show_default=True
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def number(text: str | None, prefix: str = "") -> int | None:
+    """An id of ours, as given to --after."""
+    if text is None:
+        return None
+    digits = text.removeprefix(prefix)
+    if not (digits.isascii() and digits.isdecimal() and len(digits) < 19):
+        raise click.BadParameter(f"{text!r} is not an id from this list", param_hint="--after")
+    return int(digits)
+
+
+ROW_ID = click.IntRange(1, 2**63 - 1)

@@ -1,0 +1,94 @@
+"""tallygate reconcile, and tallygate runs"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from activities.report import report
+from cli import running
+from cli.findings import COLUMNS
+from cli.options import number, output_format, paged
+from cli.output import as_list, count, heading, print_json, print_rows, print_table
+from cli.running import FAULT, UNREACHABLE, database, runtime
+from db import reconciliation
+from domain.findings import Severity, SourceStatus, Verdict
+from domain.money import shown
+
+if TYPE_CHECKING:
+    from activities.runtime import Runtime
+
+_FINDINGS_IN_A_TABLE = 200
+_COLOURS = {Verdict.OK: "green", Verdict.MISMATCH: "red", Verdict.DEGRADED: "yellow"}
+
+
+@click.command()
+@click.option(
+    "--fail-on",
+    type=click.Choice([severity.value for severity in Severity]),
+    default="break",
+    show_default=True,
+    help="Exit 1 while a finding this grave is open.",
+)
+@click.option("--full", is_flag=True, help="Compare every payment, not only those that changed.")
+@running.runs
+async def reconcile(fail_on: str, full: bool) -> int:
+    """Compare the ledger with each connection's sources now, and print the report."""
+    async with runtime() as opened:
+        return await reconcile_and_print(opened, Severity(fail_on), full=full)
+
+
+async def reconcile_and_print(opened: "Runtime", fail_on: Severity, *, full: bool) -> int:
+    from workers.requests import reconcile_now
+
+    run_id = await reconcile_now(opened, full=full)
+    limit = _FINDINGS_IN_A_TABLE if output_format() == "table" else None
+    async with opened.pool.acquire() as db, db.transaction(isolation="repeatable_read"):
+        result = await report(db, opened.settings.policy, run_id, limit)
+        if output_format() == "json":
+            await print_json(result)
+        elif output_format() == "csv":
+            await print_rows(result["findings"], COLUMNS)
+        else:
+            await print_report(result)
+    if any(Severity(severity).at_least(fail_on) for severity in result["counts"]):
+        return FAULT
+    if any(source["status"] == SourceStatus.UNREACHABLE for source in result["sources"]):
+        return UNREACHABLE
+    return FAULT if result["verdict"] == Verdict.DEGRADED else 0
+
+
+async def print_report(result: dict[str, Any]) -> None:
+    verdict = click.style(result["verdict"], fg=_COLOURS[result["verdict"]], bold=True)
+    click.echo(f"Run {result['run']}: {verdict}")
+    heading("Sources (A is the provider's payments, B its settlement report)")
+    await print_table(result["sources"], "connection source status detail", "No connection is set.")
+    heading("Findings")
+    more = sum(result["counts"].values()) - await print_table(result["findings"], COLUMNS)
+    if more > 0:
+        click.echo(f"and {more:,} more: see `tallygate findings list --all`")
+    if exposure := ", ".join(f"{shown(n, code)} {code}" for code, n in result["exposure"].items()):
+        click.echo(f"\nExposure: {exposure}")
+    click.echo(f"Blocked: {await count(result['blocked']):,} payment(s)")
+    if result["all_payouts_stopped"]:
+        click.secho("So many findings are open that all payouts are stopped.", fg="red")
+    for part, title, columns in (
+        ("overrides", "Overrides", "id live approver expires_at payments reason"),
+        (
+            "lapsing",
+            "Authorisations close to lapsing",
+            "provider_ref currency authorized lapses_at",
+        ),
+    ):
+        if rows := await as_list(result[part]):
+            heading(title)
+            await print_table(rows, columns)
+
+
+@click.command()
+@paged
+@running.runs
+async def runs(limit: int | None, after: str | None) -> None:
+    """Past reconciliations and their verdicts, newest first."""
+    async with database() as db:
+        rows = reconciliation.runs(db, number(after), limit)
+        await print_rows(rows, "id verdict started_at finished_at", limit=limit)

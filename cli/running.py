@@ -1,0 +1,115 @@
+"""Run a command: its event loop, its services, and the exit code for each way it can end."""
+
+import asyncio
+import functools
+import getpass
+import logging
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from cli.options import config_path, data_path, shared_options
+from domain.errors import BadInputError, UnreachableError
+
+if TYPE_CHECKING:
+    from activities.runtime import Runtime
+    from db.pool import Db
+    from settings.loading import Locations
+
+T = TypeVar("T")
+FAULT, BAD_INPUT, UNREACHABLE = 1, 2, 3
+
+
+def runs(command: Callable[..., Any]) -> Callable[..., None]:
+    """The command may be a coroutine, and may return an exit code."""
+
+    @shared_options
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        if arguments.pop("everything", False):
+            arguments["limit"] = None
+        with _exit_codes():
+            result = command(**arguments)
+            code = run_async(result) if asyncio.iscoroutine(result) else result
+            sys.stdout.flush()
+        sys.exit(code)
+
+    return run
+
+
+def run_async(work: Coroutine[Any, Any, T]) -> T:
+    import uvloop
+
+    return uvloop.run(work)
+
+
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)
+    except (BadInputError, UnreachableError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT if isinstance(error, BadInputError) else UNREACHABLE)
+
+
+def locations() -> "Locations":
+    from settings.loading import Locations
+
+    return Locations(config_path(), data_path())
+
+
+def set_up_logging() -> None:
+    import structlog
+
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
+    logging.basicConfig(level=logging.ERROR)
+
+
+@asynccontextmanager
+async def runtime(
+    where: "Locations | None" = None, *, writes: bool = False
+) -> AsyncIterator["Runtime"]:
+    from activities.runtime import open_runtime
+    from db.pool import explaining_failures
+
+    set_up_logging()
+    with explaining_failures():
+        async with open_runtime(where or locations()) as opened:
+            if writes:
+                await opened.prepare()
+            yield opened
+
+
+@asynccontextmanager
+async def database() -> AsyncIterator["Db"]:
+    """One transaction, for commands that need nothing but Postgres."""
+    from db.pool import explaining_failures, session
+    from settings.loading import database_url, load
+
+    where = locations()
+    url = database_url(load(where), where)
+    with explaining_failures():
+        async with session(url) as db, db.transaction():
+            yield db
+
+
+def actor() -> str:
+    """Who is at the keyboard, for the audit trail."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"

@@ -1,0 +1,91 @@
+"""Unfinished work, as the dispatcher sees it: rows whose workflow is due to be started."""
+
+from collections.abc import Sequence
+
+from asyncpg import Record
+
+from db.pool import Db
+
+# A started workflow is started again after this long, which does nothing unless it was lost.
+_LOOK_AGAIN = "interval '1 minute'"
+_UNFINISHED = "state IN ('received', 'claimed')"
+
+
+async def backlog(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
+    """For each connection, among the oldest that wait: how many, how old, and how many are begun."""
+    return await db.fetch(
+        f"""SELECT connection, count(*) AS waiting,
+                   count(*) FILTER (WHERE workflow_due_at > now()) AS begun,
+                   extract(epoch FROM now() - min(received_at)
+                           FILTER (WHERE state = 'received' OR lease_until < now()))::float AS age
+            FROM (
+                SELECT * FROM deliveries WHERE {_UNFINISHED} AND attempts = 0
+                  AND connection <> ALL($1) ORDER BY id LIMIT $2
+            ) oldest GROUP BY connection""",
+        beside,
+        limit,
+    )
+
+
+async def take_unfinished(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
+    return await _take(
+        db, f"{_UNFINISHED} AND (connection <> ALL($2) OR attempts > 0) ORDER BY id", limit, beside
+    )
+
+
+async def take_follow_ups(db: Db, at_once: int) -> tuple[list[Record], int]:
+    """Deliveries that a batch has decided, and how many such workflows are under way already."""
+    decided = "state NOT IN ('received', 'claimed')"
+    begun = await db.fetchval(
+        f"SELECT count(*) FROM deliveries WHERE workflow_due_at > now() AND {decided}"
+    )
+    return await _take(db, f"{decided} ORDER BY workflow_due_at", max(0, at_once - begun)), begun
+
+
+async def _take(db: Db, which: str, limit: int, *arguments: object) -> list[Record]:
+    return await db.fetch(
+        f"""UPDATE deliveries SET workflow_due_at = now() + {_LOOK_AGAIN} WHERE id = ANY(ARRAY(
+                SELECT id FROM deliveries WHERE workflow_due_at <= now() AND {which}
+                LIMIT $1 FOR UPDATE SKIP LOCKED
+            )) RETURNING id, connection, identity, state""",
+        limit,
+        *arguments,
+    )
+
+
+async def give_back(db: Db, ids: Sequence[int]) -> None:
+    await db.execute(
+        """UPDATE deliveries SET workflow_due_at = now()
+           WHERE id = ANY($1) AND workflow_due_at IS NOT NULL""",
+        ids,
+    )
+
+
+async def take_errands(db: Db, at_once: int) -> list[Record]:
+    return await db.fetch(
+        f"""UPDATE errands SET due_at = now() + {_LOOK_AGAIN} WHERE id IN (
+                SELECT id FROM errands WHERE due_at <= now() ORDER BY due_at
+                LIMIT $1 FOR UPDATE SKIP LOCKED
+            ) RETURNING id, kind""",
+        at_once,
+    )
+
+
+async def take_gate_signals(db: Db, limit: int) -> list[Record]:
+    """They come back unless the transaction commits."""
+    return await db.fetch(
+        """DELETE FROM gate_signals WHERE id = ANY(ARRAY(
+               SELECT id FROM gate_signals ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED
+           )) RETURNING connection, ref""",
+        limit,
+    )
+
+
+async def start_over(db: Db) -> None:
+    """Temporal has lost its store, so every workflow that should be running is due again."""
+    await db.execute(
+        """UPDATE deliveries SET workflow_due_at = now()
+           WHERE workflow_due_at > now() AND state IN ('received', 'claimed');
+           INSERT INTO gate_signals (connection, ref)
+           SELECT DISTINCT connection, provider_ref FROM holds"""
+    )

@@ -1,0 +1,197 @@
+"""Findings through their life: seen, changed, closed, or resolved by a person."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from asyncpg import Record
+
+from db.pool import Db, stream
+
+LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
+            CASE WHEN num_nonnulls(ours, theirs) > 0
+                 THEN coalesce(theirs, 0) - coalesce(ours, 0) END AS delta,
+            currency, extract(epoch FROM coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
+                AS age_seconds,
+            direction, detail, connection, merchant, holds, healable, state, first_seen,
+            resolved_by, note"""
+_BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], severity)"
+
+
+class Seen(NamedTuple):
+    subject: str
+    kind: str
+    provider_ref: str | None
+    merchant: str | None
+    merchant_reference: str | None
+    severity: str
+    holds: bool
+    currency: str | None
+    ours: int | None
+    theirs: int | None
+    direction: str | None
+    detail: str
+    healable: bool
+
+
+_SEEN = ", ".join(Seen._fields)
+_DESCRIBING = Seen._fields[2:]
+
+
+@dataclass(frozen=True)
+class Filter:
+    ids: Sequence[int] = ()
+    state: str | None = "open"
+    kind: str | None = None
+    severity: str | None = None
+    connection: str | None = None
+    payment: str | None = None
+
+    def arguments(self) -> tuple[object, ...]:
+        return (self.ids, self.state, self.kind, self.severity, self.connection, self.payment)
+
+
+_FILTER = """(cardinality($1::bigint[]) = 0 OR id = ANY($1)) AND ($2::text IS NULL OR state = $2)
+             AND ($3::text IS NULL OR kind = $3) AND ($4::text IS NULL OR severity = $4)
+             AND ($5::text IS NULL OR connection = $5) AND ($6::text IS NULL OR provider_ref = $6)"""
+
+
+async def begin_staging(db: Db) -> None:
+    await db.execute(
+        f"""CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT {_SEEN} FROM findings WITH NO DATA;
+            CREATE TEMP TABLE to_watch (ref text COLLATE "C", settled boolean) ON COMMIT DROP"""
+    )
+
+
+async def stage(db: Db, seen: Sequence[Seen], to_watch: Sequence[tuple[str, bool]] = ()) -> None:
+    for table, records in (("seen", seen), ("to_watch", to_watch)):
+        if records:
+            await db.copy_records_to_table(table, records=records)
+
+
+async def commit_staged(db: Db, connection: str, *, may_release: bool) -> None:
+    """Make the findings those that were staged. The holds bind when the transaction commits."""
+    await db.execute("ANALYZE seen, to_watch; SET LOCAL work_mem = '128MB'")
+    # Outbound money locks the same rows before it reads the holds, so neither misses the other.
+    await db.execute(
+        """SELECT FROM merchants WHERE id IN (SELECT merchant FROM seen WHERE holds)
+           ORDER BY id FOR NO KEY UPDATE"""
+    )
+    await _update_seen(db, connection, may_release=may_release)
+    await _telling_gates(
+        db,
+        f"""INSERT INTO findings (connection, {_SEEN}) SELECT $1, * FROM seen s WHERE NOT EXISTS (
+                SELECT FROM findings f WHERE f.state <> 'closed'
+                   AND (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind)
+            ) ORDER BY subject, kind RETURNING connection, provider_ref, holds""",
+        connection,
+    )
+    if may_release:
+        await _telling_gates(
+            db,
+            """UPDATE findings f SET state = 'closed', closed_at = now()
+               WHERE state IN ('open', 'resolved') AND connection = $1 AND NOT EXISTS (
+                   SELECT FROM seen s WHERE (s.subject, s.kind) = (f.subject, f.kind)
+               ) RETURNING connection, provider_ref, holds""",
+            connection,
+        )
+        await db.execute(
+            """DELETE FROM watched w
+               WHERE connection = $1 AND NOT EXISTS (SELECT FROM to_watch t WHERE t.ref = w.ref)""",
+            connection,
+        )
+    await db.execute(
+        """INSERT INTO watched AS w SELECT ref, $1, settled FROM to_watch
+           ON CONFLICT (ref, connection) DO UPDATE SET settled = excluded.settled
+           WHERE w.settled <> excluded.settled""",
+        connection,
+    )
+
+
+async def _update_seen(db: Db, connection: str, *, may_release: bool) -> None:
+    """Where the compared values have changed, a resolution lapses and an override stops covering."""
+    same = "(f.detail, f.ours, f.theirs) IS NOT DISTINCT FROM (s.detail, s.ours, s.theirs)"
+    stored, seen = (", ".join(f"{side}.{name}" for name in _DESCRIBING) for side in "fs")
+    await _telling_gates(
+        db,
+        f"""UPDATE findings f SET ({", ".join(_DESCRIBING)}) = ({seen}),
+                version = CASE WHEN {same} THEN version ELSE version + 1 END,
+                changed_at = CASE WHEN {same} THEN changed_at ELSE clock_timestamp() END,
+                alerted = alerted AND ({same} OR state = 'open'),
+                state = CASE WHEN {same} THEN state ELSE 'open' END,
+                resolved_by = CASE WHEN {same} THEN resolved_by END,
+                note = CASE WHEN {same} THEN note END,
+                closed_at = CASE WHEN {same} THEN closed_at END
+            FROM seen s
+            WHERE (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind) AND f.state <> 'closed'
+              AND ({stored}) IS DISTINCT FROM ({seen}) AND ($2 OR s.holds OR NOT f.holds)
+            RETURNING connection, f.provider_ref, f.severity <> 'info' AS holds""",
+        connection,
+        may_release,
+    )
+
+
+async def _telling_gates(db: Db, change: str, *arguments: object) -> None:
+    await db.execute(
+        f"""WITH changed AS ({change}) INSERT INTO gate_signals (connection, ref)
+            SELECT DISTINCT connection, provider_ref FROM changed
+            WHERE holds AND provider_ref IS NOT NULL""",
+        *arguments,
+    )
+
+
+async def lock_open(db: Db, which: Filter, limit: int) -> list[Record]:
+    return await db.fetch(
+        f"SELECT * FROM findings WHERE {_FILTER} ORDER BY id LIMIT $7 FOR NO KEY UPDATE",
+        *which.arguments(),
+        limit,
+    )
+
+
+async def resolve(db: Db, ids: Sequence[int], person: str, note: str) -> None:
+    await _telling_gates(
+        db,
+        """UPDATE findings SET state = 'resolved', resolved_by = $2, note = $3, closed_at = now()
+           WHERE id = ANY($1) RETURNING connection, provider_ref, holds""",
+        ids,
+        person,
+        note,
+    )
+
+
+def listing(
+    db: Db, which: Filter, after: int | None = None, limit: int | None = None
+) -> AsyncIterator[dict[str, Any]]:
+    return stream(
+        db,
+        f"""SELECT {LISTED} FROM findings WHERE {_FILTER} AND ($7::bigint IS NULL OR id > $7)
+            ORDER BY id LIMIT $8""",
+        *which.arguments(),
+        after,
+        limit,
+    )
+
+
+def gravest_first(db: Db, limit: int | None) -> AsyncIterator[dict[str, Any]]:
+    query = (
+        f"SELECT {LISTED} FROM findings WHERE state = 'open' ORDER BY {_BY_SEVERITY}, id LIMIT $1"
+    )
+    return stream(db, query, limit)
+
+
+async def count_open(db: Db) -> dict[str, int]:
+    rows = await db.fetch("SELECT severity, count(*) FROM findings WHERE state = 'open' GROUP BY 1")
+    return {row[0]: row[1] for row in rows}
+
+
+async def take_unalerted(db: Db, severities: Sequence[str], limit: int) -> list[Record]:
+    return await db.fetch(
+        f"""WITH taken AS (
+                UPDATE findings SET alerted = true WHERE id IN (
+                    SELECT id FROM findings WHERE state = 'open' AND NOT alerted
+                       AND severity = ANY($1) ORDER BY {_BY_SEVERITY}, id LIMIT $2
+                ) AND NOT alerted RETURNING *
+            ) SELECT {LISTED} FROM taken ORDER BY {_BY_SEVERITY}, id""",
+        severities,
+        limit,
+    )

@@ -1,0 +1,258 @@
+"""Set one payment that we know beside what one source says of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from domain.coverage import DAY, after_business_days
+from domain.facts import Kind
+from domain.findings import LOCAL_AHEAD, REMOTE_AHEAD, Difference, FindingKind
+from domain.history import Movement, total
+from domain.judgement import NAMES, Judgement, Ours, Terms
+from domain.matching import Leftovers, Stated, pair_off, sum_of
+from domain.money import shown
+from domain.reports import RowKind, Source
+from domain.statement import Statement, amount_of, currency_of, moment
+
+# A provider books a movement a little after it tells us, perhaps past the end of a report.
+_BOOKING_LAG = 15 * 60
+_LONGEST_BANK_DEBIT = 21 * DAY
+_TOTALS = (RowKind.CAPTURE_TOTAL, RowKind.REFUND_TOTAL)
+
+
+@dataclass
+class Comparison:
+    """One known payment against one source."""
+
+    judgement: Judgement
+    ours: Ours
+    source: Source
+    theirs: Statement
+    terms: Terms
+
+    def run(self) -> None:
+        past, theirs = self.ours.past, self.theirs
+        if not self._same_currency():
+            return
+        if self.source is Source.PAYMENTS:
+            if not theirs.rows:
+                self._absent_from_list()
+                return
+            self._compare_authorization()
+        self._leave_out_what_is_not_money()
+        captured, refunded = total(past.captures), total(past.refunds)
+        mixed = sum_of(theirs.captures) - captured
+        if (
+            mixed
+            and mixed == sum_of(theirs.refunds) - refunded
+            and past.captures
+            and theirs.captures
+        ):
+            self._different_mix(captured)
+        else:
+            self._compare("captured", past.captures, theirs.captures, past.authorized)
+            self._compare("refunded", past.refunds, theirs.refunds, captured)
+        if self.source is Source.SETTLEMENT or not self._is_snapshot():
+            self._compare("disputed", past.disputes, theirs.disputes, None)
+
+    def _sides(self, figure: str, ours: int, theirs: int) -> str:
+        code = self.ours.past.currency
+        return f"{figure}: ours {shown(ours, code)}, {NAMES[self.source]} {shown(theirs, code)}"
+
+    def _report(
+        self, kind: FindingKind, detail: str, ours: int, theirs: int | None, way: str | None = None
+    ) -> None:
+        difference = Difference(kind, detail, self.ours.past.currency, ours, theirs, way)
+        self.judgement.differences.append(difference)
+
+    def _conflict(self, kind: FindingKind, detail: str, ours: int, theirs: int) -> None:
+        self.judgement.conflicting = True
+        self._report(kind, detail, ours, theirs)
+
+    def _is_snapshot(self) -> bool:
+        """Snapshots of a charge say nothing of its disputes."""
+        return any(row.kind == RowKind.CAPTURE_TOTAL for row in self.theirs.rows)
+
+    def _same_currency(self) -> bool:
+        past = self.ours.past
+        for row in self.theirs.rows:
+            if currency_of(row) in (None, past.currency) or row.kind == RowKind.DECLINE:
+                continue
+            if self.source is Source.SETTLEMENT:
+                self.judgement.settled = bool(self.theirs.captures)
+            if row.currency:  # without it, this is settlement in another currency
+                detail = f"ours is in {past.currency}; {NAMES[self.source]} has {row.currency}"
+                ours = total(past.captures) or past.authorized
+                self._conflict(FindingKind.CURRENCY_MISMATCH, detail, ours, abs(amount_of(row)))
+            return False
+        return True
+
+    def _absent_from_list(self) -> None:
+        past = self.ours.past
+        dates = [m.at for m in past.captures + past.refunds + past.disputes if not m.implied]
+        if past.authorized_at is not None:
+            dates.append(past.authorized_at)
+        self.judgement.waiting |= any(not self.terms.is_before_books(at) for at in dates)
+        kinds = {self._absence(Movement(0, at), FindingKind.MISSING_REMOTELY) for at in dates}
+        for kind in (FindingKind.MISSING_REMOTELY, FindingKind.IN_FLIGHT):
+            if kind in kinds:
+                amount = total(past.captures) or past.authorized or -total(past.refunds)
+                detail = (
+                    f"{NAMES[self.source]} lacks this payment, of {shown(amount, past.currency)}"
+                )
+                self._report(kind, detail, amount, None, LOCAL_AHEAD)
+                return
+
+    def _compare_authorization(self) -> None:
+        past, held, void = self.ours.past, self.theirs.authorizations, self.theirs.void
+        totals = past.authorizations
+        explained = {*totals, *(abs(one - other) for one in totals for other in totals)}
+        stray = next((amount_of(row) for row in held if amount_of(row) not in explained), None)
+        if not held:
+            declined = all(row.kind == RowKind.DECLINE for row in self.theirs.rows)
+            if declined and past.ending is Kind.AUTHORIZED and not past.captures:
+                self._state_differs("authorized", "declined", past.authorized_at, LOCAL_AHEAD)
+        elif past.authorized_at is None:
+            if not self.terms.is_before_books(moment(held[0])):
+                self.judgement.lacking += held
+                if not void and not self.theirs.captures:
+                    self._state_differs(past.ending, "authorized", moment(held[0]), REMOTE_AHEAD)
+        elif stray is not None:
+            detail = self._sides("authorized", past.authorized, stray)
+            self._conflict(FindingKind.AMOUNT_MISMATCH, detail, past.authorized, stray)
+        elif void and past.ending is Kind.AUTHORIZED and not self.theirs.captures:
+            self.judgement.lacking.append(void)
+            if not past.captures:
+                self._state_differs("authorized", "voided", moment(void), REMOTE_AHEAD)
+
+    def _state_differs(self, ours: str | None, theirs: str, at: int | None, way: str) -> None:
+        young = at is not None and self.terms.is_young(at)
+        kind = FindingKind.IN_FLIGHT if young else FindingKind.STATUS_MISMATCH
+        detail = f"ours is {ours or 'unknown'}; {NAMES[self.source]} has it {theirs}"
+        self.judgement.differences.append(
+            Difference(kind, detail, self.ours.past.currency, direction=way)
+        )
+
+    def _leave_out_what_is_not_money(self) -> None:
+        """A released hold that is listed as a refund, and a bank debit that has not come in."""
+        past, theirs = self.ours.past, self.theirs
+        released = past.released or past.authorized - total(past.captures)
+        surplus = sum_of(theirs.refunds) - total(past.refunds)
+        if released > 0 and surplus >= released and (past.released or theirs.void):
+            release = next((s for s in theirs.refunds if s.amount == released), theirs.refunds[0])
+            rest = structs.replace(release, amount=release.amount - released)
+            theirs.refunds = [s for s in [*theirs.refunds, rest] if s is not release and s.amount]
+            if past.released and sum_of(theirs.captures) - released == total(past.captures):
+                theirs.captures.append(structs.replace(release, amount=-released))
+        debit = past.pending
+        if debit and not past.captures and self.source is Source.SETTLEMENT:
+            waiting = self.terms.now - debit.at < _LONGEST_BANK_DEBIT
+            self.judgement.waiting |= waiting and past.ending is Kind.PENDING
+            if waiting or past.ending is not Kind.PENDING:
+                theirs.captures = [s for s in theirs.captures if abs(s.amount) != debit.amount]
+
+    def _different_mix(self, captured: int) -> None:
+        self.judgement.settled |= self.source is Source.SETTLEMENT
+        theirs = sum_of(self.theirs.captures)
+        detail = self._sides("the same net, but captured", captured, theirs)
+        self._report(FindingKind.PARTIAL_STATE_DIVERGENCE, detail, captured, theirs)
+
+    def _compare(
+        self, figure: str, ours: list[Movement], theirs: list[Stated], ceiling: int | None
+    ) -> None:
+        left = self._leftovers(ours, theirs, ceiling)
+        in_settlement = self.source is Source.SETTLEMENT
+        if in_settlement and figure == "captured":
+            self.judgement.settled = total(left.ours) <= 0
+        elif in_settlement and total(left.ours) < 0:  # money that came back is a credit too
+            self.judgement.settled = False
+        for movement, stated in left.conflicts:
+            gross = in_settlement and figure == "captured"
+            kind = FindingKind.FEE_GROSS_NET if gross else FindingKind.AMOUNT_MISMATCH
+            detail = self._sides(figure, movement.amount, stated.amount)
+            self._conflict(kind, detail, movement.amount, stated.amount)
+        if figure == "captured" and self._charged_twice(theirs, left):
+            return
+        first_capture = figure == "captured" and not (ours and theirs)
+        kind = FindingKind.STATUS_MISMATCH if first_capture else FindingKind.AMOUNT_MISMATCH
+        we_lack = self._we_lack(figure, total(ours), left.theirs, kind)
+        they_lack = self._they_lack(figure, total(ours), left.ours, kind)
+        # It may be one movement under two references, which healing would book twice.
+        self.judgement.conflicting |= we_lack and they_lack
+
+    def _leftovers(
+        self, ours: list[Movement], theirs: list[Stated], ceiling: int | None
+    ) -> Leftovers:
+        if total(ours) == sum_of(theirs):
+            return Leftovers([], [], [])
+        if theirs and self._is_snapshot():
+            # A snapshot cannot hold what happened after it was taken.
+            covers = self.terms.coverage[self.source].covers
+            seen = [m for m in ours if covers(self.ours.account, m.at, m.at)]
+            if seen and total(seen) == sum_of(theirs):
+                self.judgement.waiting = True
+                return Leftovers([], [], [])
+            if ours and len(theirs) == 1 and theirs[0].row.kind in _TOTALS:
+                return Leftovers([], [], [(Movement(total(ours), ours[-1].at), theirs[0])])
+        return pair_off(ours, theirs, None if self.ours.past.pre_opening else ceiling)
+
+    def _charged_twice(self, theirs: list[Stated], left: Leftovers) -> bool:
+        past = self.ours.past
+        charges = [each for each in theirs if each.amount > 0]
+        twice = len(charges) > len({each.amount for each in charges}) and not past.pre_opening
+        if not twice or not past.authorized or sum_of(theirs) <= past.authorized or left.conflicts:
+            return False
+        detail = self._sides(f"charged {len(charges)} times", past.authorized, sum_of(theirs))
+        self._conflict(FindingKind.DUPLICATE_REMOTE, detail, past.authorized, sum_of(theirs))
+        return True
+
+    def _we_lack(self, figure: str, ours: int, theirs: list[Stated], kind: FindingKind) -> bool:
+        theirs = [each for each in theirs if not self.terms.is_before_books(each.at)]
+        if not sum_of(theirs):
+            return False
+        # Both sources list the same money, so it is taken from the first that has it.
+        if not any(row.kind.startswith(theirs[0].row.kind) for row in self.judgement.lacking):
+            self.judgement.lacking += [each.row for each in theirs]
+        overdue = sum_of([each for each in theirs if not self.terms.is_young(each.at)])
+        stated = ours + (overdue or sum_of(theirs))
+        detail = self._sides(figure, ours, stated)
+        self._report(kind if overdue else FindingKind.IN_FLIGHT, detail, ours, stated, REMOTE_AHEAD)
+        return True
+
+    def _they_lack(self, figure: str, ours: int, lacked: list[Movement], kind: FindingKind) -> bool:
+        lacked = [m for m in lacked if not self.terms.is_before_books(m.at)]
+        if not total(lacked):
+            return False
+        self.judgement.waiting = True
+        absence: Callable[[Movement, FindingKind], FindingKind | None] = self._absence
+        if self.source is Source.SETTLEMENT:
+            absence, kind = self._unsettled, FindingKind.UNSETTLED_PAST_SLA
+        for found in (kind, FindingKind.IN_FLIGHT):
+            if amount := total([m for m in lacked if absence(m, kind) is found]):
+                detail = self._sides(figure, ours, ours - amount)
+                self._report(found, detail, ours, ours - amount, LOCAL_AHEAD)
+                return True
+        return False
+
+    def _absence(self, movement: Movement, kind: FindingKind) -> FindingKind | None:
+        """What it means that the provider's list lacks a movement of ours, if anything."""
+        covers, at = self.terms.coverage[self.source].covers, movement.at
+        if self.terms.is_before_books(at) or not covers(self.ours.account, at, at):
+            return None
+        if self.terms.is_young(at):
+            return FindingKind.IN_FLIGHT
+        lag = self.terms.grace if movement.implied else _BOOKING_LAG
+        return kind if covers(self.ours.account, at, at + lag) else None
+
+    def _unsettled(self, movement: Movement, kind: FindingKind) -> FindingKind | None:
+        terms, account, debit = self.terms, self.ours.account, self.ours.past.pending
+        days = terms.settlement_days_by_method.get(self.ours.method or "", terms.settlement_days)
+        deadline = max(after_business_days(movement.at, days), movement.at + terms.grace)
+        # A bank debit has its row from the day it was begun.
+        start = debit.at if debit and movement in self.ours.past.captures else movement.at
+        if terms.now <= deadline or terms.is_before_books(start):
+            return None
+        coverage = terms.coverage[self.source]
+        listed = coverage.lists_all(account, start, movement.at + _BOOKING_LAG)
+        return kind if listed or coverage.covers(account, start, deadline) else None

@@ -1,0 +1,56 @@
+"""Real Postgres and Temporal, started once. Each test has a database and a namespace of its own."""
+
+import asyncio
+import os
+import uuid
+from contextlib import AsyncExitStack
+
+import pytest
+
+from db.migrate import migrate
+from db.pool import session
+from tests.site import Site
+from workers.local.postgres import run_postgres
+from workers.local.temporal import run_temporal
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """The address of a migrated database, from which each test's own is copied."""
+
+    async def prepare(url):
+        async with session(url) as db:
+            await migrate(db)
+
+    with run_postgres(tmp_path_factory.mktemp("postgres")) as url:
+        asyncio.run(prepare(url))
+        yield url
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    with run_temporal(tmp_path_factory.mktemp("temporal"), ui=False) as server:
+        yield server.address
+
+
+@pytest.fixture
+async def open_site(postgres, temporal, tmp_path):
+    """`await open_site(settings, worker=True)` gives a fresh, running installation."""
+    async with AsyncExitStack() as stack:
+
+        async def open_(settings="", *, worker=False):
+            name = f"test_{uuid.uuid4().hex[:12]}"
+            folder = tmp_path / name
+            folder.mkdir()
+            site = await stack.enter_async_context(Site(name, folder, postgres, temporal, settings))
+            if worker:
+                await site.start_worker()
+            return site
+
+        yield open_
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_the_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("TALLYGATE_")]:
+        monkeypatch.delenv(name)

@@ -1,0 +1,63 @@
+"""A simulated month through a whole installation, judged by the simulator's own books."""
+
+import time
+from collections import defaultdict
+
+from simulator import DAY, AdyenAccount, Period, Server, StripeAccount, faults, traffic
+from simulator.adyen import reports
+from tests.site import connection, figures, section
+
+
+async def run_month(open_site, payments, fault_count):
+    """Returns the report, the seeded faults, the accounts by connection, and the site."""
+    now = int(time.time())
+    accounts = {
+        "new": StripeAccount(1),
+        "old": StripeAccount(2, api_version="2020-08-27"),
+        "manual": AdyenAccount(3, capture="manual"),
+        "automatic": AdyenAccount(4, capture="automatic"),
+    }
+    seeded = []
+    for account in accounts.values():
+        kinds, share = faults.available(account), fault_count // len(accounts)
+        names = [kinds[index % len(kinds)] for index in range(share)]
+        seeded += traffic.generate(account, payments // len(accounts), now=now, faults=names)
+        faults.duplicate(account, payments // 100)
+        faults.reorder(account)
+    async with Server(*accounts.values()) as base_url:
+        settings = [
+            connection(name, account, base_url if isinstance(account, StripeAccount) else None)
+            for name, account in accounts.items()
+        ]
+        settings.append(section("deliveries", workflow_per_delivery="exceptions"))
+        site = await open_site("".join(settings), worker=True)
+        for name, account in accounts.items():
+            assert set(await site.deliver(name, account.webhooks)) == {200}
+            if isinstance(account, AdyenAccount):
+                month = Period(now - 30 * DAY, now + 1)
+                listed = site.file(f"{name}-a.csv", reports.payment_accounting(account, month))
+                settled = site.file(f"{name}-b.csv", reports.settlement_details(account, month))
+                await site.json("import", listed, settled, "--connection", name)
+        return await site.reconcile(), seeded, accounts, site
+
+
+async def assert_clean(report, accounts, site):
+    assert [each for each in report["findings"] if each["severity"] != "info"] == []
+    assert (report["verdict"], report["blocked"]) == ("OK", [])
+    assert await site.json("deliveries", "list", "--state", "dead") == []
+    ours = {ref: figures(row) for ref, row in (await site.positions()).items()}
+    theirs = {ref: figures(p) for a in accounts.values() for ref, p in a.payments.items()}
+    assert ours == theirs
+    assert (await site.json("ledger", "verify"))["ok"]
+    assert (await site.json("replay"))["ok"]
+
+
+def assert_found(report, seeded):
+    kinds = defaultdict(set)
+    for finding in report["findings"]:
+        kinds[finding["provider_ref"]].add(finding["kind"])
+    assert [
+        (f, kinds[f.provider_ref]) for f in seeded if f.finding not in kinds[f.provider_ref]
+    ] == []
+    assert set(report["blocked"]) == {fault.provider_ref for fault in seeded}
+    assert report["verdict"] == "MISMATCH"

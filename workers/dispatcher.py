@@ -1,0 +1,194 @@
+"""Start the workflow for every row of unfinished work that has none.
+
+Deliveries that wait come first. Workflows that only record an outcome take the time that is left.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+import structlog
+from asyncpg import Record
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import SearchAttributePair, TypedSearchAttributes, WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from activities.errand import ensure_recurring
+from activities.runtime import Runtime
+from db import dispatch
+from db.delivery import CHANNEL
+from db.pool import UNAVAILABLE, session
+from domain.errors import BadInputError
+from workers import schedules
+from workers.temporal import CALL_TIMEOUT, signal_gate
+from workflows.attributes import CONNECTION, DELIVERY_STATE
+from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
+from workflows.errand import ErrandWorkflow
+
+log = structlog.get_logger()
+_IDLE_SECONDS = 0.5
+_BUSY_SECONDS = 0.02
+_UPKEEP_SECONDS = 5
+_DELIVERIES_AT_ONCE = 16
+_FOLLOW_UPS_AT_ONCE = 4
+_GATES_AT_ONCE = 8
+_ERRANDS_AT_ONCE = 8
+# Either means that single workflows are about a second behind.
+_BEHIND_SECONDS = 1
+_BEHIND_DELIVERIES = 40
+_USE_EXISTING = WorkflowIDConflictPolicy.USE_EXISTING
+
+
+class Dispatcher:
+    def __init__(self, runtime: Runtime, client: Client) -> None:
+        self._runtime = runtime
+        self._client = client
+        self._task_queue = runtime.settings.temporal.task_queue
+        self._arrived = asyncio.Event()
+        self._catching_up: dict[str, asyncio.Task[None]] = {}
+        self._deliveries_wait = False
+        self._schedule: str | None = None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._tasks:
+            for task in (
+                _repeat(self._listen, _IDLE_SECONDS),
+                _repeat(self._keep_up, _UPKEEP_SECONDS),
+                _repeat(self._start_deliveries, _IDLE_SECONDS, self._arrived),
+                _repeat(self._start_errands, _IDLE_SECONDS),
+                _repeat(self._start_the_rest, _IDLE_SECONDS),
+            ):
+                self._tasks.create_task(task)
+
+    async def _listen(self) -> bool:
+        """Only for speed: without it, work is still found within the idle interval."""
+        async with session(self._runtime.url) as db:
+            closed = asyncio.Event()
+            db.add_termination_listener(lambda _: closed.set())
+            await db.add_listener(CHANNEL, lambda *_: self._arrived.set())
+            await closed.wait()
+        return False
+
+    async def _keep_up(self) -> bool:
+        settings = self._runtime.settings
+        await ensure_recurring(self._runtime)
+        lost = not await schedules.has_schedule(self._client)
+        if lost or self._schedule != settings.policy.schedule:
+            await schedules.register_attributes(self._client)
+            if lost:
+                async with self._runtime.pool.acquire() as db:
+                    await dispatch.start_over(db)
+            await schedules.set_schedule(self._client, settings)
+            self._schedule = settings.policy.schedule
+        return False
+
+    async def _start_deliveries(self) -> bool:
+        runtime = self._runtime
+        async with runtime.pool.acquire() as db:
+            backlog = await dispatch.backlog(db, list(self._catching_up), 2 * _BEHIND_DELIVERIES)
+            for row in backlog:
+                behind = row["waiting"] >= _BEHIND_DELIVERIES or (row["age"] or 0) > _BEHIND_SECONDS
+                if behind and runtime.settings.deliveries.catch_up:
+                    self._catch_up(row["connection"])
+            self._deliveries_wait = any(row["waiting"] > row["begun"] for row in backlog)
+            room = _DELIVERIES_AT_ONCE - sum(row["begun"] for row in backlog)
+            due = await dispatch.take_unfinished(db, list(self._catching_up), max(room, 1))
+        await self._start_each(due)
+        if self._catching_up:  # every commit at the door would otherwise wake this loop
+            await asyncio.sleep(5 * _BUSY_SECONDS)
+        return sum(row["waiting"] - row["begun"] for row in backlog) > len(due)
+
+    def _catch_up(self, connection: str) -> None:
+        async def run() -> None:
+            try:
+                await self._client.execute_workflow(
+                    CatchUpWorkflow.run,
+                    connection,
+                    id=f"catch-up:{connection}",
+                    task_queue=self._task_queue,
+                    id_conflict_policy=_USE_EXISTING,
+                    request_eager_start=True,
+                )
+            except (RPCError, WorkflowFailureError) as error:
+                log.warning("catch_up_failed", connection=connection, error=str(error))
+                await asyncio.sleep(_IDLE_SECONDS)
+            finally:
+                del self._catching_up[connection]
+                self._arrived.set()
+
+        if connection in self._runtime.connections:
+            self._catching_up[connection] = self._tasks.create_task(run())
+
+    async def _start_each(self, deliveries: Sequence[Record]) -> None:
+        results = await asyncio.gather(*map(self._start_one, deliveries), return_exceptions=True)
+        failed = {row["id"]: error for row, error in zip(deliveries, results, strict=True) if error}
+        if failed:
+            async with self._runtime.pool.acquire() as db:
+                await dispatch.give_back(db, list(failed))
+            raise next(iter(failed.values()))
+
+    async def _start_one(self, row: Record) -> None:
+        shown = [
+            SearchAttributePair(CONNECTION, row["connection"]),
+            SearchAttributePair(DELIVERY_STATE, row["state"]),
+        ]
+        await self._client.start_workflow(
+            DeliveryWorkflow.run,
+            row["id"],
+            id=f"delivery:{row['connection']}:{row['identity']}",
+            task_queue=self._task_queue,
+            id_conflict_policy=_USE_EXISTING,
+            search_attributes=TypedSearchAttributes(shown),
+            request_eager_start=True,
+            rpc_timeout=CALL_TIMEOUT,
+        )
+
+    async def _start_errands(self) -> bool:
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            due = await dispatch.take_errands(db, _ERRANDS_AT_ONCE)
+            for row in due:
+                await self._client.start_workflow(
+                    ErrandWorkflow.run,
+                    row["id"],
+                    id=f"errand:{row['kind']}:{row['id']}",
+                    task_queue=self._task_queue,
+                    id_conflict_policy=_USE_EXISTING,
+                    rpc_timeout=CALL_TIMEOUT,
+                )
+        return bool(due)
+
+    async def _start_the_rest(self) -> bool:
+        """Gate workflows and follow-ups. The ledger and the holds do not wait for either."""
+        if self._catching_up:
+            return False
+        if self._deliveries_wait:
+            return True
+        async with self._runtime.pool.acquire() as db:
+            async with db.transaction():
+                gates = await dispatch.take_gate_signals(db, _GATES_AT_ONCE)
+                for connection, ref in gates:
+                    await signal_gate(self._client, self._task_queue, connection, ref, "changed")
+            follow_ups, begun = await dispatch.take_follow_ups(db, _FOLLOW_UPS_AT_ONCE)
+        await self._start_each(follow_ups)
+        return bool(gates or follow_ups or begun)
+
+
+async def _repeat(
+    once: Callable[[], Awaitable[bool]], idle_seconds: float, wake: asyncio.Event | None = None
+) -> None:
+    """`once` returns whether more is waiting. An outage is logged when it begins, and waited out."""
+    wake, failing = wake or asyncio.Event(), False
+    while True:
+        wake.clear()
+        try:
+            more = await once()
+        except (RPCError, BadInputError, *UNAVAILABLE) as error:
+            if not failing:
+                log.warning("dispatch_paused", step=once.__name__, error=str(error))
+            failing = True
+            await asyncio.sleep(_IDLE_SECONDS)
+            continue
+        failing = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BUSY_SECONDS if more else idle_seconds):
+                await wake.wait()

@@ -1,0 +1,95 @@
+"""What a person asks of the workers: a run now, or an override."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from activities import gate
+from activities.runtime import Runtime
+from db import audit, reconciliation
+from db.pool import Db
+from domain.errors import BadInputError, UnreachableError
+from workers import temporal
+
+T = TypeVar("T")
+_WORKER_WAIT_SECONDS = 30
+
+
+@asynccontextmanager
+async def _client(runtime: Runtime) -> AsyncIterator[Client]:
+    try:
+        yield await temporal.connect(runtime.settings.temporal)
+    except (RPCError, RuntimeError) as error:
+        raise UnreachableError(f"Temporal cannot be reached: {str(error)[:200]}") from None
+
+
+async def _worker_writes(
+    runtime: Runtime, read: Callable[[Db], Awaitable[T | None]], what: str
+) -> T:
+    deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        async with runtime.pool.acquire() as db:
+            if found := await read(db):
+                return found
+        await asyncio.sleep(0.03)
+    raise UnreachableError(f"no worker is running; {what} waits in Temporal for the next one")
+
+
+async def reconcile_now(runtime: Runtime, *, full: bool) -> int:
+    """Returns the run's id. Simultaneous requests share one run."""
+    asked_at = datetime.now(UTC)
+    async with _client(runtime) as client:
+        run_id = await _join_run(runtime, client, full=full)
+        async with runtime.pool.acquire() as db:
+            missed = await reconciliation.missed_by(db, run_id, asked_at)
+        return await _join_run(runtime, client, full=full) if missed else run_id
+
+
+async def _join_run(runtime: Runtime, client: Client, *, full: bool) -> int:
+    handle = await client.start_workflow(
+        "Reconciliation",
+        full,
+        id=temporal.RUN_NOW_ID,
+        task_queue=runtime.settings.temporal.task_queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        rpc_timeout=temporal.CALL_TIMEOUT,
+    )
+    workflow_run = str(handle.result_run_id)
+    await _worker_writes(runtime, lambda db: reconciliation.has_begun(db, workflow_run), "the run")
+    try:
+        return int((await handle.result())["run_id"])
+    except WorkflowFailureError as error:
+        raise UnreachableError(f"the run did not finish: {error.cause}") from None
+
+
+async def override(runtime: Runtime, asked: Mapping[str, object]) -> dict[str, Any]:
+    """Signal the gate, and wait for its answer. A refusal is on the record too."""
+    now, request_id = datetime.now(UTC), uuid.uuid4().hex
+    once = f"override {request_id}"
+    async with runtime.pool.acquire() as db:
+        try:
+            vetted, held = await gate.vet_override(db, runtime.settings.policy, asked, "", now)
+        except BadInputError as error:
+            await gate.refuse_override(db, once, asked, str(error))
+            raise BadInputError(f"override refused: {error}") from None
+    request = {
+        **vars(vetted),
+        "expires_at": vetted.expires_at.isoformat(),
+        "filed_at": now.isoformat(),
+        "request_id": request_id,
+    }
+    async with _client(runtime) as client:
+        task_queue = runtime.settings.temporal.task_queue
+        await temporal.signal_gate(client, task_queue, *held[0], "override", request)
+    entry = await _worker_writes(runtime, lambda db: audit.find(db, once), "the override")
+    if entry["action"] == "override_refused":
+        raise BadInputError(f"override refused: {entry['detail']['why']}")
+    return {"approver": vetted.approver, **entry["detail"]}

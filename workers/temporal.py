@@ -1,0 +1,36 @@
+"""Reaching Temporal, and the ids under which workflows are started."""
+
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+
+from domain.delivery import identity_of
+from settings.model import Temporal
+
+CALL_TIMEOUT = timedelta(seconds=10)
+RUN_NOW_ID = "reconcile"
+
+
+async def connect(settings: Temporal) -> Client:
+    """TLS and API keys come from the SDK's own settings, such as TEMPORAL_API_KEY."""
+    config = ClientConfig.load_client_connect_config()
+    config["target_host"] = settings.address or config.get("target_host") or "localhost:7233"
+    if settings.namespace:
+        config["namespace"] = settings.namespace
+    return await Client.connect(**config)
+
+
+async def signal_gate(
+    client: Client, task_queue: str, connection: str, ref: str, signal: str, *arguments: object
+) -> None:
+    """Starts the payment's gate workflow if none is running."""
+    await client.start_workflow(
+        "Gate",
+        {"connection": connection, "ref": ref},
+        id=f"gate:{connection}:{identity_of(ref, b'')}",
+        task_queue=task_queue,
+        start_signal=signal,
+        start_signal_args=arguments,
+        rpc_timeout=CALL_TIMEOUT,
+    )

@@ -1,0 +1,77 @@
+"""The worker process: Temporal's worker, and the dispatcher that feeds it."""
+
+import asyncio
+from datetime import timedelta
+
+import structlog
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.delivery import DeliverySteps
+from activities.errand import ErrandSteps
+from activities.gate_steps import GateSteps
+from activities.reconciliation import ReconciliationSteps
+from activities.runtime import Runtime
+from workers import temporal
+from workers.dispatcher import Dispatcher
+from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
+from workflows.errand import ErrandWorkflow
+from workflows.gate import GateWorkflow
+from workflows.reconciliation import ReconciliationWorkflow
+
+log = structlog.get_logger()
+WORKFLOWS = (
+    CatchUpWorkflow,
+    DeliveryWorkflow,
+    ErrandWorkflow,
+    GateWorkflow,
+    ReconciliationWorkflow,
+)
+# Importing our modules afresh for each workflow would cost more than the workflow itself.
+RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_all_modules())
+
+
+def build_worker(runtime: Runtime, client: Client) -> Worker:
+    deliveries, gates = DeliverySteps(runtime), GateSteps(runtime)
+    runs = ReconciliationSteps(runtime)
+    return Worker(
+        client,
+        task_queue=runtime.settings.temporal.task_queue,
+        workflows=WORKFLOWS,
+        activities=[
+            deliveries.verify,
+            deliveries.claim,
+            deliveries.apply,
+            deliveries.apply_backlog,
+            ErrandSteps(runtime).run_errand,
+            gates.read_holds,
+            gates.file_override,
+            runs.begin_run,
+            runs.read_sources,
+            runs.compare,
+            runs.finish_run,
+        ],
+        workflow_runner=RUNNER,
+        max_cached_workflows=200,
+        graceful_shutdown_timeout=timedelta(seconds=2),
+    )
+
+
+async def run_worker(runtime: Runtime) -> None:
+    """Until cancelled."""
+    await runtime.prepare()
+    client = await _wait_for_temporal(runtime)
+    async with build_worker(runtime, client), asyncio.TaskGroup() as tasks:
+        log.info("worker_started")
+        tasks.create_task(runtime.follow_settings())
+        tasks.create_task(Dispatcher(runtime, client).run())
+
+
+async def _wait_for_temporal(runtime: Runtime) -> Client:
+    while True:
+        try:
+            return await temporal.connect(runtime.settings.temporal)
+        except RuntimeError as error:
+            log.warning("waiting_for_temporal", error=str(error)[:200])
+            await asyncio.sleep(1)

@@ -1,0 +1,69 @@
+"""One workflow for each delivery, and one that catches up when they come too fast for that."""
+
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError
+
+with workflow.unsafe.imports_passed_through():
+    from activities.delivery import CATCH_UP_SECONDS, DeliverySteps, Progress
+    from activities.steps import HEARTBEAT_TIMEOUT
+    from domain.delivery import UNFINISHED, State
+    from workflows.attributes import DELIVERY_STATE, FAILURE_REASON
+    from workflows.retries import AS_THE_STEP_SAYS, ONCE
+
+Step = Callable[[DeliverySteps, int], Awaitable[Progress]]
+RETRYING = "retrying"
+_STEP_TIMEOUT = timedelta(minutes=1)
+
+
+@workflow.defn(name="Delivery")
+class DeliveryWorkflow:
+    @workflow.run
+    async def run(self, delivery_id: int) -> str:
+        for step in (DeliverySteps.verify, DeliverySteps.claim, DeliverySteps.apply):
+            progress = await _attempt(step, delivery_id)
+            if progress.state not in UNFINISHED:
+                break
+        _show(progress.state, progress.reason)
+        if progress.state == State.DEAD:
+            message = f"delivery {delivery_id} is dead: {progress.reason}"
+            raise ApplicationError(message, type=progress.reason, non_retryable=True)
+        return progress.state
+
+
+async def _attempt(step: Step, delivery_id: int) -> Progress:
+    """First as a local activity, which is cheap. Then as a regular one, whose retries the UI shows."""
+    try:
+        return await workflow.execute_local_activity_method(
+            step, delivery_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE
+        )
+    except ApplicationError as error:
+        _show(RETRYING, error.type)
+        await workflow.sleep(error.next_retry_delay or timedelta(seconds=1))
+    except ActivityError:
+        _show(RETRYING, "timeout")
+    return await workflow.execute_activity_method(
+        step, delivery_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=AS_THE_STEP_SAYS
+    )
+
+
+def _show(state: str, reason: str | None) -> None:
+    shown = workflow.info().typed_search_attributes
+    if (shown.get(DELIVERY_STATE), shown.get(FAILURE_REASON)) != (state, reason):
+        why = FAILURE_REASON.value_set(reason) if reason else FAILURE_REASON.value_unset()
+        workflow.upsert_search_attributes([DELIVERY_STATE.value_set(state), why])
+
+
+@workflow.defn(name="CatchUp")
+class CatchUpWorkflow:
+    @workflow.run
+    async def run(self, connection: str) -> int:
+        return await workflow.execute_activity_method(
+            DeliverySteps.apply_backlog,
+            connection,
+            start_to_close_timeout=timedelta(seconds=2 * CATCH_UP_SECONDS),
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            retry_policy=AS_THE_STEP_SAYS,
+        )

@@ -1,0 +1,26 @@
+"""One outstanding call: a fetch, a download, a poll or an alert."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+with workflow.unsafe.imports_passed_through():
+    from activities.errand import ErrandSteps
+    from activities.steps import HEARTBEAT_TIMEOUT
+    from workflows.retries import AS_THE_STEP_SAYS
+
+
+@workflow.defn(name="Errand")
+class ErrandWorkflow:
+    @workflow.run
+    async def run(self, errand_id: int) -> None:
+        reason = await workflow.execute_activity_method(
+            ErrandSteps.run_errand,
+            errand_id,
+            start_to_close_timeout=timedelta(hours=2),
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            retry_policy=AS_THE_STEP_SAYS,
+        )
+        if reason:
+            raise ApplicationError(f"errand {errand_id} failed", type=reason, non_retryable=True)

@@ -1,0 +1,66 @@
+"""One workflow for each held payment. It takes overrides, and ends when the drift is gone.
+
+The hold itself is a row, and binds whether or not this workflow is running.
+"""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+
+with workflow.unsafe.imports_passed_through():
+    from activities.gate_steps import Gated, GateState, GateSteps
+    from workflows.retries import UNTIL_POSTGRES_IS_BACK
+
+_STEP_TIMEOUT = timedelta(minutes=1)
+
+
+@workflow.defn(name="Gate")
+class GateWorkflow:
+    def __init__(self) -> None:
+        self._changed = False
+        self._overrides: list[Any] = []
+        self._state: GateState | None = None
+
+    @workflow.signal
+    def changed(self) -> None:
+        self._changed = True
+
+    @workflow.signal
+    def override(self, request: Any = None) -> None:
+        """Of any shape, so that a malformed one is refused on the record and not dropped."""
+        self._overrides.append(request)
+
+    @workflow.query
+    def state(self) -> GateState | None:
+        return self._state
+
+    @workflow.run
+    async def run(self, payment: Gated) -> None:
+        while True:
+            self._changed = False
+            while self._overrides:
+                await workflow.execute_activity_method(
+                    GateSteps.file_override,
+                    args=[payment, str(workflow.uuid4()), self._overrides.pop(0)],
+                    start_to_close_timeout=_STEP_TIMEOUT,
+                    retry_policy=UNTIL_POSTGRES_IS_BACK,
+                )
+            self._state = state = await workflow.execute_local_activity_method(
+                GateSteps.read_holds,
+                payment,
+                start_to_close_timeout=_STEP_TIMEOUT,
+                retry_policy=UNTIL_POSTGRES_IS_BACK,
+            )
+            if self._has_news():
+                continue
+            if not state.held:
+                return
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(payment)
+            with suppress(TimeoutError):
+                await workflow.wait_condition(self._has_news, timeout=state.next_lapse_seconds)
+
+    def _has_news(self) -> bool:
+        return self._changed or bool(self._overrides)
