@@ -4,24 +4,27 @@ One delivery is a batch of one. Locks are taken in one order everywhere: deliver
 connection's balance rows, the connection, accounts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from hashlib import sha256
 
 from asyncpg import Record
 from msgspec import json
 
-from activities import books
+from activities import books, splits
 from activities.runtime import Connected
 from db import connection as connection_db
 from db import delivery, errand, ledger, merchant, outbox, payment, reports
 from db.delivery import Arrival, Outcome
 from db.pool import Db
-from domain.booking import Booking
+from domain.booking import Booking, Payment, TermsFor
 from domain.dating import settle_dates
 from domain.delivery import DeliveryError, Fetch, Meaning, Origin, Reason, State, identity_of
 from domain.facts import Fact, Kind, Notice
+from domain.terms import DatedTerms, in_force
 from providers.base import Received, Translator
 
+# Given the merchants and the ids of the payments in hand.
+TermsSource = Callable[[Db, set[str], set[str]], Awaitable[TermsFor]]
 _OWN_NOTICES = (Origin.REPORT, Origin.OPERATOR)
 _NOTICE = json.Decoder(Notice)
 
@@ -98,7 +101,7 @@ async def _take_effect(
 ) -> tuple[dict[int, State], dict[int, str]]:
     name = connection.name
     fetches: list[tuple[Fetch, int | None]] = [(m.fetch, i) for i, m in meanings.items() if m.fetch]
-    journals, states, refs = [], {}, {}
+    journals, booking = [], None
     if rows := [row for meaning in meanings.values() for row in meaning.rows]:
         await reports.lock(db, name)
         journals = books.journals_for(name, await reports.merge_told(db, name, rows), "events")
@@ -111,15 +114,33 @@ async def _take_effect(
             unsure = booking.to_look_up.values()
             fetches += [(Fetch("payment", each.ref, each.account), None) for each in unsure]
         journals += booking.journals
-        states, refs = booking.states, booking.refs
+    journals += await splits.follow(db, connection, meanings, booking)
     if fetches:
         await errand.add_fetches(db, name, fetches)
     await ledger.post(db, journals)
-    return states, refs
+    return (booking.states, booking.refs) if booking else ({}, {})
+
+
+async def _merchants_terms(db: Db, merchants: set[str], refs: set[str]) -> TermsFor:
+    dated = await merchant.terms_of(db, merchants)
+
+    def terms_for(ours: Payment, captured_at: int) -> DatedTerms | None:
+        if ours.merchant not in dated:
+            return None
+        if ours.terms_id is None:
+            return in_force(dated[ours.merchant], captured_at)
+        return next((each for each in dated[ours.merchant] if each.id == ours.terms_id), None)
+
+    return terms_for
 
 
 async def fold(
-    db: Db, connection: str, epoch: int, default_merchant: str, notices: dict[int, Notice]
+    db: Db,
+    connection: str,
+    epoch: int,
+    default_merchant: str,
+    notices: dict[int, Notice],
+    terms_source: TermsSource = _merchants_terms,
 ) -> Booking:
     """Load the payments that the notices name, take the notices in, and store the payments."""
     refs = {notice.ref for notice in notices.values()}
@@ -129,7 +150,12 @@ async def fold(
     payments = await payment.load(db, connection, refs | unsure | set(aliases.values()))
     unknown = len(refs - payments.keys())
     new_ids = await payment.new_ids(db, unknown) if unknown else []
-    booking = Booking(connection, epoch, default_merchant, payments, aliases, iter(new_ids))
+    merchants = {default_merchant, *(each.merchant for each in payments.values())}
+    merchants |= {f.key for n in notices.values() for f in n.facts if f.kind is Kind.ROUTED}
+    terms_for = await terms_source(db, merchants, refs | payments.keys())
+    booking = Booking(
+        connection, epoch, default_merchant, payments, aliases, iter(new_ids), terms_for
+    )
     for delivery_id, notice in notices.items():
         booking.take(delivery_id, notice)
     await payment.save(db, connection, booking)

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import datetime
 
 from activities.runtime import Connected, Runtime
 from db import connection as connection_db
@@ -48,6 +49,7 @@ class Snapshot:
     db: Db
     connection: str
     terms: Terms
+    at: datetime
     epoch: int
     imports: list[int]  # that no run has seen before
 
@@ -109,7 +111,7 @@ async def snapshot(
                 )
                 if not renamed and (renamed := await _rename_strays(runtime, db, name)):
                     continue
-                yield Snapshot(db, name, terms, epoch, [row["id"] for row in imports])
+                yield Snapshot(db, name, terms, state["now"], epoch, [row["id"] for row in imports])
                 return
 
 

@@ -103,13 +103,24 @@ class DeliverySteps(Steps):
         reason, cap = Reason.INTERNAL_ERROR, self._runtime.settings.deliveries.max_attempts
         async with self._runtime.pool.acquire() as db:
             await self._take_lease(db, delivery_id)
-            failed = await delivery.record_failure(db, delivery_id, _lease(), reason, detail, cap)
+            about = self._about(await delivery.read(db, delivery_id))
+            failure = Outcome(delivery_id, State.DEAD, reason, detail, *about)
+            failed = await delivery.record_failure(db, failure, _lease(), cap)
             if failed is None:
                 raise self._lease_held()
             if failed["state"] == State.DEAD:
                 await delivery.workflow_done(db, delivery_id)
                 return Progress(State.DEAD, reason)
         raise await self._retry(reason, detail, failed["attempts"])
+
+    def _about(self, stored: Record | None) -> tuple[str | None, str | None]:
+        """Its event type and payment, so that the payment is held should the delivery die."""
+        connection = self._runtime.connections.get(stored["connection"]) if stored else None
+        if stored and connection:
+            with suppress(DeliveryError):
+                meaning = interpret(stored, connection.translate, None)
+                return meaning.event_type, meaning.notice.ref if meaning.notice else None
+        return None, None
 
     async def _take_lease(self, db: Db, delivery_id: int) -> bool:
         duration = self._runtime.settings.deliveries.lease

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from activities import splits
 from activities.comparison import Examined, Snapshot, snapshot
 from activities.runtime import Connected, Runtime
 from db import connection as connection_db
 from db import delivery, findings, payment, reconciliation, reports
-from db.findings import Seen
 from db.pool import Db
 from domain.coverage import Gap
 from domain.fees import fee_fault
-from domain.findings import Difference, FindingKind, Grading
+from domain.findings import Difference, FindingKind, Grading, Seen, finding
 from domain.reports import Source
 
 BalanceDifference = tuple[str, str, int, int]
@@ -37,13 +37,15 @@ async def record(
         await findings.begin_staging(db)
         in_flight: set[str | None] = set()
         async for page in taken.examined():
-            seen = [finding for each in page for finding in _of_payment(each, grading)]
+            seen = [found for each in page for found in _of_payment(each, grading)]
             in_flight |= {each.currency for each in seen if each.kind == FindingKind.IN_FLIGHT}
             await findings.stage(db, seen, _to_watch(page))
         differences = await _of_account(taken, balances, in_flight)
-        await findings.stage(db, [_seen(about, [d], grading) for about, d in differences.items()])
+        await findings.stage(db, [finding(about, [d], grading) for about, d in differences.items()])
         await findings.stage(db, await _of_dead_letters(taken.db, name, grading))
-        await findings.commit_staged(db, name, may_release=reachable)
+        async for seen in splits.findings_of(taken.db, runtime, connection, grading):
+            await findings.stage(db, seen)
+        await findings.commit_staged(db, name, may_release=reachable, as_of=taken.at)
         await reconciliation.mark_imports_checked(db, taken.imports)
         sources = [source.value for source in taken.terms.coverage]
         await connection_db.mark_checked(db, name, taken.epoch, sources, complete=complete)
@@ -65,7 +67,7 @@ def _of_payment(examined: Examined, grading: Grading) -> list[Seen]:
     ours = examined.payment
     stated = [row.merchant_reference for rows in examined.rows.values() for row in rows]
     return [
-        _seen(examined.ref, differences, grading, examined.ref)._replace(
+        finding(examined.ref, differences, grading, examined.ref)._replace(
             merchant=ours.merchant if ours else None,
             merchant_reference=(ours.reference if ours else None)
             or next(filter(None, stated), None),
@@ -73,27 +75,6 @@ def _of_payment(examined: Examined, grading: Grading) -> list[Seen]:
         )
         for differences in by_kind.values()
     ]
-
-
-def _seen(
-    subject: str, differences: list[Difference], grading: Grading, ref: str | None = None
-) -> Seen:
-    shown = max(differences, key=lambda difference: abs(difference.delta or 0))
-    return Seen(
-        subject=subject,
-        kind=shown.kind,
-        provider_ref=ref,
-        merchant=None,
-        merchant_reference=None,
-        severity=grading.severity(shown.kind),
-        holds=ref is not None and any(map(grading.holds, differences)),
-        currency=shown.currency or None,
-        ours=shown.ours,
-        theirs=shown.theirs,
-        direction=shown.direction,
-        detail="; ".join(difference.detail for difference in differences)[:2000],
-        healable=False,
-    )
 
 
 async def _of_dead_letters(db: Db, connection: str, grading: Grading) -> list[Seen]:
@@ -104,10 +85,10 @@ async def _of_dead_letters(db: Db, connection: str, grading: Grading) -> list[Se
         what = f"of the unknown type {unknown_type}" if unknown_type else f"({reasons})"
         difference = Difference(FindingKind.DEAD_LETTERED, f"{count} dead letter(s) {what}")
         subject = ref or (f"type:{unknown_type}" if unknown_type else f"reason:{reason}")
-        finding = _seen(subject, [difference], grading, ref)
+        found = finding(subject, [difference], grading, ref)
         if ours := payments.get(ref):
-            finding = finding._replace(merchant=ours.merchant, merchant_reference=ours.reference)
-        seen.append(finding)
+            found = found._replace(merchant=ours.merchant, merchant_reference=ours.reference)
+        seen.append(found)
     return seen
 
 
@@ -128,9 +109,9 @@ async def _of_account(
         found[f"payout:{row['payout_ref']}:{row['currency']}"] = Difference(
             FindingKind.SOURCE_GAP, detail, row["currency"], 0, row["difference"]
         )
-    for row in await reports.odd_account_rows(taken.db, taken.connection):
-        if fault := fee_fault(row, None):
-            found[f"row:{row.key}"] = fault
+    for odd in await reports.odd_account_rows(taken.db, taken.connection):
+        if fault := fee_fault(odd, None):
+            found[f"row:{odd.key}"] = fault
     return found
 
 

@@ -63,10 +63,14 @@ async def vet_override(
 
 async def refuse_override(db: Db, request_id: str, request: object, why: str) -> None:
     approver = request.get("approver") if isinstance(request, Mapping) else None
-    # Escaped, since a refused request may hold anything, even a NUL.
-    said = {"why": why.replace("\0", ""), "request": ascii(request)[:_LONGEST_RECORDED_REQUEST]}
-    actor = approver.replace("\0", "")[:200].strip() if isinstance(approver, str) else ""
+    # A refused request may hold anything, even what is not text.
+    said = {"why": _storable(why), "request": ascii(request)[:_LONGEST_RECORDED_REQUEST]}
+    actor = _storable(approver)[:200].strip() if isinstance(approver, str) else ""
     await audit.write(db, actor or "unnamed", "override_refused", said, once=request_id)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 async def file_override(
@@ -91,9 +95,9 @@ async def file_override(
     await audit.write(db, override.approver, "override_filed", said, once=request_id)
 
 
-def _filed_at(request: object, now: datetime) -> datetime:
+def _filed_at(request: Any, now: datetime) -> datetime:
     """A signal may wait for a worker. What was found meanwhile, its approver has not seen."""
     try:
-        return min(now, datetime.fromisoformat(request["filed_at"]))  # type: ignore[index]
-    except (KeyError, TypeError, ValueError):
+        return min(now, datetime.fromisoformat(request["filed_at"]).astimezone(UTC))
+    except (KeyError, TypeError, ValueError, OverflowError):
         return now

@@ -3,13 +3,12 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import structlog
 
 from db import delivery
 from db.delivery import Arrival
-from db.pool import UNAVAILABLE, Pool
+from db.pool import Pool
 from domain.delivery import Origin
 from providers.base import Received
 
@@ -94,7 +93,10 @@ class Intake:
 
     async def _write_counts(self) -> None:
         if counts := self._counts.copy():
-            with suppress(*UNAVAILABLE):
+            try:
                 async with self._pool.acquire() as db:
                     await delivery.count_at_door(db, counts)
+            except Exception as error:  # they are kept for the next try
+                log.warning("counts_not_stored", error=type(error).__name__)
+            else:
                 self._counts -= counts

@@ -9,6 +9,7 @@ from db import ledger
 from db.pool import session
 from domain.ledger import GENESIS, Journal, Posting, link
 
+_NAMED_BY = ("merchant", "name", "scope", "currency")
 _PAGE = 5000
 _FAULTS_SHOWN = 100
 
@@ -22,8 +23,10 @@ class Verified:
 
 @dataclass(slots=True)
 class _Chain:
+    merchant: str
     name: str
     scope: str
+    currency: str
     seq: int = 0
     hash: bytes = GENESIS
     balance: int = 0
@@ -34,7 +37,9 @@ class _Chain:
         effective_on, payment_id, delivery_id, memo = rest
         journal = Journal(merchant, effective_on, [], payment_id, delivery_id, memo)
         entry = Posting(line, self.name, self.scope, currency, amount)
-        if seq != self.seq + 1:
+        if (merchant, currency) != (self.merchant, self.currency):
+            self.fault = self.fault or f"entry {seq} is of another merchant or currency"
+        elif seq != self.seq + 1:
             self.fault = self.fault or f"entry {self.seq + 1} is missing"
         elif (
             hashed != link(self.hash, seq, journal_id, journal, entry)
@@ -48,9 +53,9 @@ class _Chain:
 async def verify(url: str, on_entries: Callable[[int], None] = lambda count: None) -> Verified:
     async with session(url) as db, db.transaction(isolation="repeatable_read", readonly=True):
         accounts = await ledger.accounts(db)
-        chains = {row["id"]: _Chain(row["name"], row["scope"]) for row in accounts}
+        chains = {row["id"]: _Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
         result = Verified(len(accounts))
-        lost = _Chain("", "")
+        lost = _Chain("", "", "", "")
         async for page in ledger.chains(db, _PAGE):
             for row in page:
                 chains.get(row[0], lost).extend(row)
@@ -63,7 +68,7 @@ async def verify(url: str, on_entries: Callable[[int], None] = lambda count: Non
             head = (account["seq"], account["hash"], account["balance"])
             if chain.fault or head != (chain.seq, chain.hash, chain.balance):
                 fault = chain.fault or "its last entry or balance is not what its entries give"
-                name = " ".join(account[key] for key in ("merchant", "name", "scope", "currency"))
+                name = " ".join(account[key] for key in _NAMED_BY)
                 result.faults.append(f"account {' '.join(name.split())}: {fault}")
         result.faults = (result.faults + await ledger.sum_faults(db, _FAULTS_SHOWN))[:_FAULTS_SHOWN]
     return result

@@ -73,12 +73,8 @@ async def balance_differences(
     async with runtime.pool.acquire() as db:
         booked = await ledger.receivable(db, connection.name)
         pending = await reconciliation.pending_debits(db, connection.name)
+    # Only the currencies that it settles in: the others pass through, and are converted.
     ours = {
-        currency: booked.get((account, currency), 0) + pending.get((account, currency), 0)
-        for currency in {*theirs, *(code for owner, code in booked if owner == account)}
+        code: booked.get((account, code), 0) + pending.get((account, code), 0) for code in theirs
     }
-    return [
-        (account, currency, amount, theirs.get(currency, 0))
-        for currency, amount in sorted(ours.items())
-        if amount != theirs.get(currency, 0)
-    ]
+    return [(account, c, ours[c], theirs[c]) for c in sorted(theirs) if ours[c] != theirs[c]]

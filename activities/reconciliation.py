@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities import alerts, findings, listing
+from activities import alerts, bank, findings, listing, reserve, splits
 from activities.catch_up import drain
 from activities.comparison import Examined, snapshot
 from activities.healing import heal
@@ -17,7 +17,7 @@ from db import delivery, payment, reconciliation, reports
 from db import findings as findings_db
 from domain.coverage import DAY
 from domain.errors import BadInputError, UnreachableError
-from domain.findings import Severity, SourceStatus, verdict
+from domain.findings import Checked, Severity, SourceStatus, verdict
 from domain.reports import Row, RowKind, Source
 from providers.base import Lists
 
@@ -36,14 +36,6 @@ class Reading:
     connection: str
     error: str | None = None  # why the provider could not be read
     balances: list[tuple[str, str, int, int]] = field(default_factory=list)
-
-
-@dataclass
-class Checked:
-    connection: str
-    source: str
-    status: str
-    detail: str | None = None
 
 
 @dataclass
@@ -78,6 +70,7 @@ class ReconciliationSteps(Steps):
         if lists:
             accounts = await listing.accounts_of(runtime, lists)
             await self._read_lists(connection, lists, accounts)
+        await splits.ask_provider(runtime, connection)
         if connection.settings.heal:
             await heal(runtime, connection, "reconciliation", lambda each: each.overdue)
         if lists:
@@ -139,13 +132,20 @@ class ReconciliationSteps(Steps):
             checked.append(Checked(connection.name, source, status, detail))
         return checked
 
+    @activity.defn(name="check_bank")
+    async def check_bank(self) -> list[Checked]:
+        async with heartbeating():
+            return await bank.reconcile(self._runtime)
+
     @activity.defn(name="finish_run")
     async def finish_run(self, run_id: int, sources: list[Checked]) -> Finished:
+        async with heartbeating():
+            sweeps = await splits.sweep(self._runtime) | await reserve.sweep(self._runtime)
         async with self._runtime.pool.acquire() as db, db.transaction():
             counts = await findings_db.count_open(db)
             breaks = counts.get(Severity.BREAK, 0) + counts.get(Severity.CRITICAL, 0)
             result = verdict({each.status for each in sources}, breaks)
-            await reconciliation.finish_run(db, run_id, result, sources)
+            await reconciliation.finish_run(db, run_id, result, sources, sweeps)
             await alerts.queue_new(db, self._runtime.settings.alerts, run_id)
             await delivery.wake_workers(db)
         return Finished(run_id, result)

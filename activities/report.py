@@ -18,6 +18,7 @@ async def report(db: Db, policy: Policy, run_id: int, limit: int | None = None) 
         "verdict": run["verdict"],
         "run": run["id"],
         "sources": run["sources"],
+        "sweeps": run["sweeps"],
         "counts": await findings.count_open(db),
         "findings": findings.gravest_first(db, limit),
         "blocked": gate.blocked(db),

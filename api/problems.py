@@ -1,6 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from aiohttp import web
@@ -8,13 +8,19 @@ from msgspec import json
 
 
 def problem(
-    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    status: int,
+    code: str,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    errors: Sequence[Mapping[str, str]] = (),
 ) -> web.Response:
+    title = HTTPStatus(status).phrase
     document = {
-        "title": HTTPStatus(status).phrase,
-        "status": status,
+        "title": title,
+        "status": int(status),
         "code": code,
         "detail": detail,
+        "errors": errors,
     }
     return web.Response(
         status=status,

@@ -9,14 +9,16 @@ from aiohttp import web
 
 from activities.intake import Intake
 from activities.runtime import Runtime
+from api import gate, outgoing, settlement, splits
 from api.delivery import MAX_BODY_BYTES, Door
-from api.gate import Gate
+from api.endpoints import Guard
 from api.problems import unavailable
 from db.pool import UNAVAILABLE
 from domain.errors import BadInputError
 
 log = structlog.get_logger()
 _READY_TIMEOUT_SECONDS = 3
+ENDPOINTS = [*gate.ENDPOINTS, *outgoing.ENDPOINTS, *settlement.ENDPOINTS, *splits.ENDPOINTS]
 
 
 def build_app(runtime: Runtime, intake: Intake) -> web.Application:
@@ -30,7 +32,7 @@ def build_app(runtime: Runtime, intake: Intake) -> web.Application:
 
     app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
     app.router.add_post("/webhooks/{connection}", Door(runtime, intake).receive)
-    app.router.add_get("/v1/gate/{payment}", Gate(runtime).ask)
+    app.add_routes(map(Guard(runtime).route, ENDPOINTS))
     app.router.add_get("/readyz", ready)
     return app
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import structs
 
 from activities.merchant import save
 from cli.files import FILE, read_options
@@ -14,42 +13,22 @@ from cli.output import print_result, print_rows
 from cli.running import actor, database, runs
 from db import merchant
 from domain.errors import BadInputError
-from domain.merchant import PAYERS
+from domain.merchant_fields import FIELDS
 from providers.files.options import ReadOptions
-
-_ROUTES = {
-    "--account": "A Stripe connected account, or an Adyen merchant account.",
-    "--store": "An Adyen store.",
-    "--balance-account": "An Adyen balance account.",
-    "--metadata": "A value of the merchant metadata key, beside the merchant's own id.",
-}
 
 
 def _fields(command: Callable[..., Any]) -> Callable[..., Any]:
-    options = [
-        click.argument("merchant_id", metavar="ID"),
-        click.option("--name"),
-        click.option("--paid-by", type=click.Choice(PAYERS), help="[default: provider]"),
-        click.option(
-            "--paid-from",
-            type=click.DateTime(["%Y-%m-%d"]),
-            help="When we take over.  [default: today]",
-        ),
-        click.option("--timezone", metavar="ZONE", help="[default: UTC]"),
-        *(click.option(flag, multiple=True, help=said) for flag, said in _ROUTES.items()),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    for name, (_, description) in reversed(FIELDS.items()):
+        flag = f"--{name.replace('_', '-')}"
+        command = click.option(flag, multiple=True, help=description)(command)
+    return click.argument("merchant_id", metavar="ID")(command)
 
 
 async def _save_one(merchant_id: str, given: dict[str, Any], *, exists: bool) -> None:
-    changes = {name: value for name, value in given.items() if value not in (None, ())}
-    if "paid_from" in changes:
-        changes["paid_from"] = changes["paid_from"].date()
+    typed = {name: " ".join(values) for name, values in given.items() if values}
     async with database() as db:
-        saved = await save(db, actor(), merchant_id, changes, exists=exists)
-    await print_result(structs.asdict(saved), f"Saved the merchant {saved.id}.")
+        saved = await save(db, actor(), merchant_id, typed, exists=exists)
+    await print_result(saved, f"Saved the merchant {merchant_id}.")
 
 
 @click.group()
@@ -99,4 +78,4 @@ async def list_(limit: int | None, after: str | None) -> None:
     """Merchants, by id."""
     async with database() as db:
         rows = merchant.listing(db, after, limit)
-        await print_rows(rows, "id name paid_by paid_from timezone routes", limit=limit)
+        await print_rows(rows, "id name paid_by paid_from timezone routes terms", limit=limit)

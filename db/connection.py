@@ -20,7 +20,7 @@ async def register(db: Db, name: str, provider: str) -> Record:
 
 
 async def state(db: Db, name: str) -> Record:
-    (row,) = await db.fetch("SELECT * FROM connections WHERE name = $1", name)
+    (row,) = await db.fetch("SELECT *, now() FROM connections WHERE name = $1", name)
     return row
 
 

@@ -162,20 +162,21 @@ async def end_wait(db: Db, delivery_id: int, reason: Reason | None, detail: str 
     )
 
 
-async def record_failure(
-    db: Db, delivery_id: int, lease: str, reason: Reason, detail: str, max_attempts: int
-) -> Record | None:
+async def record_failure(db: Db, failure: Outcome, lease: str, max_attempts: int) -> Record | None:
     """Only the current lease may. Returns the state and attempts, or None for any other."""
     return await db.fetchrow(
         """UPDATE deliveries SET attempts = attempts + 1, reason = $3, detail = $4,
+               event_type = $6, payment_ref = $7,
                state = CASE WHEN attempts + 1 >= $5 THEN 'dead' ELSE state END,
                decided_at = CASE WHEN attempts + 1 >= $5 THEN clock_timestamp() END
            WHERE id = $1 AND state = 'claimed' AND lease = $2 RETURNING state, attempts""",
-        delivery_id,
+        failure.id,
         lease,
-        reason,
-        detail,
+        failure.reason,
+        failure.detail,
         max_attempts,
+        failure.event_type,
+        failure.payment_ref,
     )
 
 

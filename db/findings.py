@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any
 
 from asyncpg import Record
 
 from db.pool import Db, stream
+from domain.findings import Seen
 
 LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             CASE WHEN num_nonnulls(ours, theirs) > 0
@@ -16,22 +18,6 @@ LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             direction, detail, connection, merchant, holds, healable, state, first_seen,
             resolved_by, note"""
 _BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], severity)"
-
-
-class Seen(NamedTuple):
-    subject: str
-    kind: str
-    provider_ref: str | None
-    merchant: str | None
-    merchant_reference: str | None
-    severity: str
-    holds: bool
-    currency: str | None
-    ours: int | None
-    theirs: int | None
-    direction: str | None
-    detail: str
-    healable: bool
 
 
 _SEEN = ", ".join(Seen._fields)
@@ -58,7 +44,8 @@ _FILTER = """(cardinality($1::bigint[]) = 0 OR id = ANY($1)) AND ($2::text IS NU
 
 async def begin_staging(db: Db) -> None:
     await db.execute(
-        f"""CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT {_SEEN} FROM findings WITH NO DATA;
+        f"""DROP TABLE IF EXISTS pg_temp.seen, pg_temp.to_watch;
+            CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT {_SEEN} FROM findings WITH NO DATA;
             CREATE TEMP TABLE to_watch (ref text COLLATE "C", settled boolean) ON COMMIT DROP"""
     )
 
@@ -69,8 +56,20 @@ async def stage(db: Db, seen: Sequence[Seen], to_watch: Sequence[tuple[str, bool
             await db.copy_records_to_table(table, records=records)
 
 
-async def commit_staged(db: Db, connection: str, *, may_release: bool) -> None:
-    """Make the findings those that were staged. The holds bind when the transaction commits."""
+async def raise_now(db: Db, connection: str, seen: Sequence[Seen]) -> None:
+    """Between runs. The next run must see these too, or it closes them."""
+    await begin_staging(db)
+    await stage(db, seen)
+    await commit_staged(db, connection, may_release=False, as_of=None)
+
+
+async def commit_staged(
+    db: Db, connection: str, *, may_release: bool, as_of: datetime | None
+) -> None:
+    """Make the findings those that were staged. The holds bind when the transaction commits.
+
+    One that was raised after `as_of`, the time of the snapshot, is not closed for being unseen.
+    """
     await db.execute("ANALYZE seen, to_watch; SET LOCAL work_mem = '128MB'")
     # Outbound money locks the same rows before it reads the holds, so neither misses the other.
     await db.execute(
@@ -83,17 +82,20 @@ async def commit_staged(db: Db, connection: str, *, may_release: bool) -> None:
         f"""INSERT INTO findings (connection, {_SEEN}) SELECT $1, * FROM seen s WHERE NOT EXISTS (
                 SELECT FROM findings f WHERE f.state <> 'closed'
                    AND (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind)
-            ) ORDER BY subject, kind RETURNING connection, provider_ref, holds""",
+            ) ORDER BY subject, kind ON CONFLICT DO NOTHING
+            RETURNING connection, provider_ref, holds""",
         connection,
     )
     if may_release:
         await _telling_gates(
             db,
             """UPDATE findings f SET state = 'closed', closed_at = now()
-               WHERE state IN ('open', 'resolved') AND connection = $1 AND NOT EXISTS (
+               WHERE state IN ('open', 'resolved') AND connection = $1 AND changed_at < $2
+               AND NOT EXISTS (
                    SELECT FROM seen s WHERE (s.subject, s.kind) = (f.subject, f.kind)
                ) RETURNING connection, provider_ref, holds""",
             connection,
+            as_of,
         )
         await db.execute(
             """DELETE FROM watched w

@@ -26,6 +26,7 @@ async def standing(
            SELECT p.id IS NOT NULL AS known,
                EXISTS (SELECT FROM own WHERE overridden_until IS NULL) AS held,
                coalesce(p.captured > 0 AND p.credited_epoch < c.checked_epoch
+                   AND (NOT p.troubled OR p.epoch < c.checked_epoch)
                    AND 'B' = ANY(c.checked_sources) AND (
                        NOT EXISTS (SELECT FROM watched WHERE ref = $2 AND connection = $1 AND NOT settled)
                        -- A person who answers for its being unsettled stands in for the report.

@@ -9,6 +9,8 @@ from msgspec import Struct
 from db.pool import Db, columns, names, pages, stream, unnest
 from domain.ledger import GENESIS, Account, Journal, link
 
+# Whoever closes a month takes this exclusively, and so waits for every posting in hand.
+MONTH_LOCK = "hashtext('closing a month')"
 _KEY = "merchant text, name text, scope text, currency text"
 _JOURNAL = """id bigint, merchant text, effective_on date, payment_id bigint, delivery_id bigint,
               memo text"""
@@ -32,12 +34,18 @@ async def post(db: Db, journals: Sequence[Journal]) -> None:
     """Append to each account's chain. Call it last: the accounts stay locked until the commit."""
     if not journals:
         return
+    await db.execute(f"SELECT pg_advisory_xact_lock_shared({MONTH_LOCK})")
     heads = await _lock_accounts(db, journals)
-    ids = await db.fetchval(
-        "SELECT ARRAY(SELECT nextval('journal_ids') FROM generate_series(1, $1))", len(journals)
+    ((ids, open_from),) = await db.fetch(
+        """SELECT ARRAY(SELECT nextval('journal_ids') FROM generate_series(1, $1)),
+                  (SELECT max(last_day) + 1 FROM closed_months)""",
+        len(journals),
     )
     journal_rows, entry_rows = [], []
     for journal_id, journal in zip(ids, journals, strict=True):
+        if open_from and journal.effective_on < open_from:
+            journal.memo = f"late, for {journal.effective_on}; {journal.memo}".removesuffix("; ")
+            journal.effective_on = open_from
         merchant, payment_id = journal.merchant, journal.payment_id
         dated = (journal.effective_on, payment_id, journal.delivery_id, journal.memo)
         journal_rows.append((journal_id, merchant, *dated))
@@ -67,21 +75,21 @@ async def _lock_accounts(db: Db, journals: Sequence[Journal]) -> dict[tuple[str,
     keys = sorted(
         {(j.merchant, p.account, p.scope, p.currency) for j in journals for p in j.postings}
     )
-    lock = f"""SELECT a.* FROM {unnest(_KEY)}, LATERAL (
-                   SELECT {names(_KEY)}, id, seq, hash FROM accounts
-                   WHERE ({names(_KEY)}) = (given.merchant, given.name, given.scope, given.currency)
-                   FOR NO KEY UPDATE
-               ) a"""
-    rows = await db.fetch(lock, *columns(keys))
-    if len(rows) < len(keys):
-        missing = sorted(set(keys) - {row[:4] for row in rows})
-        await db.execute(
-            f"""INSERT INTO accounts ({names(_KEY)}, hash) SELECT *, $5 FROM {unnest(_KEY)}
-                ON CONFLICT DO NOTHING""",
-            *columns(missing),
-            GENESIS,
-        )
-        rows += await db.fetch(lock, *columns(missing))
+    is_given = f"({names(_KEY)}) = (given.merchant, given.name, given.scope, given.currency)"
+    arrays = columns(keys)
+    # Made before any is locked, so that all are then locked in one order.
+    await db.execute(
+        f"""INSERT INTO accounts ({names(_KEY)}, hash) SELECT *, $5 FROM {unnest(_KEY)}
+            WHERE (SELECT true FROM accounts WHERE {is_given}) IS NULL ON CONFLICT DO NOTHING""",
+        *arrays,
+        GENESIS,
+    )
+    rows = await db.fetch(
+        f"""SELECT a.* FROM {unnest(_KEY)}, LATERAL (
+                SELECT {names(_KEY)}, id, seq, hash FROM accounts WHERE {is_given} FOR NO KEY UPDATE
+            ) a""",
+        *arrays,
+    )
     return {row[:4]: _Head(*row[4:]) for row in rows}
 
 

@@ -1,17 +1,21 @@
 """Merchants, and the routes by which payments find them."""
 
 from collections.abc import AsyncIterator, Collection
-from datetime import date
+from datetime import datetime
 from typing import Any
 
-from msgspec import structs
+from msgspec import json, structs
 
 from db.pool import Db, stream
 from domain.errors import BadInputError
 from domain.merchant import Merchant
+from domain.terms import DatedTerms, MerchantTerms
 
-_WITH_ROUTES = """SELECT m.*, ARRAY(SELECT route FROM routes WHERE merchant = m.id ORDER BY 1) AS routes
-                  FROM merchants m"""
+_TERMS = json.Decoder(MerchantTerms).decode
+_FIELDS = Merchant.__struct_fields__[:-1]
+_WITH_ROUTES = """
+    SELECT m.*, ARRAY(SELECT route FROM routes WHERE merchant = m.id ORDER BY 1) AS routes
+    FROM merchants m"""
 
 
 async def lock(db: Db, merchant_id: str) -> Merchant | None:
@@ -25,9 +29,10 @@ async def exists(db: Db, merchant_id: str) -> bool:
 
 async def save(db: Db, merchant: Merchant) -> None:
     await db.execute(
-        """INSERT INTO merchants (id, name, paid_by, paid_from, timezone) VALUES ($1, $2, $3, $4, $5)
-           ON CONFLICT (id) DO UPDATE SET name = $2, paid_by = $3, paid_from = $4, timezone = $5""",
-        *structs.astuple(merchant)[:5],
+        f"""INSERT INTO merchants ({", ".join(_FIELDS)})
+            VALUES ({", ".join(f"${i + 1}" for i in range(len(_FIELDS)))})
+            ON CONFLICT (id) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _FIELDS[1:])}""",
+        *structs.astuple(merchant)[:-1],
     )
     await db.execute("DELETE FROM routes WHERE merchant = $1", merchant.id)
     taken = await db.fetchrow("SELECT * FROM routes WHERE route = ANY($1)", merchant.routes)
@@ -36,6 +41,28 @@ async def save(db: Db, merchant: Merchant) -> None:
     await db.execute(
         "INSERT INTO routes SELECT unnest($1::text[]), $2", merchant.routes, merchant.id
     )
+
+
+async def add_terms(db: Db, merchant_id: str, valid_from: datetime, terms: MerchantTerms) -> None:
+    await db.execute(
+        "INSERT INTO merchant_terms (merchant, valid_from, terms) VALUES ($1, $2, $3)",
+        merchant_id,
+        valid_from,
+        terms,
+    )
+
+
+async def terms_of(db: Db, merchants: Collection[str] | None) -> dict[str, list[DatedTerms]]:
+    """Every set of terms that these merchants, or all, have had or will have."""
+    rows = await db.fetch(
+        """SELECT merchant, id, floor(extract(epoch FROM valid_from))::bigint, terms::text
+           FROM merchant_terms WHERE $1::text[] IS NULL OR merchant = ANY($1)""",
+        None if merchants is None else list(merchants),
+    )
+    found: dict[str, list[DatedTerms]] = {}
+    for merchant_id, terms_id, valid_from, terms in rows:
+        found.setdefault(merchant_id, []).append(DatedTerms(terms_id, valid_from, _TERMS(terms)))
+    return found
 
 
 async def resolve(db: Db, routes: Collection[str]) -> dict[str, str]:
@@ -58,10 +85,8 @@ async def routed_accounts(db: Db, prefix: str) -> list[str]:
 
 
 def listing(db: Db, after: str | None, limit: int | None) -> AsyncIterator[dict[str, Any]]:
-    query = f"{_WITH_ROUTES} WHERE $1::text IS NULL OR id > $1 ORDER BY id LIMIT $2"
+    query = f"""SELECT m.*, (
+                    SELECT terms FROM merchant_terms WHERE merchant = m.id AND valid_from <= now()
+                    ORDER BY valid_from DESC, id DESC LIMIT 1
+                ) FROM ({_WITH_ROUTES}) m WHERE $1::text IS NULL OR id > $1 ORDER BY id LIMIT $2"""
     return stream(db, query, after, limit)
-
-
-async def today(db: Db) -> date:
-    day: date = await db.fetchval("SELECT current_date")
-    return day

@@ -14,11 +14,14 @@ from domain.facts import Fact, Kind
 from domain.position import Position
 
 ID_PREFIX = "pay_"
-_POSITION = """currency text, status text, authorized bigint, captured bigint, refunded bigint,
-               disputed bigint, excess_captured bigint, excess_refunded bigint, before_books bigint"""
-_FIELDS = f"""id bigint, ref text, merchant text, account text, facts text, provisional_aliases text,
-              reference text, method text, lapses_at bigint, troubled boolean,
-              credited_epoch bigint, began_at bigint, {_POSITION}"""
+_POSITION = """
+    currency text, status text, authorized bigint, captured bigint, refunded bigint,
+    disputed bigint, excess_captured bigint, excess_refunded bigint, before_books bigint,
+    fee bigint, reserve bigint, reserve_until bigint, provider_pays boolean"""
+_FIELDS = f"""
+    id bigint, ref text, merchant text, account text, facts text, provisional_aliases text,
+    reference text, method text, lapses_at bigint, troubled boolean, terms_id int,
+    credited_epoch bigint, began_at bigint, {_POSITION}"""
 _CHANGING = [name for name in names(_FIELDS).split(", ") if name not in ("id", "ref", "account")]
 _ARRAYS = unnest(_FIELDS, first=3)
 _INSERT = f"""INSERT INTO payments (connection, epoch, {names(_FIELDS)})
@@ -27,7 +30,7 @@ _UPDATE = f"""UPDATE payments p SET epoch = $2, {", ".join(f"{n} = given.{n}" fo
               FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($3) AND p.connection = $1"""
 LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, merchant,
              reference AS merchant_reference, currency, authorized, captured, refunded, disputed,
-             excess_captured - excess_refunded AS suspense, status,
+             excess_captured - excess_refunded AS suspense, fee, reserve, status,
              to_timestamp(began_at) AS began_at"""
 
 _decode_facts = json.Decoder(list[Fact]).decode
@@ -35,11 +38,10 @@ _encode = json.Encoder().encode
 
 
 def _payment(row: Record) -> Payment:
-    (id_, ref, merchant, account, facts, aliases, reference, method, lapses_at, troubled) = row[:10]
-    position = Position(*row[12:])
+    id_, ref, merchant, account, facts, aliases = row[:6]
     aliases = json.decode(aliases) if aliases else None
-    described = (aliases, reference, method, lapses_at, troubled, row["credited_epoch"])
-    return Payment(id_, ref, merchant, account, _decode_facts(facts), position, *described)
+    position = Position(*row[13:])
+    return Payment(id_, ref, merchant, account, _decode_facts(facts), position, aliases, *row[6:12])
 
 
 def _row(payment: Payment) -> tuple[object, ...]:
@@ -55,6 +57,7 @@ def _row(payment: Payment) -> tuple[object, ...]:
         payment.method,
         payment.lapses_at,
         payment.troubled,
+        payment.terms_id,
         payment.credited_epoch,
         min([f.at for f in payment.facts if f.kind is not Kind.BOOKS_OPENED], default=0),
         *structs.astuple(payment.position),
@@ -199,6 +202,17 @@ async def shadow(db: Db) -> None:
     )
 
 
+async def stored_terms(db: Db, connection: str, refs: Collection[str]) -> dict[str, int]:
+    """Beside the shadow: which terms each real payment was given."""
+    rows = await db.fetch(
+        """SELECT ref, terms_id FROM stored_payments
+           WHERE ref = ANY($2) AND connection = $1 AND terms_id > 0""",
+        connection,
+        list(refs),
+    )
+    return {row[0]: row[1] for row in rows}
+
+
 def unlike_shadow(db: Db) -> AsyncIterator[dict[str, Any]]:
     def position(table: str) -> str:
         pairs = ", ".join(f"'{name}', {table}.{name}" for name in names(_POSITION).split(", "))
@@ -207,10 +221,16 @@ def unlike_shadow(db: Db) -> AsyncIterator[dict[str, Any]]:
     def figures(table: str) -> str:
         return ", ".join(f"{table}.{name}" for name in names(_POSITION).split(", "))
 
+    def facts(table: str) -> str:
+        """Routes depend on the merchants of the day, and a fact's delivery on the order."""
+        return f"""(SELECT jsonb_agg(f - 6 ORDER BY f - 6) FROM jsonb_array_elements({table}.facts::jsonb) f
+                    WHERE f ->> 0 <> '{Kind.ROUTED}')"""
+
     return stream(
         db,
         f"""SELECT connection, ref AS provider_ref, {position("s")} AS stored,
                    {position("r")} AS replayed
             FROM stored_payments s FULL JOIN payments r USING (ref, connection)
-            WHERE ({figures("s")}) IS DISTINCT FROM ({figures("r")})""",
+            WHERE ({figures("s")}) IS DISTINCT FROM ({figures("r")})
+               OR (s.facts <> r.facts AND {facts("s")} IS DISTINCT FROM {facts("r")})""",
     )

@@ -238,18 +238,22 @@ async def has_begun(db: Db, workflow_run: str) -> bool:
     return bool(await db.fetchval("SELECT true FROM runs WHERE workflow_run = $1", workflow_run))
 
 
-async def finish_run(db: Db, run_id: int, verdict: str, sources: Sequence[object]) -> None:
+async def finish_run(
+    db: Db, run_id: int, verdict: str, sources: Sequence[object], sweeps: object
+) -> None:
     await db.execute(
-        "UPDATE runs SET finished_at = now(), verdict = $2, sources = $3 WHERE id = $1",
+        "UPDATE runs SET finished_at = now(), verdict = $2, sources = $3, sweeps = $4 WHERE id = $1",
         run_id,
         verdict,
         sources,
+        sweeps,
     )
 
 
 async def run(db: Db, run_id: int) -> Record:
     (row,) = await db.fetch(
-        "SELECT id, verdict, started_at, finished_at, sources FROM runs WHERE id = $1", run_id
+        "SELECT id, verdict, started_at, finished_at, sources, sweeps FROM runs WHERE id = $1",
+        run_id,
     )
     return row
 
@@ -257,7 +261,7 @@ async def run(db: Db, run_id: int) -> Record:
 def runs(db: Db, before: int | None, limit: int | None) -> AsyncIterator[dict[str, Any]]:
     return stream(
         db,
-        """SELECT id, verdict, started_at, finished_at, sources FROM runs
+        """SELECT id, verdict, started_at, finished_at, sources, sweeps FROM runs
            WHERE $1::bigint IS NULL OR id < $1 ORDER BY id DESC LIMIT $2""",
         before,
         limit,

@@ -115,8 +115,8 @@ async def lock(db: Db, connection: str) -> None:
 async def _merge(db: Db, incoming: str, *arguments: object) -> Merged:
     restated = await db.fetch(_restate(incoming), *arguments)
     new = await db.fetch(_insert(incoming), *arguments)
-    counts = (sum(record["count"] for record in records) for records in (new, restated))
-    return Merged(*counts, totals=_totals([*restated, *new]))
+    added, changed = (sum(record["count"] for record in records) for records in (new, restated))
+    return Merged(added, changed, _totals([*restated, *new]))
 
 
 async def merge_told(db: Db, connection: str, rows: Sequence[Row]) -> list[Total]:

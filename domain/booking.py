@@ -1,6 +1,6 @@
 """Take notices into payments: the one step that webhooks, catch-up, healing and replay share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 
 from msgspec import Struct
@@ -12,6 +12,8 @@ from domain.integrity import is_troubled
 from domain.ledger import Journal, scope_of
 from domain.position import Position, Status, position_of
 from domain.postings import NOTHING, payment_postings
+from domain.shares import divide
+from domain.terms import DatedTerms
 
 _UNIX_EPOCH = date(1970, 1, 1).toordinal()
 
@@ -29,12 +31,17 @@ class Payment(Struct, gc=False):
     method: str | None = None
     lapses_at: int | None = None
     troubled: bool = False
+    terms_id: int | None = None  # fixed at its first capture; 0 where the merchant then had none
     credited_epoch: int = 0  # runs that began by then cannot have proved its latest credit
 
 
 class Change(Struct, gc=False):
     payment: Payment
     position: Position
+
+
+# The terms for a payment whose first capture was made at that time.
+TermsFor = Callable[[Payment, int], DatedTerms | None]
 
 
 class Booking:
@@ -48,12 +55,14 @@ class Booking:
         payments: dict[str, Payment],
         aliases: dict[str, str],
         new_ids: Iterator[int],
+        terms_for: TermsFor,
     ) -> None:
         self._connection = connection
         self._default_merchant = default_merchant
         self._payments = payments
         self._aliases = aliases
         self._new_ids = new_ids
+        self._terms_for = terms_for
         self.epoch = epoch
         self.created: dict[int, Payment] = {}
         self.updated: dict[int, Payment] = {}
@@ -131,7 +140,12 @@ class Booking:
         if merchant != payment.merchant:
             # No journal crosses a merchant: one takes the payment out, and the next puts it in.
             self._post(payment, before, NOTHING, delivery, dated, f"moved to {merchant}")
-            payment.merchant, before = merchant, NOTHING
+            payment.merchant, payment.terms_id, before = merchant, None, NOTHING
+        if past.captures:
+            dated_terms = self._terms_for(payment, min([each.at for each in past.captures]))
+            payment.terms_id = dated_terms.id if dated_terms else 0
+            if dated_terms:
+                divide(after, past, dated_terms.terms)
         self._post(payment, before, after, delivery, dated)
         if after != payment.position:
             self.changes.append(Change(payment, after))

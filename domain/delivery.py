@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from domain.facts import Notice
 from domain.reports import Row
+from domain.splits import Transfer
 
 
 class State(StrEnum):
@@ -94,6 +95,7 @@ class Meaning(Struct, gc=False):
     rows: list[Row] = []  # balance rows that the event carries; never evidence
     fetch: Fetch | None = None  # the delivery is parked until this is done
     ignored: Reason | None = None
+    leg: Transfer | None = None
     connected_account: str = ""  # whose money this is, where it is not the connection's own
 
 

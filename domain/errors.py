@@ -4,6 +4,15 @@
 class BadInputError(Exception):
     """A file, setting or argument cannot be used. The message says which, and why."""
 
+    def __init__(self, message: str, *, field: str | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+        self.code = code  # for programs, where the kind of error does not say enough
+
+
+class ConflictError(BadInputError):
+    """The request cannot be squared with an earlier one, or with the state of its object."""
+
 
 class NotFoundError(BadInputError):
     """An id names nothing that we know."""

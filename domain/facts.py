@@ -27,6 +27,9 @@ class Kind(StrEnum):
     DISPUTE_REVERSED = "dispute_reversed"
     ROUTED = "routed"  # keyed by the merchant; the amount ranks routes of the same moment
     BOOKS_OPENED = "books_opened"  # dated when the connection's books begin
+    PROVIDER_PAYS = "provider_pays"  # it pays the merchant this payment's money itself
+    DISOWNED = "disowned"  # we reported it failed, so whatever is charged is not the merchant's
+    RESERVE_RELEASED = "reserve_released"
     CORRECTED = "corrected"  # by an operator; the note names the figure
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -32,6 +33,10 @@ class FindingKind(StrEnum):
     DEAD_LETTERED = "dead_lettered"
     CONSERVATION_BREACH = "conservation_breach"
     MISSING_JOURNAL = "missing_journal"
+    SPLIT_MISMATCH = "split_mismatch"
+    BANK_MISMATCH = "bank_mismatch"
+    STUCK = "stuck"
+    NEGATIVE_BALANCE = "negative_balance"
     BALANCE_MISMATCH = "balance_mismatch"
     SOURCE_GAP = "source_gap"
     PARTIAL_STATE_DIVERGENCE = "partial_state_divergence"
@@ -52,11 +57,22 @@ class SourceStatus(StrEnum):
     UNREACHABLE = "unreachable"
 
 
+@dataclass
+class Checked:
+    """How one source stood in a run."""
+
+    connection: str
+    source: str
+    status: str
+    detail: str | None = None
+
+
 _NOT_A_BREAK = {
     FindingKind.MISSING_LOCALLY: Severity.CRITICAL,
     FindingKind.DUPLICATE_REMOTE: Severity.CRITICAL,
     FindingKind.CURRENCY_MISMATCH: Severity.CRITICAL,
     FindingKind.BALANCE_MISMATCH: Severity.WARN,
+    FindingKind.NEGATIVE_BALANCE: Severity.WARN,
     FindingKind.SOURCE_GAP: Severity.WARN,
     FindingKind.PARTIAL_STATE_DIVERGENCE: Severity.WARN,
     FindingKind.UNKNOWN_REMOTE_ROW: Severity.WARN,
@@ -104,3 +120,42 @@ def verdict(sources: Set[str], breaks: int) -> Verdict:
     if breaks:
         return Verdict.MISMATCH
     return Verdict.OK if SourceStatus.OK in sources else Verdict.DEGRADED
+
+
+class Seen(NamedTuple):
+    """A finding as one run sees it. Its subject and kind are its identity."""
+
+    subject: str
+    kind: str
+    provider_ref: str | None
+    merchant: str | None
+    merchant_reference: str | None
+    severity: str
+    holds: bool
+    currency: str | None
+    ours: int | None
+    theirs: int | None
+    direction: str | None
+    detail: str
+    healable: bool
+
+
+def finding(
+    subject: str, differences: list[Difference], grading: Grading, ref: str | None = None
+) -> Seen:
+    shown = max(differences, key=lambda difference: abs(difference.delta or 0))
+    return Seen(
+        subject=subject,
+        kind=shown.kind,
+        provider_ref=ref,
+        merchant=None,
+        merchant_reference=None,
+        severity=grading.severity(shown.kind),
+        holds=ref is not None and any(map(grading.holds, differences)),
+        currency=shown.currency or None,
+        ours=shown.ours,
+        theirs=shown.theirs,
+        direction=shown.direction,
+        detail="; ".join(difference.detail for difference in differences)[:2000],
+        healable=False,
+    )

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from domain.errors import BadInputError
 
 MAX_OVERRIDE_PAYMENTS = 1000
 _MAX_TEXT = 2000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhdw])\s*"
 
@@ -87,7 +88,7 @@ def _text(request: dict[str, object], name: str) -> str:
     value = request.get(name)
     if not isinstance(value, str) or not value.strip():
         raise BadInputError(f"the override has no {name}")
-    if len(value) > _MAX_TEXT or "\0" in value:
+    if len(value) > _MAX_TEXT or _NOT_TEXT.search(value):
         raise BadInputError(f"the {name} is not plain text of at most {_MAX_TEXT} characters")
     return value.strip()
 
@@ -99,8 +100,8 @@ def _expiry(request: dict[str, object], now: datetime) -> datetime:
         raise BadInputError("the override has no expiry: give `for` or `expires_at`")
     try:
         expires_at = datetime.fromisoformat(_text(request, "expires_at"))
-    except ValueError:
-        expires_at = None
-    if expires_at is None or expires_at.tzinfo is None:
-        raise BadInputError("`expires_at` is a time with its zone, such as 2030-01-31T18:00:00Z")
-    return expires_at
+        if expires_at.tzinfo is not None:
+            return expires_at.astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise BadInputError("`expires_at` is a time with its zone, such as 2030-01-31T18:00:00Z")

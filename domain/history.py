@@ -40,12 +40,17 @@ class History(Struct, gc=False):
     pending: Fact | None = None  # the latest bank debit, whatever came of it
     ending: Kind | None = None  # how it stands if no money has moved
     doubt: Doubt | None = None
+    provider_pays: bool = False
+    disowned: bool = False
+    reserve_released: int = 0
 
 
 Groups = dict[Kind, list[Fact]]
 _NONE: list[Fact] = []
 _AUTHORIZING = (Kind.AUTHORIZED, Kind.AUTHORIZED_TOTAL)
-_MONEYLESS = frozenset({Kind.ROUTED, Kind.BOOKS_OPENED, Kind.VOIDED, Kind.EXPIRED})
+_MONEYLESS = frozenset(
+    {Kind.ROUTED, Kind.BOOKS_OPENED, Kind.VOIDED, Kind.EXPIRED, Kind.PROVIDER_PAYS, Kind.DISOWNED}
+)
 _ENOUGH_REFUNDS_TO_SEARCH = 14
 
 
@@ -63,6 +68,9 @@ def history(facts: Sequence[Fact]) -> History:
     _refund(past, groups)
     _dispute(past, groups)
     _correct(past, groups.get(Kind.CORRECTED, _NONE))
+    past.provider_pays, past.disowned = Kind.PROVIDER_PAYS in groups, Kind.DISOWNED in groups
+    for release in groups.get(Kind.RESERVE_RELEASED, _NONE):
+        past.reserve_released += release.amount
     return past
 
 

@@ -7,12 +7,14 @@ from hashlib import sha256
 from msgspec import Struct, msgpack
 
 HOUSE = "default"  # the merchant that owns account-level money, and every unrouted payment
+PROVIDER_PAYS = "provider"  # the scope of what a merchant is owed, but not by us
 GENESIS = bytes(32)
 
 
 class Account(StrEnum):
     PROCESSOR_RECEIVABLE = "processor_receivable"
     MERCHANT_PAYABLE = "merchant_payable"
+    RESERVE = "reserve"
     SUSPENSE = "suspense"
     FEE_REVENUE = "fee_revenue"
     PROCESSOR_FEES = "processor_fees"
@@ -23,6 +25,7 @@ class Account(StrEnum):
     CONVERSION = "conversion"
     OPENING_BALANCE = "opening_balance"
     PAYOUT_PENDING = "payout_pending"
+    BALANCE_ACCOUNTS = "balance_accounts"  # at Adyen's balance platform
     BANK = "bank"
 
 

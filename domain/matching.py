@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from domain.history import Movement, total
-from domain.reports import Row
+from domain.reports import DERIVED, Row
 
 # How far before and after our movement its row may be dated, when nothing else pairs the two.
 _ROW_EARLIER_BY = 2 * 86_400
@@ -33,6 +33,9 @@ def sum_of(stated: list[Stated]) -> int:
 def pair_off(ours: list[Movement], theirs: list[Stated], ceiling: int | None) -> Leftovers:
     """`ceiling` is the most there can be. A row that would pass it cannot be a further movement."""
     left = Leftovers(list(ours), list(theirs), [])
+    for stated in theirs:
+        if stated.row.label.endswith(DERIVED):
+            stated.amount = next((m.amount for m in ours if _converts(m, stated)), stated.amount)
     _pair(left, lambda m, s: m.amount == s.amount and m.ref == s.row.movement_ref)
     _pair(left, lambda m, s: m.ref is not None and m.ref == s.row.movement_ref and _alike(m, s))
     _pair(left, lambda m, s: m.amount == s.amount)
@@ -52,6 +55,13 @@ def _pair(left: Leftovers, same: Callable[[Movement, Stated], bool]) -> None:
             left.theirs.remove(stated)
             if movement.amount != stated.amount:
                 left.conflicts.append((movement, stated))
+
+
+def _converts(movement: Movement, stated: Stated) -> bool:
+    """An amount worked back from a rounded one is only known to within that rounding."""
+    return abs(movement.amount - stated.amount) * abs(stated.row.gross or 0) <= max(
+        abs(stated.amount), abs(stated.row.gross or 0)
+    )
 
 
 def _alike(movement: Movement, stated: Stated) -> bool:

@@ -33,6 +33,10 @@ class Position(Struct, gc=False):
     excess_captured: int = 0  # beyond the authorisation: in suspense
     excess_refunded: int = 0  # beyond the captures: in suspense
     before_books: int = 0  # the net that moved before the books began, so is in their opening
+    fee: int = 0  # the platform's
+    reserve: int = 0  # of the merchant's share, held back now
+    reserve_until: int | None = None
+    provider_pays: bool = False
 
     @property
     def net(self) -> int:
@@ -43,8 +47,9 @@ def position_of(past: History) -> Position:
     captured, refunded, disputed = total(past.captures), total(past.refunds), total(past.disputes)
     status = _status(past, captured, refunded, disputed)
     position = Position(past.currency, status, past.authorized, captured, refunded, disputed)
+    position.provider_pays = past.provider_pays
     if not past.pre_opening:
-        over_captured = max(0, captured - past.authorized)
+        over_captured = max(0, captured - (0 if past.disowned else past.authorized))
         # Refunds come out of the merchant's share first: only a person can say otherwise.
         over_refunded = max(0, refunded - (captured - over_captured) - past.extra_refundable)
         position.excess_captured, position.excess_refunded = over_captured, over_refunded

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from domain.ledger import Account, Posting
+from domain.ledger import PROVIDER_PAYS, Account, Posting
 from domain.position import Position
 from domain.reports import RowKind
 
@@ -14,9 +14,11 @@ NOTHING = Position()
 
 def payment_postings(before: Position, after: Position, scope: str) -> list[Posting]:
     """The difference between two positions of one merchant's payment."""
-    if before.currency and after.currency and before.currency != after.currency:
+    is_same_money = (before.currency, before.provider_pays) == (after.currency, after.provider_pays)
+    if not is_same_money and before is not NOTHING and after is not NOTHING:
         return payment_postings(before, NOTHING, scope) + payment_postings(NOTHING, after, scope)
     currency = after.currency or before.currency
+    owed_by = PROVIDER_PAYS if before.provider_pays or after.provider_pays else ""
     over_captured = after.excess_captured - before.excess_captured
     over_refunded = after.excess_refunded - before.excess_refunded
     postings = []
@@ -29,9 +31,15 @@ def payment_postings(before: Position, after: Position, scope: str) -> list[Post
         if received:
             postings.append(Posting(line, _RECEIVABLE, scope, currency, received))
         if received != suspended:
-            postings.append(Posting(line, _PAYABLE, "", currency, suspended - received))
+            postings.append(Posting(line, _PAYABLE, owed_by, currency, suspended - received))
         if suspended:
             postings.append(Posting(line, _SUSPENSE, "", currency, -suspended))
+    if fee := after.fee - before.fee:
+        postings.append(Posting("fee", _PAYABLE, owed_by, currency, fee))
+        postings.append(Posting("fee", Account.FEE_REVENUE.value, "", currency, -fee))
+    if reserve := after.reserve - before.reserve:
+        postings.append(Posting("reserve", _PAYABLE, owed_by, currency, reserve))
+        postings.append(Posting("reserve", Account.RESERVE.value, owed_by, currency, -reserve))
     return postings
 
 

@@ -42,6 +42,9 @@ class RowKind(StrEnum):
     OPENING = "opening"  # the balance on the day the books begin
 
 
+DERIVED = " (amount derived from the rate)"  # ends the label where the source omits the amount
+
+
 class Row(Struct, gc=False):
     """One row of a source. Amounts are minor units, and money coming to us is positive."""
 

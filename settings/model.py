@@ -1,62 +1,35 @@
 """Every setting, with its default. docs/settings.md explains them."""
 
-import json
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Literal
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
     SecretStr,
-    StringConstraints,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from domain.errors import BadInputError
 from domain.findings import FindingKind, Severity
-from domain.gate import parse_duration
 from domain.ledger import HOUSE
-from domain.money import MAX_AMOUNT, exponent
-
-
-def _duration(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    try:
-        return timedelta(seconds=int(value)) if value.isdecimal() else parse_duration(value)
-    except BadInputError as error:
-        raise ValueError(str(error)) from None
-
-
-def _currency(code: str) -> str:
-    try:
-        exponent(code.upper())
-    except BadInputError as error:
-        raise ValueError(str(error)) from None
-    return code.upper()
-
-
-def _as_list(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
-
-
-Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0))]
-Currency = Annotated[str, AfterValidator(_currency)]
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
-Prefix = Annotated[str, StringConstraints(min_length=1)]
-Count = Annotated[int, Field(ge=0)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+from domain.money import MAX_AMOUNT
+from settings.outgoing import Outgoing
+from settings.section import (
+    Count,
+    Currency,
+    Duration,
+    Name,
+    Prefix,
+    Section,
+    as_list,
+    currency_code,
+)
+from settings.settlement import Bank, Settlement
+from settings.splits import Splits
 
 
 class FeeLimit(Section):
@@ -75,7 +48,7 @@ class Connection(Section):
     books_from: date | None = None
     # Minor units by currency, or by "account/currency" where the provider has several accounts.
     opening_balance: dict[str, Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]] = {}
-    ignore_events: Annotated[list[Prefix], NoDecode, BeforeValidator(_as_list)] = []
+    ignore_events: Annotated[list[Prefix], NoDecode, BeforeValidator(as_list)] = []
     heal: bool = False
     max_fee: FeeLimit | None = None
     reports_overdue_after: Duration = timedelta(days=4)
@@ -89,7 +62,7 @@ class Connection(Section):
     @property
     def opening_balances(self) -> dict[tuple[str, str], int]:
         named = ((key.rpartition("/"), amount) for key, amount in self.opening_balance.items())
-        return {(account, _currency(code)): amount for (account, _, code), amount in named}
+        return {(account, currency_code(code)): amount for (account, _, code), amount in named}
 
     @model_validator(mode="after")
     def _opens_on_a_day(self) -> "Connection":
@@ -158,3 +131,7 @@ class Settings(BaseSettings):
     deliveries: Deliveries = Deliveries()
     policy: Policy = Policy()
     alerts: Alerts = Alerts()
+    outgoing: Outgoing = Outgoing()
+    settlement: Settlement = Settlement()
+    bank: Bank | None = None
+    splits: Splits = Splits()

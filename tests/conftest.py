@@ -7,11 +7,14 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from cli.running import set_up_logging
 from db.migrate import migrate
 from db.pool import session
 from tests.site import Site
 from workers.local.postgres import run_postgres
 from workers.local.temporal import run_temporal
+
+set_up_logging()
 
 
 @pytest.fixture(scope="session")

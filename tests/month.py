@@ -13,9 +13,9 @@ async def run_month(open_site, payments, fault_count):
     now = int(time.time())
     accounts = {
         "new": StripeAccount(1),
-        "old": StripeAccount(2, api_version="2020-08-27"),
+        "old": StripeAccount(2, api_version="2020-08-27", api_key="sk_test_old"),
         "manual": AdyenAccount(3, capture="manual"),
-        "automatic": AdyenAccount(4, capture="automatic"),
+        "automatic": AdyenAccount(4, capture="automatic", merchant_account="SimulatedPOS"),
     }
     seeded = []
     for account in accounts.values():
@@ -42,22 +42,27 @@ async def run_month(open_site, payments, fault_count):
 
 
 async def assert_clean(report, accounts, site):
-    assert [each for each in report["findings"] if each["severity"] != "info"] == []
+    false = [each for each in report["findings"] if each["severity"] != "info"]
+    assert not false, "\n".join(
+        f"{f['provider_ref']} {f['kind']} {f['detail']}" for f in false[:30]
+    )
     assert (report["verdict"], report["blocked"]) == ("OK", [])
     assert await site.json("deliveries", "list", "--state", "dead") == []
     ours = {ref: figures(row) for ref, row in (await site.positions()).items()}
     theirs = {ref: figures(p) for a in accounts.values() for ref, p in a.payments.items()}
-    assert ours == theirs
+    differing = {ref for ref in ours | theirs if ours.get(ref) != theirs.get(ref)}
+    assert not differing, [(ref, ours.get(ref), theirs.get(ref)) for ref in sorted(differing)[:9]]
     assert (await site.json("ledger", "verify"))["ok"]
     assert (await site.json("replay"))["ok"]
 
 
 def assert_found(report, seeded):
+    assert {source["status"] for source in report["sources"]} == {"ok"}, report["sources"]
     kinds = defaultdict(set)
     for finding in report["findings"]:
         kinds[finding["provider_ref"]].add(finding["kind"])
-    assert [
-        (f, kinds[f.provider_ref]) for f in seeded if f.finding not in kinds[f.provider_ref]
-    ] == []
-    assert set(report["blocked"]) == {fault.provider_ref for fault in seeded}
+    missed = [(f, kinds[f.provider_ref]) for f in seeded if f.finding not in kinds[f.provider_ref]]
+    assert not missed, missed
+    wrongly = set(report["blocked"]) ^ {fault.provider_ref for fault in seeded}
+    assert not wrongly, [(ref, kinds[ref]) for ref in wrongly]
     assert report["verdict"] == "MISMATCH"

@@ -6,6 +6,7 @@ Deliveries that wait come first. Workflows that only record an outcome take the 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import structlog
 from asyncpg import Record
@@ -17,9 +18,9 @@ from activities.errand import ensure_recurring
 from activities.runtime import Runtime
 from db import dispatch
 from db.delivery import CHANNEL
-from db.pool import UNAVAILABLE, session
-from domain.errors import BadInputError
+from db.pool import session
 from workers import schedules
+from workers.subject import Subject
 from workers.temporal import CALL_TIMEOUT, signal_gate
 from workflows.attributes import CONNECTION, DELIVERY_STATE
 from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
@@ -49,7 +50,8 @@ class Dispatcher:
         self._deliveries_wait = False
         self._schedule: str | None = None
 
-    async def run(self) -> None:
+    async def run(self, subjects: Sequence[Subject]) -> None:
+        starters = [start_due for subject in subjects for start_due in subject.dispatchers]
         async with asyncio.TaskGroup() as self._tasks:
             for task in (
                 _repeat(self._listen, _IDLE_SECONDS),
@@ -57,6 +59,10 @@ class Dispatcher:
                 _repeat(self._start_deliveries, _IDLE_SECONDS, self._arrived),
                 _repeat(self._start_errands, _IDLE_SECONDS),
                 _repeat(self._start_the_rest, _IDLE_SECONDS),
+                *(
+                    _repeat(partial(s, self._runtime, self._client), _IDLE_SECONDS)
+                    for s in starters
+                ),
             ):
                 self._tasks.create_task(task)
 
@@ -182,9 +188,9 @@ async def _repeat(
         wake.clear()
         try:
             more = await once()
-        except (RPCError, BadInputError, *UNAVAILABLE) as error:
+        except Exception as error:
             if not failing:
-                log.warning("dispatch_paused", step=once.__name__, error=str(error))
+                log.warning("dispatch_paused", error=repr(error))
             failing = True
             await asyncio.sleep(_IDLE_SECONDS)
             continue

@@ -13,7 +13,7 @@ from activities.errand import ErrandSteps
 from activities.gate_steps import GateSteps
 from activities.reconciliation import ReconciliationSteps
 from activities.runtime import Runtime
-from workers import temporal
+from workers import outgoing, settlement, splits, temporal
 from workers.dispatcher import Dispatcher
 from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
 from workflows.errand import ErrandWorkflow
@@ -21,12 +21,14 @@ from workflows.gate import GateWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 log = structlog.get_logger()
+SUBJECTS = (outgoing.SUBJECT, settlement.SUBJECT, splits.SUBJECT)
 WORKFLOWS = (
     CatchUpWorkflow,
     DeliveryWorkflow,
     ErrandWorkflow,
     GateWorkflow,
     ReconciliationWorkflow,
+    *(workflow for subject in SUBJECTS for workflow in subject.workflows),
 )
 # Importing our modules afresh for each workflow would cost more than the workflow itself.
 RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_all_modules())
@@ -50,7 +52,9 @@ def build_worker(runtime: Runtime, client: Client) -> Worker:
             runs.begin_run,
             runs.read_sources,
             runs.compare,
+            runs.check_bank,
             runs.finish_run,
+            *(activity for subject in SUBJECTS for activity in subject.activities(runtime)),
         ],
         workflow_runner=RUNNER,
         max_cached_workflows=200,
@@ -65,7 +69,7 @@ async def run_worker(runtime: Runtime) -> None:
     async with build_worker(runtime, client), asyncio.TaskGroup() as tasks:
         log.info("worker_started")
         tasks.create_task(runtime.follow_settings())
-        tasks.create_task(Dispatcher(runtime, client).run())
+        tasks.create_task(Dispatcher(runtime, client).run(SUBJECTS))
 
 
 async def _wait_for_temporal(runtime: Runtime) -> Client:

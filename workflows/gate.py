@@ -24,11 +24,11 @@ class GateWorkflow:
         self._state: GateState | None = None
 
     @workflow.signal
-    def changed(self) -> None:
+    def changed(self, *_: Any) -> None:
         self._changed = True
 
     @workflow.signal
-    def override(self, request: Any = None) -> None:
+    def override(self, request: Any = None, *_: Any) -> None:
         """Of any shape, so that a malformed one is refused on the record and not dropped."""
         self._overrides.append(request)
 

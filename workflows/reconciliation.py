@@ -1,5 +1,6 @@
 """A run: read each connection's sources, compare, and store the verdict."""
 
+from collections.abc import Awaitable
 from datetime import timedelta
 
 from temporalio import workflow
@@ -7,10 +8,9 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 with workflow.unsafe.imports_passed_through():
-    from activities.reconciliation import Checked, Finished, ReconciliationSteps
+    from activities.reconciliation import Finished, ReconciliationSteps
     from activities.steps import HEARTBEAT_TIMEOUT
-    from domain.findings import SourceStatus
-    from domain.reports import Source
+    from domain.findings import Checked, SourceStatus
     from workflows.retries import UNTIL_POSTGRES_IS_BACK
 
 _BRIEF = timedelta(minutes=10)
@@ -29,17 +29,32 @@ class ReconciliationWorkflow:
         )
         sources: list[Checked] = []
         for connection in begun.connections:
-            try:
-                sources += await _check(connection, full=full)
-            except ActivityError as error:
-                why = f"the run could not finish: {error.cause}"
-                sources += [Checked(connection, s, SourceStatus.UNREACHABLE, why) for s in Source]
+            sources += await _or_degraded(_check(connection, full=full), connection, "AB")
+        sources += await _or_degraded(_check_bank(), "bank", "C")
         return await workflow.execute_activity_method(
             ReconciliationSteps.finish_run,
             args=[begun.run_id, sources],
-            start_to_close_timeout=_BRIEF,
+            start_to_close_timeout=_LONG,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
             retry_policy=UNTIL_POSTGRES_IS_BACK,
         )
+
+
+async def _or_degraded(check: Awaitable[list[Checked]], name: str, sources: str) -> list[Checked]:
+    try:
+        return await check
+    except ActivityError as error:
+        why = f"the run could not finish: {error.cause}"
+        return [Checked(name, source, SourceStatus.UNREACHABLE, why) for source in sources]
+
+
+async def _check_bank() -> list[Checked]:
+    return await workflow.execute_activity_method(
+        ReconciliationSteps.check_bank,
+        start_to_close_timeout=_LONG,
+        heartbeat_timeout=HEARTBEAT_TIMEOUT,
+        retry_policy=_A_FEW_TIMES,
+    )
 
 
 async def _check(connection: str, *, full: bool) -> list[Checked]:

@@ -3,7 +3,11 @@ CREATE TABLE merchants (
     name text NOT NULL,
     paid_by text NOT NULL DEFAULT 'provider' CHECK (paid_by IN ('provider', 'us')),
     paid_from date CHECK (paid_by = 'provider' OR paid_from IS NOT NULL),
-    timezone text NOT NULL DEFAULT 'UTC'
+    timezone text NOT NULL DEFAULT 'UTC',
+    cutoff time NOT NULL DEFAULT '00:00',
+    payout_currency text,
+    priority int NOT NULL DEFAULT 0,
+    negative_limit jsonb NOT NULL DEFAULT '{}'
 );
 INSERT INTO merchants (id, name) VALUES ('default', 'House');
 
@@ -13,11 +17,22 @@ CREATE TABLE routes (
 );
 CREATE INDEX ON routes (merchant);
 
+CREATE TABLE merchant_terms (
+    id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    merchant text COLLATE "C" NOT NULL REFERENCES merchants,
+    valid_from timestamptz NOT NULL,
+    terms jsonb NOT NULL
+);
+CREATE INDEX ON merchant_terms (merchant);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON merchant_terms
+    EXECUTE FUNCTION refuse_change();
+
 CREATE TABLE api_keys (
     id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     digest bytea NOT NULL UNIQUE,
     role text NOT NULL,
     merchant text COLLATE "C" REFERENCES merchants,
+    per_second int NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     revoked_at timestamptz
 );
@@ -34,6 +49,9 @@ CREATE TABLE payments (
     excess_captured bigint NOT NULL,
     excess_refunded bigint NOT NULL,
     before_books bigint NOT NULL,
+    fee bigint NOT NULL,
+    reserve bigint NOT NULL,
+    provider_pays boolean NOT NULL,
     troubled boolean NOT NULL,
     ref text COLLATE "C" NOT NULL,
     connection text NOT NULL,
@@ -42,6 +60,8 @@ CREATE TABLE payments (
     merchant text COLLATE "C" NOT NULL,
     account text NOT NULL,
     lapses_at bigint,
+    reserve_until bigint,
+    terms_id int,  -- fixed at its first capture; 0 where the merchant then had none
     reference text,
     method text,
     provisional_aliases text,
@@ -50,6 +70,8 @@ CREATE TABLE payments (
 ) WITH (fillfactor = 85);
 CREATE INDEX ON payments (epoch, connection);
 CREATE INDEX payments_uncaptured ON payments (began_at) WHERE status IN ('authorized', 'pending');
+
+CREATE INDEX payments_in_reserve ON payments (reserve_until) WHERE reserve > 0;
 
 CREATE TABLE aliases (
     alias text COLLATE "C",
@@ -70,6 +92,16 @@ CREATE TABLE accounts (
     balance numeric NOT NULL DEFAULT 0,
     UNIQUE (merchant, name, scope, currency)
 ) WITH (fillfactor = 50);
+
+-- Nothing more is posted on or before the last of these days.
+CREATE TABLE closed_months (
+    last_day date PRIMARY KEY,
+    closed_at timestamptz NOT NULL DEFAULT now(),
+    closed_by text NOT NULL,
+    report jsonb NOT NULL
+);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON closed_months
+    EXECUTE FUNCTION refuse_change();
 
 CREATE SEQUENCE journal_ids;
 CREATE TABLE journals (

@@ -94,7 +94,8 @@ CREATE TABLE runs (
     started_at timestamptz NOT NULL DEFAULT now(),
     finished_at timestamptz,
     verdict text,
-    sources jsonb NOT NULL DEFAULT '[]'
+    sources jsonb NOT NULL DEFAULT '[]',
+    sweeps jsonb NOT NULL DEFAULT '{}'
 );
 
 -- Payments that did not wholly agree at the last run. The next one looks at these again.

@@ -58,7 +58,7 @@ class Adyen(base.Adapter):
         self._client: AdyenClient | None = None
         if key := given.api_key.get_secret_value().strip() if given.api_key else "":
             own = f"https://ca-{'live' if livemode else 'test'}.adyen.com"
-            origins = given.report_origins or [given.api_base or own]
+            origins = given.report_origins or [given.api_base or HttpUrl(own)]
             self._client = AdyenClient(key, [str(origin) for origin in origins])
             self.has_credentials = True
 

@@ -62,7 +62,7 @@ class DelimitedFile:
         wanted = [str(place) for place in self.header.wanted]
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(data),  # type: ignore[arg-type]
                 arrow_csv.ReadOptions(
                     column_names=[str(place) for place in range(width)],
                     block_size=len(data) + 1,

@@ -3,10 +3,11 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
@@ -56,7 +57,8 @@ class Workbook:
         if sheet.start is None:
             return
         # Otherwise #REF! would arrive as an empty cell, and an empty fee is no fee.
-        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+        rows = cast("Iterable[list[object]]", sheet.iter_rows(preserve_errors=True))
+        for row, cells in enumerate(rows, start=1):
             yield row, [self._as_text(cell) for cell in cells]
 
     def _as_text(self, cell: object) -> str:

@@ -1,24 +1,23 @@
 """The file that `merchants import` reads."""
 
 from collections.abc import Iterator
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from domain.errors import BadInputError
 from domain.merchant import ROUTE_KINDS
+from domain.merchant_fields import DAYS, FIELDS
 from providers.files.cells import Cells
 from providers.files.date_spellings import read_time
 from providers.files.layout import Layout
 from providers.files.options import ReadOptions
 from providers.files.table import Table
 
-_TEXTS = ("name", "paid_by", "timezone")
 _LAYOUT = Layout(
     title="list of merchants",
     marks=("id",),
     required=(),
-    optional=(*_TEXTS, "paid_from", *ROUTE_KINDS),
+    optional=tuple(FIELDS),
     type_column="id",
     number_columns=(),
     aliases={"merchant": "id", "merchant_id": "id"},
@@ -26,7 +25,7 @@ _LAYOUT = Layout(
 )
 
 
-def read_merchants(path: Path, options: ReadOptions) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def read_merchants(path: Path, options: ReadOptions) -> Iterator[tuple[str, str, dict[str, str]]]:
     """Each row's place in the file, the merchant's id, and the fields that the row fills in."""
     table = Table(path, [_LAYOUT], options)
     known = {place for places in table.header.places.values() for place in places}
@@ -46,16 +45,18 @@ def read_merchants(path: Path, options: ReadOptions) -> Iterator[tuple[str, str,
             yield place, merchant_id, changes
 
 
-def _rows(cells: Cells) -> Iterator[tuple[str, dict[str, Any]]]:
-    def day(word: str) -> date | None:
-        order = cells.notation.date_order
-        return read_time(word, lambda: order("paid_from")).date() if word else None
-
-    days = cells.words("paid_from", day)
-    columns: dict[str, list[Any]] = {name: cells.raw(name).to_pylist() for name in _TEXTS}
-    columns["paid_by"] = [payer and payer.lower() for payer in columns["paid_by"]]
-    columns["paid_from"] = [days.meanings[index] for index in days.indices.to_pylist()]
-    for kind in ROUTE_KINDS:
-        columns[kind] = [cell and cell.split() for cell in cells.ids(kind).to_pylist()]
+def _rows(cells: Cells) -> Iterator[tuple[str, dict[str, str]]]:
+    columns = {name: _column(cells, name) for name in FIELDS}
     for index, merchant_id in enumerate(cells.ids("id").to_pylist()):
         yield merchant_id, {name: each[index] for name, each in columns.items() if each[index]}
+
+
+def _column(cells: Cells, name: str) -> list[Any]:
+    def day(word: str) -> str:
+        return f"{read_time(word, lambda: cells.notation.date_order(name)):%F}" if word else ""
+
+    if name in DAYS:
+        return cells.words(name, day).text(str).to_pylist()
+    if name in ROUTE_KINDS:
+        cells.ids(name)  # refuses those that a spreadsheet has rewritten
+    return cells.raw(name).to_pylist()

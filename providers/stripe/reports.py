@@ -248,7 +248,7 @@ class PaymentsExport(_StripeReport):
             return pa.repeat(kind.value, len(cells))
 
         has_refund = pc.and_(live, pc.greater(refunded, 0))
-        return pa.concat_batches(
+        return pa.concat_batches(  # type: ignore[attr-defined, no-any-return]
             [
                 rows(pc.if_else(live, RowKind.AUTHORIZATION.value, state), amount),
                 rows(all_of(RowKind.CAPTURE_TOTAL), captured).filter(live),

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from domain.money import exponent
 from domain.postings import ACCOUNT_LEVEL
-from domain.reports import Row, RowKind
+from domain.reports import DERIVED, Row, RowKind
 from providers.stripe.categories import row_kind
 from providers.stripe.objects import (
     SCALES,
@@ -100,6 +100,9 @@ def _add_customer_side(row: Row, transaction: BalanceTransaction, origin: Origin
     # One step of a multicapture is less than the whole, and only the rate says how much.
     fitting = [whole for whole in wholes if not rate or abs(whole * rate - settled) <= 1]
     paid = fitting[0] if fitting else round(settled / rate) if rate else 0
+    if not fitting:
+        paid = round(paid, exponent(row.currency) - _places(row.currency))  # ISK ends in 00
+        row.label += DERIVED
     row.amount = minor(paid, row.currency) * (-1 if transaction.amount < 0 else 1)
     if rate:  # Stripe's rate is between its own units
         shift = _places(row.currency) - _places(transaction.currency.upper())

@@ -1,0 +1,175 @@
+"""The /v1 API: who may call an endpoint, what it takes and what it gives, each declared once."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from activities.runtime import Runtime
+from api.problems import problem, unavailable
+from db import keys
+from db.pool import UNAVAILABLE
+from domain.access import READERS, Holder, Role
+from domain.errors import BadInputError, ConflictError, NotFoundError
+
+M = TypeVar("M", bound=BaseModel)
+_KEY_TRUSTED_SECONDS = 1  # a revoked key works for at most this long
+_MAX_BODY_BYTES = 64_000
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+@dataclass(frozen=True)
+class Call:
+    runtime: Runtime
+    request: web.Request
+    holder: Holder
+    body: bytes
+
+    def path(self, name: str) -> str:
+        value = self.request.match_info[name]
+        if not value.isprintable():
+            raise NotFoundError(f"nothing has that {name}")
+        return value
+
+    def query(self, model: type[M]) -> M:
+        return model.model_validate(dict(self.request.query))
+
+    def json(self, model: type[M]) -> M:
+        return model.model_validate_json(self.body or b"{}", strict=True)
+
+    def require_merchant(self, merchant: str | None, what: str) -> None:
+        """To a merchant's key, what is another's is no different from what does not exist."""
+        if not self.holder.may_see(merchant):
+            raise NotFoundError(f"no {what} has that id")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The handler's docstring, and these models, are what /openapi.json says of it."""
+
+    method: str
+    path: str
+    handler: Callable[[Call], Awaitable[BaseModel | web.StreamResponse]]
+    response: type[BaseModel]
+    roles: Collection[Role] = READERS
+    query: type[BaseModel] | None = None
+    body: type[BaseModel] | None = None
+    status: int = HTTPStatus.OK
+    required_headers: tuple[str, ...] = ()
+
+
+@dataclass
+class _Known:
+    holder: Holder
+    checked_at: float
+    tokens: float
+    filled_at: float = field(default_factory=time.monotonic)
+
+
+class Guard:
+    """Checks keys and their rates, and turns each kind of error into its answer."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._known: dict[bytes, _Known] = {}
+
+    def route(self, endpoint: Endpoint) -> web.RouteDef:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            try:
+                return await self._answer(endpoint, request)
+            except ValidationError as error:
+                return _invalid(error)
+            except BadInputError as error:
+                return _refused(error)
+            except UNAVAILABLE:
+                return unavailable("unavailable", "The database cannot be reached. Try again.")
+
+        return web.route(endpoint.method, endpoint.path, handle)
+
+    async def _answer(self, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
+        known = await self._identify(request)
+        if known is None:
+            detail = "Send an API key as `Authorization: Bearer KEY`."
+            return problem(
+                HTTPStatus.UNAUTHORIZED, "bad_key", detail, {"WWW-Authenticate": "Bearer"}
+            )
+        if wait := self._wait_for_turn(known):
+            detail, headers = "This key is over its rate.", {"Retry-After": str(math.ceil(wait))}
+            return problem(HTTPStatus.TOO_MANY_REQUESTS, "rate_limited", detail, headers)
+        if known.holder.role not in endpoint.roles:
+            return problem(HTTPStatus.FORBIDDEN, "forbidden", "This key's role may not do that.")
+        try:
+            body = await request.read() if request.body_exists else b""
+        except web.HTTPRequestEntityTooLarge:
+            body = None
+        if body is None or len(body) > _MAX_BODY_BYTES:
+            detail = f"The body is over the limit of {_MAX_BODY_BYTES:,} bytes."
+            return problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", detail)
+        answer = await endpoint.handler(Call(self._runtime, request, known.holder, body))
+        if isinstance(answer, web.StreamResponse):
+            return answer
+        return web.Response(
+            status=endpoint.status,
+            body=answer.__pydantic_serializer__.to_json(answer),
+            headers={"Content-Type": "application/json", "Cache-Control": "no-store"},
+        )
+
+    async def _identify(self, request: web.Request) -> _Known | None:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        digest, now = keys.digest(key.strip()), time.monotonic()
+        known = self._known.get(digest)
+        if known is None or now - known.checked_at > _KEY_TRUSTED_SECONDS:
+            async with self._runtime.pool.acquire() as db:
+                holder = await keys.holder(db, digest)
+            if holder is None:
+                self._known.pop(digest, None)
+                return None
+            known = self._known.setdefault(digest, _Known(holder, now, holder.per_second))
+            known.holder, known.checked_at = holder, now
+        return known
+
+    @staticmethod
+    def _wait_for_turn(known: _Known) -> float:
+        """A bucket of one second's calls, in each API process."""
+        now, rate = time.monotonic(), known.holder.per_second
+        known.tokens = min(rate, known.tokens + (now - known.filled_at) * rate)
+        known.filled_at = now
+        if known.tokens < 1:
+            return (1 - known.tokens) / rate
+        known.tokens -= 1
+        return 0
+
+
+def _invalid(error: ValidationError) -> web.Response:
+    """Names each field, and never repeats its value: that could be a card number."""
+    faults: list[dict[str, Any]] = [
+        {"field": _field_name(fault["loc"]), "message": fault["msg"]}
+        for fault in error.errors(include_input=False)[:20]
+    ]
+    detail = "; ".join(f"{fault['field']}: {fault['message']}" for fault in faults)
+    return problem(HTTPStatus.BAD_REQUEST, "invalid", detail, errors=faults)
+
+
+def _field_name(location: tuple[int | str, ...]) -> str:
+    named = [str(p) if isinstance(p, int) or p.isidentifier() else "?" for p in location]
+    return ".".join(named)[:100] or "body"
+
+
+def _refused(error: BadInputError) -> web.Response:
+    status, code = HTTPStatus.UNPROCESSABLE_ENTITY, "refused"
+    if isinstance(error, NotFoundError):
+        status, code = HTTPStatus.NOT_FOUND, "not_found"
+    elif isinstance(error, ConflictError):
+        status, code = HTTPStatus.CONFLICT, "conflict"
+    errors = [{"field": error.field, "message": str(error)}] if error.field else []
+    return problem(status, error.code or code, str(error), errors=errors)

@@ -1,0 +1,5 @@
+"""Endpoints."""
+
+from api.endpoints import Endpoint
+
+ENDPOINTS: list[Endpoint] = []

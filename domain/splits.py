@@ -1,0 +1,7 @@
+"""Splits."""
+
+from msgspec import Struct
+
+
+class Transfer(Struct):
+    id: str

@@ -1,0 +1,76 @@
+"""A merchant's dated terms, and how they divide a payment: our fee, the reserve, and the rest."""
+
+from fractions import Fraction
+
+from msgspec import Struct
+
+from domain.errors import BadInputError
+from domain.money import MAX_AMOUNT, exponent
+
+_WHOLE = 10_000
+
+
+class Rate(Struct, frozen=True, omit_defaults=True):
+    basis_points: int = 0
+    fixed: dict[str, int] = {}  # minor units, by currency
+
+    def of(self, amount: int, currency: str) -> int:
+        """Never more than the amount itself."""
+        if amount <= 0:
+            return 0
+        return min(amount, share(amount, self.basis_points) + self.fixed.get(currency, 0))
+
+
+class SplitProfile(Struct, frozen=True, omit_defaults=True):
+    """How Adyen's balance platform is to divide each capture. The commission is the terms' fee."""
+
+    seller_account: str
+    liable_account: str  # the platform's own
+    parent_account: str | None = None
+    parent_commission: Rate = Rate()
+    fees_borne_by: str = "platform"  # or "seller"
+
+
+class MerchantTerms(Struct, frozen=True, omit_defaults=True):
+    fee: Rate = Rate()
+    reserve_basis_points: int = 0
+    reserve_days: int = 90
+    split: SplitProfile | None = None
+
+
+class DatedTerms(Struct, frozen=True):
+    id: int
+    valid_from: int
+    terms: MerchantTerms
+
+
+def share(amount: int, basis_points: int) -> int:
+    """Rounded half to even."""
+    return round(Fraction(amount * basis_points, _WHOLE)) if basis_points else 0
+
+
+def in_force(dated: list[DatedTerms], at: int) -> DatedTerms | None:
+    """Of two that begin together, the one set later."""
+    begun = [each for each in dated if each.valid_from <= at]
+    return max(begun, key=lambda each: (each.valid_from, each.id), default=None)
+
+
+def check_terms(terms: MerchantTerms) -> None:
+    split = terms.split
+    for rate in (terms.fee, *([split.parent_commission] if split else [])):
+        for currency, amount in rate.fixed.items():
+            exponent(currency)
+            if not 0 <= amount <= MAX_AMOUNT:
+                raise BadInputError(f"a fixed fee of {amount} {currency} is out of range")
+    points = (terms.fee.basis_points, terms.reserve_basis_points)
+    if not all(
+        0 <= each <= _WHOLE
+        for each in (*points, split.parent_commission.basis_points if split else 0)
+    ):
+        raise BadInputError(f"basis points run from 0 to {_WHOLE}")
+    if not 0 <= terms.reserve_days <= 3650:
+        raise BadInputError("a reserve is held for 0 to 3650 days")
+    if split and split.fees_borne_by not in ("platform", "seller"):
+        raise BadInputError("fees are borne by the platform or the seller")
+    if split and split.parent_commission != Rate() and not split.parent_account:
+        raise BadInputError("a parent's commission needs the parent's balance account")

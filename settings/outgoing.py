@@ -1,0 +1,7 @@
+"""Settings."""
+
+from settings.section import Section
+
+
+class Outgoing(Section):
+    pass

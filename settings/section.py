@@ -1,0 +1,52 @@
+"""The types that the sections of the settings are made of."""
+
+import json
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+from domain.errors import BadInputError
+from domain.gate import parse_duration
+from domain.money import exponent
+
+
+def _duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return timedelta(seconds=int(value)) if value.isdecimal() else parse_duration(value)
+    except BadInputError as error:
+        raise ValueError(str(error)) from None
+
+
+def currency_code(code: str) -> str:
+    try:
+        exponent(code.upper())
+    except BadInputError as error:
+        raise ValueError(str(error)) from None
+    return code.upper()
+
+
+def as_list(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0))]
+Currency = Annotated[str, AfterValidator(currency_code)]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
+Prefix = Annotated[str, StringConstraints(min_length=1)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)

@@ -1,0 +1,5 @@
+"""Work."""
+
+from workers.subject import Subject
+
+SUBJECT = Subject()
