@@ -27,7 +27,7 @@ def _by_currency(text: str) -> dict[str, int]:
 def _clock(text: str) -> time:
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d(:00)?", text):
         raise ValueError("a time of day such as 17:00")
-    return time(*map(int, text.split(":")))
+    return time(int(text.split(":")[0]), int(text.split(":")[1]))
 
 
 def _day(text: str) -> date:

@@ -35,6 +35,7 @@ class AdyenOptions(Options):
     capture_by_method: dict[str, CaptureMode] = Field(default={})  # "method" or "account/method"
     merchant_accounts: Names = Field(default=[])  # where given, all others are ignored
     api_key: SecretStr | None = None
+    platform_api_key: SecretStr | None = None  # for the balance platform, which has its own
     api_base: HttpUrl | None = None  # a stand-in for all of Adyen's hosts
     report_origins: list[HttpUrl] | None = None  # where the API key may be sent for a report
 
@@ -51,7 +52,7 @@ class AdyenOptions(Options):
 
 class Adyen(base.Adapter):
     def __init__(self, options: Mapping[str, Any], *, livemode: bool) -> None:
-        self._options = given = AdyenOptions.model_validate(options)
+        self.options = given = AdyenOptions.model_validate(options)
         self._keys = [bytes.fromhex(key.get_secret_value()) for key in given.hmac_keys]
         self._authorization = given.basic_auth.header().encode() if given.basic_auth else None
         self.receives_webhooks = bool(self._keys)
@@ -75,7 +76,7 @@ class Adyen(base.Adapter):
         return signature.verified_items(body, self._keys)
 
     def translation_options(self) -> dict[str, object]:
-        return self._options.model_dump(
+        return self.options.model_dump(
             include={"capture", "capture_by_account", "capture_by_method", "merchant_accounts"}
         )
 

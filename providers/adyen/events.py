@@ -7,10 +7,10 @@ from msgspec import Meta, Struct, field, json
 from domain.delivery import DeliveryError, Fetch, Meaning, Reason, Rules
 from domain.facts import AUTOMATIC, Fact, Kind, Notice
 from domain.money import MoneyError, from_provider
+from providers.adyen import transfers
+from providers.adyen.amounts import SCALES
 from providers.wire import UNDATED, Id, decode, seconds, text
 
-# Where Adyen's decimal places are not ISO's.
-SCALES = {"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0}
 SECOND = ":second"  # both chargebacks of one dispute have the same reference
 
 _KINDS = {
@@ -123,7 +123,7 @@ class Translator:
         if code not in _KINDS and code.startswith(self._ignored):
             return Meaning(code, ignored=Reason.MOVES_NO_MONEY)
         if item is None:
-            raise DeliveryError(Reason.UNKNOWN_EVENT_TYPE, f"unknown event type {code}", code)
+            return transfers.translate(self._rules, code, body)
         account = text(item.merchant_account_code) or ""
         if self._accounts and account not in self._accounts:
             return Meaning(code, ignored=Reason.OTHER_ACCOUNT)

@@ -56,7 +56,7 @@ def _column(cells: Cells, name: str) -> list[Any]:
         return f"{read_time(word, lambda: cells.notation.date_order(name)):%F}" if word else ""
 
     if name in DAYS:
-        return cells.words(name, day).text(str).to_pylist()
+        return list(cells.words(name, day).text(str).to_pylist())
     if name in ROUTE_KINDS:
         cells.ids(name)  # refuses those that a spreadsheet has rewritten
-    return cells.raw(name).to_pylist()
+    return list(cells.raw(name).to_pylist())

@@ -133,6 +133,8 @@ def _describe(notice: Notice, reading: Reading, payment: Charge | Intent) -> Non
     destination = id_of(payment.transfer_data.destination) if payment.transfer_data else None
     if account := reading.account or destination or id_of(payment.on_behalf_of):
         notice.routes.append(f"account:{account}")
+    if (reading.account or destination) and notice.facts:
+        notice.facts.append(Fact(Kind.PROVIDER_PAYS, "", 0, "", notice.facts[0].at))
 
 
 def read_refund(reading: Reading, refund: Refund) -> Notice:
