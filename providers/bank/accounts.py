@@ -1,0 +1,100 @@
+"""Account details and ids, checked before a bank can refuse or misroute them."""
+
+import re
+import unicodedata
+
+from msgspec import structs
+from schwifty import BIC, IBAN
+from schwifty.exceptions import SchwiftyException
+
+from domain.bank import BankAccount
+from domain.errors import BadInputError
+
+MAX_NAME_CHARS = 70
+_MAX_TOWN_CHARS = 35
+_UNPERMITTED = re.compile(r"[^A-Za-z0-9 /?:().,'+-]")
+# Narrower than the schemes allow, since banks differ over spaces and slashes.
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,34}")
+_CLEARING_CODES = {"USABA": r"[0-9]{9}", "GBDSC": r"[0-9]{6}"}
+_ABA_WEIGHTS = (3, 7, 1) * 3
+# Letters that Unicode does not take apart into a plain one and an accent.
+_SPELLED_OUT = str.maketrans(
+    dict(
+        zip(
+            "ßÆæŒœØøŁłĐđÞþ\u0131&\u2019",
+            "ss AE ae OE oe O o L l D d Th th i + '".split(),  # noqa: SIM905
+            strict=True,
+        )
+    )
+)
+
+
+def permitted_text(text: str, limit: int) -> str:
+    """In the Latin characters that every bank accepts, and no longer than `limit`."""
+    letters = unicodedata.normalize("NFKD", text.translate(_SPELLED_OUT))
+    plain = "".join(each for each in letters if not unicodedata.combining(each))
+    return " ".join(_UNPERMITTED.sub(" ", plain).split())[:limit].rstrip()
+
+
+def checked_id(text: str) -> str:
+    if not _ID.fullmatch(text):
+        raise BadInputError(
+            f"{text[:40]!r} cannot be a bank's id: use up to 35 letters, digits and hyphens"
+        )
+    return text
+
+
+def checked_account(account: BankAccount) -> BankAccount:
+    """The account as it will be sent. An error names the field that is wrong."""
+    if bool(account.iban) == bool(account.number):
+        raise BadInputError("give an IBAN or an account number, and not both", field="iban")
+    if bool(account.town) != bool(account.country):
+        raise BadInputError("give the town and the country together", field="town")
+    checked = structs.replace(
+        account,
+        holder=_name("holder", account.holder, MAX_NAME_CHARS),
+        iban=_by_registry("iban", account.iban, IBAN),
+        bic=_by_registry("bic", account.bic, BIC),
+        number=_code("number", account.number, r"[A-Z0-9]{1,34}"),
+        clearing_system=_code("clearing_system", account.clearing_system, r"[A-Z]{5}"),
+        town=_name("town", account.town, _MAX_TOWN_CHARS) if account.town else None,
+        country=_code("country", account.country, r"[A-Z]{2}"),
+    )
+    return structs.replace(checked, clearing_code=_clearing_code(checked))
+
+
+def _name(field: str, text: str, limit: int) -> str:
+    name = permitted_text(text, limit)
+    if not any(map(str.isalnum, name)):
+        raise BadInputError(f"{field}: banks need it in Latin letters", field=field)
+    return name
+
+
+def _by_registry(field: str, text: str | None, kind: type[IBAN] | type[BIC]) -> str | None:
+    try:
+        return str(kind(text)) if text else None
+    except SchwiftyException as error:
+        raise BadInputError(f"{field}: {error}", field=field) from None
+
+
+def _code(field: str, text: str | None, pattern: str) -> str | None:
+    if not text:
+        return None
+    code = re.sub(r"[\s-]", "", text).upper()
+    if not re.fullmatch(pattern, code):
+        raise BadInputError(f"{field}: does not have the form {pattern}", field=field)
+    return code
+
+
+def _clearing_code(account: BankAccount) -> str | None:
+    field, system = "clearing_code", account.clearing_system
+    if bool(system) != bool(account.clearing_code):
+        raise BadInputError("give the clearing system and its code together", field=field)
+    if account.number and not (system or account.bic):
+        raise BadInputError("an account number needs its bank's clearing code or BIC", field=field)
+    code = _code(field, account.clearing_code, _CLEARING_CODES.get(system or "", r"[A-Z0-9]{1,35}"))
+    if code and system == "USABA":
+        weighted = (int(digit) * weight for digit, weight in zip(code, _ABA_WEIGHTS, strict=True))
+        if sum(weighted) % 10:
+            raise BadInputError(f"{field}: the routing number's check digit is wrong", field=field)
+    return code

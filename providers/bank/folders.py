@@ -1,0 +1,90 @@
+"""The link to the bank: the pair of folders that an SFTP or EBICS client works from."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from domain.errors import UnreachableError
+from providers.bank.accounts import checked_id
+
+_IMPORTED, _UNREADABLE = "imported", "unreadable"
+# How transfer clients name a file that they are still writing.
+_UNFINISHED = (".tmp", ".part", ".filepart")
+_READ_BY_OWNER_AND_GROUP = 0o640
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Every method raises UnreachableError when a folder cannot be used."""
+
+    outgoing: Path
+    incoming: Path
+
+    def send(self, transfer_id: str, content: bytes) -> None:
+        """The file appears whole or not at all, and is on disk when this returns."""
+        target = self._instruction(transfer_id)
+        with _reaching(self.outgoing):
+            handle, name = tempfile.mkstemp(".tmp", ".", self.outgoing)
+            draft = Path(name)
+            try:
+                with os.fdopen(handle, "wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fchmod(handle, _READ_BY_OWNER_AND_GROUP)
+                    os.fsync(handle)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+            _sync(self.outgoing)
+
+    def is_waiting(self, transfer_id: str) -> bool:
+        """False proves nothing: the bank's client may have taken the file already."""
+        with _reaching(self.outgoing):
+            return self._instruction(transfer_id).exists()
+
+    def received(self) -> list[Path]:
+        """The files that are still to be imported, oldest first."""
+        with _reaching(self.incoming):
+            return sorted(_files(self.incoming), key=lambda path: (path.stat().st_mtime, path))
+
+    def unreadable(self) -> list[Path]:
+        folder = self.incoming / _UNREADABLE
+        with _reaching(self.incoming):
+            return sorted(_files(folder)) if folder.is_dir() else []
+
+    def put_away(self, path: Path, *, was_read: bool) -> None:
+        """Nothing from the bank is deleted or overwritten."""
+        folder = self.incoming / (_IMPORTED if was_read else _UNREADABLE)
+        with _reaching(self.incoming):
+            folder.mkdir(exist_ok=True)
+            names = (folder / (f"{path.name}.{n}" if n else path.name) for n in count())
+            path.rename(next(name for name in names if not name.exists()))
+
+    def _instruction(self, transfer_id: str) -> Path:
+        return self.outgoing / f"{checked_id(transfer_id)}.xml"
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.is_file() and not path.name.startswith(".") and path.suffix not in _UNFINISHED:
+            yield path
+
+
+def _sync(folder: Path) -> None:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def _reaching(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnreachableError(f"the bank's folder {folder}: {error.strerror}") from error

@@ -1,0 +1,83 @@
+"""A transfer as a pain.001.001.09 message. The same transfer always gives the same bytes."""
+
+from datetime import UTC
+
+from lxml import etree
+from lxml.builder import ElementMaker
+from schwifty import IBAN
+
+from domain.bank import BankAccount, Transfer
+from domain.errors import BadInputError
+from domain.money import shown, to_major
+from providers.bank.accounts import checked_account, checked_id, permitted_text
+
+_NAMESPACE = "urn:iso:std:iso:20022:tech:xsd:pain.001.001.09"
+_E = ElementMaker(namespace=_NAMESPACE, nsmap={None: _NAMESPACE})
+_MAX_REMITTANCE_CHARS = 140
+_MAX_SEPA_CENTS = 99_999_999_999
+
+
+def instruction(transfer: Transfer) -> bytes:
+    """Raises BadInputError for anything that a bank would refuse."""
+    name = checked_id(transfer.id)
+    debtor, creditor = checked_account(transfer.debtor), checked_account(transfer.creditor)
+    is_sepa = transfer.currency == "EUR" and _is_in_sepa(debtor) and _is_in_sepa(creditor)
+    if transfer.amount <= 0 or (is_sepa and transfer.amount > _MAX_SEPA_CENTS):
+        said = f"{shown(transfer.amount, transfer.currency)} {transfer.currency}"
+        raise BadInputError(f"{said} cannot be sent in one transfer", field="amount")
+    amount = to_major(transfer.amount, transfer.currency)
+    remittance = permitted_text(transfer.remittance, _MAX_REMITTANCE_CHARS) or name
+    payment = _E.CdtTrfTxInf(
+        _E.PmtId(_E.InstrId(name), _E.EndToEndId(name)),
+        _E.Amt(_E.InstdAmt(amount, Ccy=transfer.currency)),
+        *([_E.CdtrAgt(_bank(creditor))] if creditor.bic or creditor.clearing_code else []),
+        _E.Cdtr(*_party(creditor)),
+        _E.CdtrAcct(_account(creditor)),
+        _E.RmtInf(_E.Ustrd(remittance)),
+    )
+    header = _E.GrpHdr(
+        _E.MsgId(name),
+        _E.CreDtTm(f"{transfer.created_at.astimezone(UTC):%FT%T}Z"),
+        _E.NbOfTxs("1"),
+        _E.CtrlSum(amount),
+        _E.InitgPty(_E.Nm(debtor.holder)),
+    )
+    batch = _E.PmtInf(
+        _E.PmtInfId(name),
+        _E.PmtMtd("TRF"),
+        _E.BtchBookg("false"),  # so that the debit carries the payment's own id
+        _E.NbOfTxs("1"),
+        _E.CtrlSum(amount),
+        *([_E.PmtTpInf(_E.SvcLvl(_E.Cd("SEPA")))] if is_sepa else []),
+        _E.ReqdExctnDt(_E.Dt(transfer.execute_on.isoformat())),
+        _E.Dbtr(*_party(debtor)),
+        _E.DbtrAcct(_account(debtor)),
+        _E.DbtrAgt(_bank(debtor)),
+        _E.ChrgBr("SLEV" if is_sepa else "SHAR"),
+        payment,
+    )
+    document = _E.Document(_E.CstmrCdtTrfInitn(header, batch))
+    return etree.tostring(document, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+
+
+def _is_in_sepa(account: BankAccount) -> bool:
+    return account.iban is not None and IBAN(account.iban).in_sepa_zone
+
+
+def _party(account: BankAccount) -> list[etree._Element]:
+    parts = [_E.Nm(account.holder)]
+    if account.town and account.country:
+        parts.append(_E.PstlAdr(_E.TwnNm(account.town), _E.Ctry(account.country)))
+    return parts
+
+
+def _account(account: BankAccount) -> etree._Element:
+    return _E.Id(_E.IBAN(account.iban) if account.iban else _E.Othr(_E.Id(account.identifier)))
+
+
+def _bank(account: BankAccount) -> etree._Element:
+    parts = [_E.BICFI(account.bic)] if account.bic else []
+    if account.clearing_system and account.clearing_code:
+        system = _E.ClrSysId(_E.Cd(account.clearing_system))
+        parts.append(_E.ClrSysMmbId(system, _E.MmbId(account.clearing_code)))
+    return _E.FinInstnId(*(parts or [_E.Othr(_E.Id("NOTPROVIDED"))]))
