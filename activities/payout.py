@@ -1,0 +1,105 @@
+"""What the bank says of our payouts. Each function needs a transaction, and may be repeated."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+
+from db import ledger, outbox, settlement
+from db import payout as payout_db
+from db.pool import Db
+from domain.bank import Outcome, PaymentStatus
+from domain.errors import NotFoundError
+from domain.payout import (
+    UNDER_WAY,
+    Payout,
+    PayoutState,
+    debiting,
+    giving_back,
+    instructing,
+    state_after,
+)
+from domain.settlement import Batch, BatchState
+
+_LONGEST_REASON = 300
+
+
+async def lock_batch(db: Db, settlement_id: int) -> Batch:
+    if (batch := await settlement.lock(db, settlement_id)) is None:
+        raise NotFoundError(f"no settlement has the id {settlement_id}")
+    return batch
+
+
+async def lock_payout(db: Db, payout_id: int) -> Payout:
+    if (payout := await payout_db.lock(db, payout_id)) is None:
+        raise NotFoundError(f"no payout has the id {payout_id}")
+    return payout
+
+
+async def move(db: Db, payout: Payout, state: PayoutState, reason: str | None = None) -> None:
+    """Any news of a payout also ends the leave to send it."""
+    is_news = state != payout.state
+    payout.state, payout.to_send = state, False
+    payout.reason = reason[:_LONGEST_REASON].replace("\0", "") if reason else None
+    await payout_db.save(db, payout)
+    if is_news:
+        told = ("id", "end_to_end_id", "amount", "currency", "state", "reason")
+        data = {name: getattr(payout, name) for name in told} | {"settlement": payout.settlement_id}
+        await outbox.add(db, "payout.updated", payout.merchant, data)
+
+
+async def fail(db: Db, payout: Payout, reason: str) -> None:
+    """Only for a payout that is known not to have left our account."""
+    await move(db, payout, PayoutState.FAILED, reason)
+    await _give_back(db, payout, datetime.now(UTC).date())
+
+
+async def _give_back(db: Db, payout: Payout, on: date) -> None:
+    if not payout.surplus:
+        batch = await lock_batch(db, payout.settlement_id)
+        why = f"payout {payout.id} {payout.state}: {payout.reason}"
+        await settlement.set_state(db, batch, BatchState.NEEDS_RELEASE, why)
+    await ledger.post(db, giving_back(payout, on))
+
+
+async def apply_statuses(db: Db, statuses: Iterable[PaymentStatus]) -> list[PaymentStatus]:
+    """Take in a status report. Returns the statuses that name no payout of ours."""
+    unknown = []
+    for status in statuses:
+        if (payout_id := await payout_db.id_of(db, status.reference)) is None:
+            unknown.append(status)
+            continue
+        payout = await lock_payout(db, payout_id)
+        if payout.state not in UNDER_WAY:
+            continue
+        state, said = state_after(payout, status.outcome), f"{status.code} {status.reason}".strip()
+        if state is PayoutState.FAILED:
+            await fail(db, payout, said)
+        else:
+            await move(db, payout, state, None if status.outcome is Outcome.ACCEPTED else said)
+    return unknown
+
+
+async def booked_debit(db: Db, payout_id: int, booked_on: date) -> None:
+    """The money has left our account, whatever was said of the payout before."""
+    payout = await lock_payout(db, payout_id)
+    if payout.paid_on:
+        return
+    journals = []
+    if payout.state == PayoutState.FAILED:
+        batch = await lock_batch(db, payout.settlement_id)
+        payout.surplus = batch.state == BatchState.INSTRUCTED or batch.net != payout.owed
+        if not payout.surplus:
+            await settlement.set_state(db, batch, BatchState.INSTRUCTED)
+        journals = instructing(payout, booked_on)
+    payout.paid_on = booked_on
+    await move(db, payout, PayoutState.PAID)
+    await ledger.post(db, [*journals, debiting(payout, booked_on)])
+
+
+async def returned(db: Db, payout_id: int, booked_on: date) -> None:
+    """The money is back in our account. It must have left, even if that statement is yet to come."""
+    await booked_debit(db, payout_id, booked_on)
+    payout = await lock_payout(db, payout_id)
+    if payout.returned_on is None:
+        payout.returned_on = booked_on
+        await move(db, payout, PayoutState.RETURNED, "the payee's bank sent it back")
+        await _give_back(db, payout, booked_on)

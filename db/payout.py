@@ -1,0 +1,108 @@
+"""Payouts, and the accounts that they are paid to."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from msgspec import convert
+
+from db.pool import Db, stream
+from domain.bank import BankAccount
+from domain.payout import Payout
+
+_FIELDS = Payout.__struct_fields__
+_CHANGING = _FIELDS[_FIELDS.index("state") :]
+_LISTED = """p.id, end_to_end_id, settlement_id AS settlement, p.merchant, s.day AS date, amount,
+             p.currency, owed, owed_currency, rate::text, p.state, reason, sends, created_at,
+             sent_at, paid_on, returned_on"""
+
+
+async def add(db: Db, payout: Payout, instruction: bytes) -> None:
+    given = _FIELDS[1:]
+    payout.id = await db.fetchval(
+        f"""INSERT INTO payouts (instruction, {", ".join(given)})
+            VALUES ($1, {", ".join(f"${i + 2}" for i in range(len(given)))}) RETURNING id""",
+        instruction,
+        *(getattr(payout, name) for name in given),
+    )
+
+
+async def lock(db: Db, payout_id: int) -> Payout | None:
+    """A payout changes only under its merchant's lock, which the gate and its batch share."""
+    await db.execute(
+        """SELECT FROM merchants WHERE id = (SELECT merchant FROM payouts WHERE id = $1)
+           FOR NO KEY UPDATE""",
+        payout_id,
+    )
+    row = await db.fetchrow(f"SELECT {', '.join(_FIELDS)} FROM payouts WHERE id = $1", payout_id)
+    return Payout(**row) if row else None
+
+
+async def save(db: Db, payout: Payout) -> None:
+    await db.execute(
+        f"""UPDATE payouts SET {", ".join(f"{n} = ${i + 3}" for i, n in enumerate(_CHANGING))},
+                sent_at = CASE WHEN $2 THEN coalesce(sent_at, now()) END
+            WHERE id = $1""",
+        payout.id,
+        payout.sends > 0,
+        *(getattr(payout, name) for name in _CHANGING),
+    )
+
+
+async def id_of(db: Db, end_to_end_id: str) -> int | None:
+    query = "SELECT id FROM payouts WHERE end_to_end_id = $1"
+    payout_id: int | None = await db.fetchval(query, end_to_end_id.replace("\0", ""))
+    return payout_id
+
+
+async def latest_of(db: Db, settlement_id: int) -> int | None:
+    """The one that stands, if any does."""
+    payout_id: int | None = await db.fetchval(
+        """SELECT id FROM payouts WHERE settlement_id = $1
+           ORDER BY state IN ('failed', 'returned') OR surplus, id DESC LIMIT 1""",
+        settlement_id,
+    )
+    return payout_id
+
+
+async def instruction_of(db: Db, payout_id: int) -> bytes:
+    content: bytes = await db.fetchval("SELECT instruction FROM payouts WHERE id = $1", payout_id)
+    return content
+
+
+def listing(
+    db: Db,
+    *,
+    merchant: str | None = None,
+    state: str | None = None,
+    settlement_id: int | None = None,
+    before: int | None = None,
+    limit: int | None = None,
+) -> AsyncIterator[dict[str, Any]]:
+    return stream(
+        db,
+        f"""SELECT {_LISTED} FROM payouts p JOIN settlements s ON s.id = settlement_id
+            WHERE ($1::text IS NULL OR p.merchant = $1) AND ($2::text IS NULL OR p.state = $2)
+              AND ($3::bigint IS NULL OR settlement_id = $3) AND ($4::bigint IS NULL OR p.id < $4)
+            ORDER BY p.id DESC LIMIT $5""",
+        merchant,
+        state,
+        settlement_id,
+        before,
+        limit,
+    )
+
+
+async def account_of(db: Db, merchant: str) -> tuple[BankAccount, int] | None:
+    """With the approval that set it."""
+    row = await db.fetchrow("SELECT * FROM payout_accounts WHERE merchant = $1", merchant)
+    return (convert(row["account"], BankAccount), row["approval_id"]) if row else None
+
+
+async def set_account(db: Db, merchant: str, account: BankAccount, approval_id: int) -> None:
+    await db.execute(
+        """INSERT INTO payout_accounts VALUES ($1, $2, $3) ON CONFLICT (merchant)
+           DO UPDATE SET account = excluded.account, approval_id = excluded.approval_id""",
+        merchant,
+        account,
+        approval_id,
+    )

@@ -1,0 +1,95 @@
+"""A payout's states, and what is posted as it moves between them."""
+
+from datetime import date
+from decimal import Decimal
+from enum import StrEnum
+
+from msgspec import Struct
+
+from domain.bank import Outcome
+from domain.ledger import Account, Journal, Posting
+
+# Entries of this line pay a batch, or take the payment back, so they count towards none.
+PAYOUT_LINE = "payout"
+# This one does count, so the next batch recovers what the bank paid against its own word.
+_SURPLUS_LINE = "surplus_payout"
+
+
+class PayoutState(StrEnum):
+    PENDING = "pending"
+    SENT = "sent"
+    SENT_UNKNOWN = "sent_unknown"
+    PAID = "paid"
+    FAILED = "failed"
+    RETURNED = "returned"
+
+
+UNDER_WAY = (PayoutState.SENT, PayoutState.SENT_UNKNOWN)
+
+
+class Payout(Struct, kw_only=True):
+    id: int = 0
+    end_to_end_id: str
+    settlement_id: int
+    merchant: str
+    amount: int
+    currency: str
+    owed: int  # before any conversion
+    owed_currency: str
+    rate: Decimal | None
+    approval_id: int  # of the account that it is paid to
+    state: str = PayoutState.PENDING
+    reason: str | None = None
+    to_send: bool = True
+    sends: int = 0
+    surplus: bool = False
+    paid_on: date | None = None
+    returned_on: date | None = None
+
+
+def state_after(payout: Payout, outcome: Outcome) -> PayoutState:
+    """Of a payout that is under way, once the bank has reported on it."""
+    if outcome is Outcome.ACCEPTED:
+        return PayoutState.SENT
+    # Where two copies may have gone, a rejection could be of either, whatever reason it gives.
+    if outcome is Outcome.DUPLICATE or payout.sends > 1:
+        return PayoutState.SENT_UNKNOWN
+    return PayoutState.FAILED
+
+
+def instructing(payout: Payout, on: date) -> list[Journal]:
+    return _from_payable(payout, Account.PAYOUT_PENDING, on, "instructed", 1)
+
+
+def debiting(payout: Payout, on: date) -> Journal:
+    accounts = (Account.PAYOUT_PENDING, Account.BANK)
+    return _journal(payout, on, "paid", *accounts, payout.currency, payout.amount)
+
+
+def giving_back(payout: Payout, on: date) -> list[Journal]:
+    """A conversion is undone at its own rate, so the batch is owed again exactly as it was."""
+    source = Account.BANK if payout.paid_on else Account.PAYOUT_PENDING
+    return _from_payable(payout, source, on, payout.state, -1)[::-1]
+
+
+def _from_payable(payout: Payout, to: Account, on: date, what: str, sign: int) -> list[Journal]:
+    payable, conversion = Account.MERCHANT_PAYABLE, Account.CONVERSION
+    paid = (payout.currency, sign * payout.amount)
+    journals = []
+    if payout.rate is not None:
+        at_rate = f"{what}, at {payout.rate:f} {payout.currency} for one {payout.owed_currency}"
+        owed = (payout.owed_currency, sign * payout.owed)
+        journals.append(_journal(payout, on, at_rate, payable, conversion, *owed))
+        journals.append(_journal(payout, on, at_rate, conversion, payable, *paid))
+    return [*journals, _journal(payout, on, what, payable, to, *paid)]
+
+
+def _journal(
+    payout: Payout, on: date, what: str, debit: Account, credit: Account, currency: str, amount: int
+) -> Journal:
+    line = _SURPLUS_LINE if payout.surplus else PAYOUT_LINE
+    postings = [
+        Posting(line, debit.value, "", currency, amount),
+        Posting(line, credit.value, "", currency, -amount),
+    ]
+    return Journal(payout.merchant, on, postings, memo=f"payout {payout.end_to_end_id} {what}")
