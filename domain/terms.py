@@ -8,6 +8,8 @@ from domain.errors import BadInputError
 from domain.money import MAX_AMOUNT, exponent
 
 _WHOLE = 10_000
+# Whose balance accounts give money back: everyone's by their share, or one party's alone.
+BY_RATIO, SELLER, PLATFORM = "ratio", "seller", "platform"
 
 
 class Rate(Struct, frozen=True, omit_defaults=True):
@@ -28,7 +30,13 @@ class SplitProfile(Struct, frozen=True, omit_defaults=True):
     liable_account: str  # the platform's own
     parent_account: str | None = None
     parent_commission: Rate = Rate()
-    fees_borne_by: str = "platform"  # or "seller"
+    fees_borne_by: str = PLATFORM  # or SELLER
+    refunds_borne_by: str = BY_RATIO
+    chargebacks_borne_by: str = PLATFORM
+
+    @property
+    def fee_account(self) -> str:
+        return self.seller_account if self.fees_borne_by == SELLER else self.liable_account
 
 
 class MerchantTerms(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +44,12 @@ class MerchantTerms(Struct, frozen=True, omit_defaults=True):
     reserve_basis_points: int = 0
     reserve_days: int = 90
     split: SplitProfile | None = None
+
+    def commissions(self, amount: int, currency: str) -> tuple[int, int]:
+        """Ours and the parent's, on one capture. Ours comes first where it cannot pay both."""
+        ours = self.fee.of(amount, currency)
+        parents = self.split.parent_commission.of(amount, currency) if self.split else 0
+        return ours, min(parents, amount - ours)
 
 
 class DatedTerms(Struct, frozen=True):
@@ -70,7 +84,17 @@ def check_terms(terms: MerchantTerms) -> None:
         raise BadInputError(f"basis points run from 0 to {_WHOLE}")
     if not 0 <= terms.reserve_days <= 3650:
         raise BadInputError("a reserve is held for 0 to 3650 days")
-    if split and split.fees_borne_by not in ("platform", "seller"):
+    if split:
+        _check_profile(split)
+
+
+def _check_profile(split: SplitProfile) -> None:
+    if split.fees_borne_by not in (PLATFORM, SELLER):
         raise BadInputError("fees are borne by the platform or the seller")
-    if split and split.parent_commission != Rate() and not split.parent_account:
+    if {split.refunds_borne_by, split.chargebacks_borne_by} - {BY_RATIO, SELLER, PLATFORM}:
+        raise BadInputError("refunds and chargebacks are borne by ratio, seller or platform")
+    if split.parent_commission != Rate() and not split.parent_account:
         raise BadInputError("a parent's commission needs the parent's balance account")
+    # Adyen has no label for a parent's leg, so only its account tells it from the others.
+    if split.parent_account in (split.seller_account, split.liable_account):
+        raise BadInputError("a parent needs a balance account of its own")
