@@ -23,6 +23,7 @@ _DOLLARS_PER_UNIT = {
     "UGX": "0.00027",
     "USD": "1",
 }
+CURRENCIES = frozenset(_DOLLARS_PER_UNIT)
 
 
 def exponent(currency: str) -> int:
@@ -37,6 +38,14 @@ def rescale(amount: int, currency: str, exponents: Mapping[str, int]) -> int:
     if scaled != int(scaled):
         raise ValueError(f"{major(amount, currency)} {currency} is finer than the provider's scale")
     return int(scaled)
+
+
+def unscale(value: int, currency: str, exponents: Mapping[str, int]) -> int:
+    """The ISO amount that `rescale` would turn into `value`."""
+    amount = Decimal(value).scaleb(exponent(currency) - exponents.get(currency, exponent(currency)))
+    if amount != int(amount):
+        raise ValueError(f"{value} is finer than the minor unit of {currency}")
+    return int(amount)
 
 
 def major(amount: int, currency: str) -> str:

@@ -11,6 +11,7 @@ from simulator.adyen.objects import Entry, Line, Payment, Profile
 from simulator.adyen.settlement import Settlement, due_date
 from simulator.books import Position
 from simulator.clock import midnight
+from simulator.webhooks import Json
 
 _CARD_FEE_BASIS_POINTS = (60, 12, 30)  # Markup, scheme fees, interchange.
 _IDEAL_FEE_CENTS = 22
@@ -48,7 +49,8 @@ class AdyenAccount(Settlement):
         self.report_login = report_login
         self.payments: dict[str, Position] = {}
         self.entries: list[Entry] = []
-        self._attempts: dict[str, Payment] = {}
+        self.attempts: dict[str, Payment] = {}
+        self.requested_splits: dict[str, list[Json]] = {}  # As sent, by the call's pspReference.
         self._modifications: dict[str, Entry] = {}
 
     def pay(
@@ -71,14 +73,18 @@ class AdyenAccount(Settlement):
         order: str | None = None,
     ) -> str:
         """Automatic accounts, and iDEAL on any account, also capture, with no webhook for it."""
-        payment = self._receive(amount, currency, at, metadata, method, order)
-        ref = payment.psp_reference
+        payment = self.receive(amount, currency, at, metadata, method, order)
+        self.approve(payment, at=at)
+        return payment.psp_reference
+
+    def approve(self, payment: Payment, *, at: int, manual: bool = False) -> None:
+        """Authorise a received payment. `manual` overrides the account's automatic capture."""
+        ref, amount = payment.psp_reference, payment.amount
         self.payments[ref].authorized = payment.held = amount
         self.entries.append(Entry("Authorised", at, payment, amount))
         self._notify("AUTHORISATION", payment, ref, amount, at)
-        if self.capture_mode == "automatic" or method == "ideal":
+        if (self.capture_mode == "automatic" and not manual) or payment.method == "ideal":
             self._take(payment, amount, at)
-        return ref
 
     def refuse(
         self,
@@ -89,14 +95,18 @@ class AdyenAccount(Settlement):
         metadata: dict[str, str] | None = None,
         order: str | None = None,
     ) -> str:
-        payment = self._receive(amount, currency, at, metadata, "visa", order)
+        payment = self.receive(amount, currency, at, metadata, "visa", order)
+        self.decline(payment, at=at)
+        return payment.psp_reference
+
+    def decline(self, payment: Payment, *, at: int) -> None:
+        amount = payment.amount
         self.entries.append(Entry("Refused", at, payment, amount))
         refusal = self._notify("AUTHORISATION", payment, payment.psp_reference, amount, at)
         refusal.success, refusal.reason = False, "Not enough balance"
-        return payment.psp_reference
 
     def adjust(self, ref: str, total: int, *, at: int) -> None:
-        payment, reference = self._attempts[ref], self._new_reference()
+        payment, reference = self.attempts[ref], self._new_reference()
         change = total - self.payments[ref].authorized
         payment.held += change
         self.payments[ref].authorized = total
@@ -105,7 +115,7 @@ class AdyenAccount(Settlement):
 
     def capture(self, ref: str, amount: int | None = None, *, at: int) -> str:
         """Capture `amount`, or all that is held. The rest stays held, for further captures."""
-        payment = self._attempts[ref]
+        payment = self.attempts[ref]
         amount = payment.held if amount is None else amount
         reference = self._take(payment, amount, at)
         self._notify("CAPTURE", payment, reference, amount, at)
@@ -119,14 +129,25 @@ class AdyenAccount(Settlement):
 
     def reject(self, event_code: str, ref: str, amount: int, *, at: int) -> None:
         """Answer a request such as CAPTURE or REFUND with `success` false. Nothing moves."""
-        answer = self._notify(event_code, self._attempts[ref], self._new_reference(), amount, at)
+        answer = self._notify(event_code, self.attempts[ref], self._new_reference(), amount, at)
         answer.success, answer.reason = False, "Insufficient balance on payment"
+
+    def reject_unmatched(self, event_code: str, *, at: int) -> Notification:
+        """Answer a request about a payment that does not exist, or not yet."""
+        answer = Notification(event_code, at, None, self.profile, self._new_reference(), 0, "EUR")
+        answer.success, answer.reason = False, "Payment not found"
+        self.webhooks.append(answer)
+        return answer
+
+    def stands(self, modification_ref: str) -> bool:
+        """Whether a capture or refund has not since failed or come back."""
+        return modification_ref in self._modifications
 
     def cancel(self, ref: str, *, at: int, technical: bool = False) -> None:
         self._release(ref, "TECHNICAL_CANCEL" if technical else "CANCELLATION", at)
 
     def cancel_or_refund(self, ref: str, *, at: int) -> None:
-        payment, position = self._attempts[ref], self.payments[ref]
+        payment, position = self.attempts[ref], self.payments[ref]
         if amount := position.captured - position.refunded:
             reference = self._give_back(payment, amount, at)
             notification = self._notify("CANCEL_OR_REFUND", payment, reference, amount, at)
@@ -136,14 +157,14 @@ class AdyenAccount(Settlement):
 
     def expire(self, ref: str, *, at: int) -> None:
         """The uncaptured rest lapses, though the webhook states the original amount."""
-        payment = self._attempts[ref]
+        payment = self.attempts[ref]
         self.entries.append(Entry("Expired", at, payment, payment.held))
         payment.held = 0
         self._notify("EXPIRE", payment, ref, payment.amount, at)
 
     def refund(self, ref: str, amount: int | None = None, *, at: int) -> str:
         """Refund `amount`, or all that is left."""
-        payment, position = self._attempts[ref], self.payments[ref]
+        payment, position = self.attempts[ref], self.payments[ref]
         amount = position.captured - position.refunded if amount is None else amount
         reference = self._give_back(payment, amount, at)
         self._notify("REFUND", payment, reference, amount, at)
@@ -167,7 +188,7 @@ class AdyenAccount(Settlement):
 
     def chargeback(self, ref: str, *, at: int) -> str:
         """Charge back all that was captured. A dispute's later events reuse the reference."""
-        payment, amount = self._attempts[ref], self.payments[ref].captured
+        payment, amount = self.attempts[ref], self.payments[ref].captured
         reference = self._new_reference()
         self._notify("NOTIFICATION_OF_CHARGEBACK", payment, reference, amount, at)
         self._modifications[reference] = self._dispute(
@@ -205,11 +226,11 @@ class AdyenAccount(Settlement):
         payment = Payment(
             ref, order or f"order:{ref[:10]}", amount, currency, method, metadata or {}
         )
-        self._attempts[ref] = payment
+        self.attempts[ref] = payment
         self.payments[ref] = Position(ref, currency)
         return payment
 
-    def _receive(
+    def receive(
         self,
         amount: int,
         currency: str,
@@ -224,7 +245,7 @@ class AdyenAccount(Settlement):
         return payment
 
     def _release(self, ref: str, event_code: str, at: int) -> Notification:
-        payment, reference = self._attempts[ref], self._new_reference()
+        payment, reference = self.attempts[ref], self._new_reference()
         released, payment.held = payment.held, 0
         self.entries.append(Entry("Cancelled", at, payment, released, reference))
         return self._notify(event_code, payment, reference, released, at)

@@ -27,10 +27,12 @@ class Notification(Webhook):
     success: bool = True
     reason: str = ""
     additional_data: dict[str, str] | None = None
+    merchant_reference: str = ""  # A modification's own, in place of the payment's.
 
     def item(self) -> Json:
         value = money.rescale(self.amount, self.currency, _EXPONENTS)
-        merchant_reference = self.payment.merchant_reference if self.payment else ""
+        inherited = self.payment.merchant_reference if self.payment else ""
+        merchant_reference = self.merchant_reference or inherited
         success = "true" if self.success else "false"
         signed = (
             f"{self.psp_reference}:{self.original_reference}:{self.profile.merchant_account}:"
@@ -93,6 +95,10 @@ def _envelope(notifications: list[Notification]) -> Request:
     if profile.webhook_login:
         headers["Authorization"] = basic_auth(profile.webhook_login)
     return Request(msgspec.json.encode(body), headers)
+
+
+def unscaled(value: int, currency: str) -> int:
+    return money.unscale(value, currency, _EXPONENTS)
 
 
 def basic_auth(login: tuple[str, str]) -> str:

@@ -77,7 +77,7 @@ class StripeAccount(Balance):
         """Capture automatically. With `late_fee`, the balance row follows in `charge.updated`."""
         if with_intent:
             method = "automatic_async" if late_fee else "automatic"
-            charge = self._attempt(self._open(amount, currency, at, metadata, method), at)
+            charge = self._attempt(self.open_intent(amount, currency, at, metadata, method), at)
         else:
             charge = Charge(
                 self._new_id("ch"), at, amount, currency, None, "card", "pending", metadata or {}
@@ -89,9 +89,18 @@ class StripeAccount(Balance):
     def decline(
         self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
     ) -> str:
-        intent = self._open(amount, currency, at, metadata, "automatic")
-        self._fail(self._attempt(intent, at), at)
+        intent = self.open_intent(amount, currency, at, metadata, "automatic")
+        self.refuse(intent.id, at=at)
         return intent.id
+
+    def refuse(self, ref: str, *, at: int, code: str = "card_declined") -> None:
+        charge = self._attempt(self.intents[ref], at)
+        charge.failure_code = code
+        self._fail(charge, at)
+
+    def ask_for_action(self, ref: str, *, at: int) -> None:
+        self.intents[ref].status = "requires_action"
+        self._emit("payment_intent.requires_action", self.intents[ref], at, ref)
 
     def retry(self, ref: str, *, at: int) -> None:
         """A further, successful charge on the intent: after a decline, or wrongly after success."""
@@ -100,13 +109,21 @@ class StripeAccount(Balance):
     def authorize(
         self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
     ) -> str:
-        intent = self._open(amount, currency, at, metadata, "manual")
-        charge = self._attempt(intent, at)
+        intent = self.open_intent(amount, currency, at, metadata, "manual")
+        self.approve(intent.id, at=at)
+        return intent.id
+
+    def approve(self, ref: str, *, at: int) -> None:
+        """Charge an open intent, or only hold the money, as its capture method says."""
+        intent = self.intents[ref]
+        charge, amount = self._attempt(intent, at), intent.amount
+        if intent.capture_method != "manual":
+            self._collect(charge, at, late_fee=intent.capture_method == "automatic_async")
+            return
         charge.status, charge.manual = "succeeded", True
         intent.status, intent.amount_capturable = "requires_capture", amount
         self.payments[intent.id].authorized = amount
         self._tell(charge, "charge.succeeded", "payment_intent.amount_capturable_updated", at)
-        return intent.id
 
     def raise_authorization(self, ref: str, total: int, *, at: int) -> None:
         intent, charge = self.intents[ref], self.charge_of(ref)
@@ -139,8 +156,8 @@ class StripeAccount(Balance):
             self._tell_refund(charge, refund, at)
         self._tell(charge, "charge.captured", "payment_intent.succeeded", at)
 
-    def cancel(self, ref: str, *, at: int) -> None:
-        self._release(ref, "requested_by_customer", at)
+    def cancel(self, ref: str, *, at: int, reason: str = "requested_by_customer") -> None:
+        self._release(ref, reason, at)
 
     def expire(self, ref: str, *, at: int) -> None:
         self._release(ref, "automatic", at)
@@ -150,13 +167,18 @@ class StripeAccount(Balance):
         self, amount: int, currency: str, *, at: int, metadata: dict[str, str] | None = None
     ) -> str:
         """A bank debit. It has a balance row at once, though nothing is collected yet."""
-        intent = self._open(amount, currency, at, metadata, "automatic")
+        intent = self.open_intent(amount, currency, at, metadata, "automatic")
+        self.debit(intent.id, at=at)
+        return intent.id
+
+    def debit(self, ref: str, *, at: int) -> None:
+        intent = self.intents[ref]
+        amount, currency = intent.amount, intent.currency
         charge = self._attempt(intent, at, "sepa_debit" if currency == "EUR" else "us_bank_account")
         charge.captured, charge.amount_captured = True, amount  # Only `status` tells the truth.
         charge.balance_transaction = self._credit(charge, amount, at).id
         intent.status = "processing"
         self._tell(charge, "charge.pending", "payment_intent.processing", at)
-        return intent.id
 
     def finish_debit(self, ref: str, *, at: int, succeeds: bool = True) -> None:
         charge = self.charge_of(ref)
@@ -168,12 +190,21 @@ class StripeAccount(Balance):
         charge.failure_balance_transaction = debit.id
         self._fail(charge, at)
 
-    def refund(self, ref: str, amount: int | None = None, *, at: int, pending: bool = False) -> str:
+    def refund(
+        self,
+        ref: str,
+        amount: int | None = None,
+        *,
+        at: int,
+        pending: bool = False,
+        metadata: dict[str, str] | None = None,
+    ) -> str:
         """Refund `amount`, or all that is left, and return the refund's id."""
         charge, position = self.charge_of(ref), self.payments[ref]
         amount = position.captured - position.refunded if amount is None else amount
         position.refunded += amount
         refund = self._add_refund(charge, amount, "pending" if pending else "succeeded", at)
+        refund.metadata = metadata or {}
         row_type = "refund" if charge.method == "card" else "payment_refund"
         row = self._move(charge, row_type, "refund", -amount, at)
         row.source, refund.balance_transaction = refund.id, row.id
@@ -241,10 +272,17 @@ class StripeAccount(Balance):
             raise ValueError(f"{source.id} has moved no money")
         return self.rows[source.balance_transaction]
 
-    def _open(
-        self, amount: int, currency: str, at: int, metadata: dict[str, str] | None, capture: str
+    def open_intent(
+        self,
+        amount: int,
+        currency: str,
+        at: int,
+        metadata: dict[str, str] | None,
+        capture: str,
+        customer: str | None = None,
     ) -> Intent:
         intent = Intent(self._new_id("pi"), at, amount, currency, metadata or {}, capture)
+        intent.customer = customer
         self.payments[intent.id] = Position(intent.id, currency)
         self._emit("payment_intent.created", intent, at, intent.id)
         return self.intents.add(intent)
@@ -255,6 +293,7 @@ class StripeAccount(Balance):
         charge = Charge(
             charge_id, at, amount, currency, intent.id, method, "pending", intent.metadata
         )
+        charge.customer = intent.customer
         intent.charges += (charge,)
         return self.charges.add(charge)
 
@@ -279,8 +318,9 @@ class StripeAccount(Balance):
         self._tell(charge, "charge.failed", "payment_intent.payment_failed", at)
 
     def _release(self, ref: str, reason: str, at: int) -> None:
-        intent, charge = self.intents[ref], self.charge_of(ref)
+        intent = self.intents[ref]
         if intent.amount_capturable and self.profile.refunds_released_holds:
+            charge = self.charge_of(ref)
             # Nothing was credited, so this Refund has no balance row.
             refund = self._add_refund(charge, intent.amount_capturable, "succeeded", at)
             self._tell_refund(charge, refund, at)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from simulator.calls.jobs import ApiError, Reply
 from simulator.clock import ALL_TIME, Period
 from simulator.stripe import wire
 from simulator.stripe.account import StripeAccount
@@ -27,7 +28,7 @@ _FILTERS = {
     "balance_transactions": {"payout", "source", "type"},
     "events": {"type", "types"},
 }
-_EXPANDABLE = {
+EXPANDABLE = {
     "balance_transaction",
     "charge",
     "failure_balance_transaction",
@@ -37,12 +38,10 @@ _EXPANDABLE = {
 }
 
 
-class StripeError(Exception):
+class StripeError(ApiError):
     def __init__(self, status: int, message: str, **details: str) -> None:
-        super().__init__(message)
-        self.status = status
         kind = "api_error" if status >= 500 else "invalid_request_error"
-        self.body = {"error": {**details, "message": message, "type": kind}}
+        super().__init__(Reply(status, {"error": {**details, "message": message, "type": kind}}))
 
 
 class Query:
@@ -94,8 +93,8 @@ def get(account: StripeAccount, resource: str, object_id: str | None, query: Que
         return _list(account, resource, query)
     found = _listings(account)[resource].by_id.get(object_id)
     if found is None:
-        raise _missing(404, resource, object_id, "id")
-    return _render(account, found, query.all("expand"))
+        raise missing(404, resource, object_id, "id")
+    return render(account, found, query.all("expand"))
 
 
 def _listings(account: StripeAccount) -> dict[str, Listing[Any]]:
@@ -111,7 +110,7 @@ def _listings(account: StripeAccount) -> dict[str, Listing[Any]]:
     }
 
 
-def _missing(status: int, resource: str, object_id: str, param: str) -> StripeError:
+def missing(status: int, resource: str, object_id: str, param: str) -> StripeError:
     message = f"No such {resource.removesuffix('s')}: '{object_id}'"
     return StripeError(status, message, code="resource_missing", param=param)
 
@@ -130,7 +129,7 @@ def _list(account: StripeAccount, resource: str, query: Query) -> Json:
         ending_before=query.one("ending_before"),
     )
     paths = [path.removeprefix("data.") for path in query.all("expand")]
-    data = [_render(account, item, paths) for item in page]
+    data = [render(account, item, paths) for item in page]
     return {"object": "list", "data": data, "has_more": has_more, "url": f"/v1/{resource}"}
 
 
@@ -145,13 +144,13 @@ def _check_list_query(resource: str, listing: Listing[Any], query: Query) -> Non
         raise StripeError(400, message)
     for param in ("starting_after", "ending_before"):
         if (cursor := query.one(param)) and cursor not in listing.by_id:
-            raise _missing(400, resource, cursor, param)
+            raise missing(400, resource, cursor, param)
     for path in query.all("expand"):
         if not path.startswith("data."):
             raise StripeError(400, f"This property cannot be expanded ({path}). Try data.{path}.")
 
 
-def _render(account: StripeAccount, item: Record | Event, expand: list[str]) -> Json:
+def render(account: StripeAccount, item: Record | Event, expand: list[str]) -> Json:
     if isinstance(item, Event):
         return item.with_snapshot()
     rendered = wire.render(item, account.profile, int(time.time()))
@@ -165,12 +164,12 @@ def _expand(account: StripeAccount, rendered: Json, path: str) -> None:
     if field == "refunds" and rendered["object"] == "charge":
         rendered[field] = wire.refunds_of(account.charges[rendered["id"]], account.profile)
         return
-    if field not in _EXPANDABLE:
+    if field not in EXPANDABLE:
         raise StripeError(400, f"This property cannot be expanded ({field}).")
     if isinstance(object_id := rendered.get(field), str):
         for listing in _listings(account).values():
             if object_id in listing.by_id:
-                rendered[field] = _render(account, listing[object_id], [])
+                rendered[field] = render(account, listing[object_id], [])
     if rest and isinstance(rendered.get(field), dict):
         _expand(account, rendered[field], rest)
 

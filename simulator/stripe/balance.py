@@ -106,6 +106,9 @@ class Balance:
         self._unpaid.remove(self.rows[row_id])
         self.rows.remove(row_id)
 
+    def new_request_id(self) -> str:
+        return self._new_id("req")
+
     def _new_id(self, prefix: str) -> str:
         return f"{prefix}_{self.random.randbytes(12).hex()}"
 

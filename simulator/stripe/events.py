@@ -15,6 +15,8 @@ class Event(Webhook):
     profile: Profile
     record: Record
     thin: bool = False
+    request_id: str | None = None
+    idempotency_key: str | None = None
 
     @property
     def created(self) -> int:
@@ -30,7 +32,7 @@ class Event(Webhook):
             "data": {"object": wire.render(self.record, self.profile, self.at)},
             "livemode": self.profile.livemode,
             "pending_webhooks": 1,
-            "request": {"id": None, "idempotency_key": None},
+            "request": {"id": self.request_id, "idempotency_key": self.idempotency_key},
             "type": self.type,
         }
 

@@ -64,6 +64,7 @@ class Refund(Record):
     status: str
     balance_transaction: str | None = None
     failure_balance_transaction: str | None = None
+    metadata: dict[str, str] = {}
 
 
 class Charge(Record):
@@ -79,6 +80,8 @@ class Charge(Record):
     balance_transaction: str | None = None
     failure_balance_transaction: str | None = None
     refunds: tuple[Refund, ...] = ()
+    customer: str | None = None
+    failure_code: str = "card_declined"
 
     @property
     def provider_ref(self) -> str:
@@ -99,6 +102,7 @@ class Intent(Record):
     canceled_at: int | None = None
     cancellation_reason: str | None = None
     charges: tuple[Charge, ...] = ()
+    customer: str | None = None
 
     def snapshot(self) -> Self:
         frozen = copy(self)

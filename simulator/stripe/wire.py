@@ -17,7 +17,8 @@ from simulator.webhooks import Json
 
 _EXPONENTS = {"ISK": 2, "UGX": 2, "MGA": 0}
 _HOLD_SECONDS = 7 * DAY
-_DECLINE = {"code": "card_declined", "message": "The payment was declined.", "type": "card_error"}
+_DECLINE = {"message": "The payment was declined.", "type": "card_error"}
+_REDIRECT = {"type": "redirect_to_url", "redirect_to_url": {"url": "https://issuer.invalid/3ds"}}
 
 
 def _nulls(names: str) -> Json:
@@ -30,14 +31,14 @@ _BILLING = {
     **_nulls("email name phone tax_id"),
 }
 _EMPTY_IN_PAYMENT = _nulls(
-    "application application_fee_amount customer description on_behalf_of receipt_email review "
+    "application application_fee_amount description on_behalf_of receipt_email review "
     "shipping source statement_descriptor statement_descriptor_suffix transfer_data transfer_group"
 )
 _EMPTY_IN_CHARGE = _nulls(
     "application_fee destination dispute order receipt_number source_transfer"
 )
 _EMPTY_IN_INTENT = _nulls(
-    "automatic_payment_methods excluded_payment_method_types next_action processing "
+    "automatic_payment_methods excluded_payment_method_types processing "
     "payment_method_configuration_details setup_future_usage"
 )
 _CARD = {
@@ -60,6 +61,10 @@ _CARD = {
 
 def scaled(amount: int, currency: str) -> int:
     return money.rescale(amount, currency, _EXPONENTS)
+
+
+def unscaled(value: int, currency: str) -> int:
+    return money.unscale(value, currency, _EXPONENTS)
 
 
 def render(record: Record, profile: Profile, now: int) -> Json:
@@ -111,9 +116,10 @@ def _charge(charge: Charge, profile: Profile) -> Json:
         "billing_details": _BILLING,
         "calculated_statement_descriptor": "SIMULATED SHOP",
         "captured": charge.captured,
+        "customer": charge.customer,
         "disputed": charge.disputed,
         "failure_balance_transaction": charge.failure_balance_transaction,
-        "failure_code": _DECLINE["code"] if failed else None,
+        "failure_code": charge.failure_code if failed else None,
         "failure_message": _DECLINE["message"] if failed else None,
         "fraud_details": {},
         "livemode": profile.livemode,
@@ -165,9 +171,11 @@ def _intent(intent: Intent, profile: Profile) -> Json:
         "capture_method": intent.capture_method,
         "client_secret": f"{intent.id}_secret_simulated",
         "confirmation_method": "automatic",
-        "last_payment_error": {"charge": latest.id, **_DECLINE} if latest and declined else None,
+        "customer": intent.customer,
+        "last_payment_error": _decline(latest) if latest and declined else None,
         "livemode": profile.livemode,
         "metadata": intent.metadata,
+        "next_action": _REDIRECT if intent.status == "requires_action" else None,
         "payment_method": f"pm_{latest.id[3:]}" if latest and not declined else None,
         "payment_method_options": {"card": _nulls("installments mandate_options network")},
         "payment_method_types": [latest.method if latest else "card"],
@@ -181,11 +189,15 @@ def _intent(intent: Intent, profile: Profile) -> Json:
     return {**fields, "latest_charge": latest.id if latest else None}
 
 
+def _decline(charge: Charge) -> Json:
+    return {"charge": charge.id, "code": charge.failure_code, **_DECLINE}
+
+
 def _refund(refund: Refund) -> Json:
     fields: Json = {
         "balance_transaction": refund.balance_transaction,
         "charge": refund.charge,
-        "metadata": {},
+        "metadata": refund.metadata,
         "payment_intent": refund.payment_intent,
         "status": refund.status,
         **_nulls("reason receipt_number source_transfer_reversal transfer_reversal"),

@@ -1,0 +1,1 @@
+"""What both providers do with a call, whatever its wire format."""
