@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from domain.facts import INTENT, Fact, Kind, Notice
+from domain.history import UNNAMED_IN_REPORT
 from domain.reports import Row, RowKind
 from domain.statement import amount_of, currency_of, moment
 
@@ -30,11 +31,15 @@ def notice_from_rows(
     for row in {row.key: row for row in rows}.values():
         amount = amount_of(row)
         kind, key = _KINDS[row.kind][amount < 0], key_of(row)
+        # A refund that is its own payment, with its own payment method, needs no earlier one.
+        if kind is Kind.REFUNDED and row.movement_ref == ref and row.method and not authorized:
+            kind = Kind.CREDITED
         repeats[kind, key] += 1
         # A capture that was made again after it failed repeats the first one's reference.
         if repeats[kind, key] > 1:
             key = row.key
-        facts.append(Fact(kind, key, abs(amount), currency_of(row) or "", moment(row)))
+        note = "" if row.movement_ref else UNNAMED_IN_REPORT
+        facts.append(Fact(kind, key, abs(amount), currency_of(row) or "", moment(row), note))
     captures = [fact for fact in facts if fact.kind in (Kind.CAPTURED, Kind.CAPTURED_TOTAL)]
     captured = sum(fact.amount for fact in captures)
     holds = [fact.amount for fact in facts if fact.kind is Kind.AUTHORIZED_TOTAL]

@@ -45,6 +45,11 @@ class History(Struct, gc=False):
     reserve_released: int = 0
 
 
+# Notes on a movement that came with no id, so that another input may describe it again.
+UNNAMED_IN_EVENT, UNNAMED_IN_REPORT = "unnamed in its event", "unnamed in the report"
+_UNNAMED = (UNNAMED_IN_EVENT, UNNAMED_IN_REPORT)
+_SAME_MOVEMENT_WITHIN = 86_400  # a file may give only the day
+
 Groups = dict[Kind, list[Fact]]
 _NONE: list[Fact] = []
 _AUTHORIZING = (Kind.AUTHORIZED, Kind.AUTHORIZED_TOTAL)
@@ -122,9 +127,9 @@ def _ending(past: History, groups: Groups) -> Kind | None:
 
 
 def _capture(past: History, groups: Groups) -> None:
-    stated = _once_each(past, groups.get(Kind.CAPTURED, _NONE))
+    stated = _distinct(past, groups, Kind.CAPTURED, Kind.CAPTURE_FAILED)
     totals = groups.get(Kind.CAPTURED_TOTAL, _NONE)
-    failures = _once_each(past, groups.get(Kind.CAPTURE_FAILED, _NONE))
+    failures = _distinct(past, groups, Kind.CAPTURE_FAILED, Kind.CAPTURED)
     if past.authorized_at is None and not past.pre_opening:
         past.parked += stated + totals + failures
         return
@@ -142,9 +147,9 @@ def _capture(past: History, groups: Groups) -> None:
 
 
 def _refund(past: History, groups: Groups) -> None:
-    stated = _once_each(past, groups.get(Kind.REFUNDED, _NONE))
+    stated = _distinct(past, groups, Kind.REFUNDED, Kind.REFUND_FAILED)
     totals = groups.get(Kind.REFUNDED_TOTAL, _NONE)
-    failures = _once_each(past, groups.get(Kind.REFUND_FAILED, _NONE))
+    failures = _distinct(past, groups, Kind.REFUND_FAILED, Kind.REFUNDED)
     if Kind.REVERSED in groups:
         stated = stated + _reversals_that_refund(past, groups)
     if Kind.HOLD_RELEASED in groups:
@@ -160,6 +165,8 @@ def _refund(past: History, groups: Groups) -> None:
         past.parked += [fact for fact in stated + totals if fact.key not in undone]
         failures = [fact for fact in failures if fact.key not in undone]
     for credit in _once_each(past, groups.get(Kind.CREDITED, _NONE)):
+        if any(fact.key == credit.key for fact in stated):
+            continue  # a report showed it alone, and an event has since named its payment
         past.refunds.append(Movement(credit.amount, credit.at, credit.key))
         past.extra_refundable += credit.amount
     _undo(past, past.refunds, failures)
@@ -207,12 +214,12 @@ def _is_ambiguous(stated: list[Fact], totals: list[Fact], failures: list[Fact]) 
 
 
 def _dispute(past: History, groups: Groups) -> None:
-    withdrawals = _once_each(past, groups.get(Kind.DISPUTED, _NONE))
+    withdrawals = _distinct(past, groups, Kind.DISPUTED, Kind.DISPUTE_REVERSED)
     if past.captures or past.pre_opening:
         past.disputes = [Movement(fact.amount, fact.at) for fact in withdrawals]
     else:
         past.parked += withdrawals
-    _undo(past, past.disputes, _once_each(past, groups.get(Kind.DISPUTE_REVERSED, _NONE)))
+    _undo(past, past.disputes, _distinct(past, groups, Kind.DISPUTE_REVERSED, Kind.DISPUTED))
 
 
 def _correct(past: History, corrections: list[Fact]) -> None:
@@ -225,6 +232,32 @@ def _correct(past: History, corrections: list[Fact]) -> None:
             past.extra_refundable += correction.amount
         else:
             moved[correction.note].append(Movement(correction.amount, correction.at))
+
+
+def _distinct(past: History, groups: Groups, kind: Kind, opposite: Kind) -> list[Fact]:
+    """One fact per movement. One with no id is taken for a like one that is near it in time."""
+    facts = groups.get(kind, _NONE)
+    if len(facts) < 2:
+        return facts
+    facts = _once_each(past, facts)
+    undone_at = [fact.at for fact in groups.get(opposite, _NONE)]
+    paired: set[str] = set()
+    for unnamed in [fact for fact in facts if fact.note in _UNNAMED]:
+        twins = [f for f in facts if f.key not in paired and _repeats(unnamed, f, undone_at)]
+        if twins and unnamed.key not in paired:
+            paired.add(min(twins, key=lambda twin: abs(twin.at - unnamed.at)).key)
+            facts.remove(unnamed)
+    return facts
+
+
+def _repeats(unnamed: Fact, other: Fact, undone_at: list[int]) -> bool:
+    first, last = sorted((unnamed.at, other.at))
+    return (
+        other.note != unnamed.note
+        and other.amount == unnamed.amount
+        and last - first <= _SAME_MOVEMENT_WITHIN
+        and not any(first < at <= last for at in undone_at)
+    )
 
 
 def _once_each(past: History, facts: list[Fact]) -> list[Fact]:
