@@ -12,7 +12,7 @@ from domain.history import Movement, total
 from domain.judgement import NAMES, Judgement, Ours, Terms
 from domain.matching import Leftovers, Stated, pair_off, sum_of
 from domain.money import shown
-from domain.reports import RowKind, Source
+from domain.reports import Row, RowKind, Source
 from domain.statement import Statement, amount_of, currency_of, moment
 
 # A provider books a movement a little after it tells us, perhaps past the end of a report.
@@ -176,7 +176,7 @@ class Comparison:
             return
         first_capture = figure == "captured" and not (ours and theirs)
         kind = FindingKind.STATUS_MISMATCH if first_capture else FindingKind.AMOUNT_MISMATCH
-        we_lack = self._we_lack(figure, total(ours), left.theirs, kind)
+        we_lack = self._we_lack(figure, ours, left.theirs, kind)
         they_lack = self._they_lack(figure, total(ours), left.ours, kind)
         # It may be one movement under two references, which healing would book twice.
         self.judgement.conflicting |= we_lack and they_lack
@@ -207,13 +207,16 @@ class Comparison:
         self._conflict(FindingKind.DUPLICATE_REMOTE, detail, past.authorized, sum_of(theirs))
         return True
 
-    def _we_lack(self, figure: str, ours: int, theirs: list[Stated], kind: FindingKind) -> bool:
+    def _we_lack(
+        self, figure: str, booked: list[Movement], theirs: list[Stated], kind: FindingKind
+    ) -> bool:
         theirs = [each for each in theirs if not self.terms.is_before_books(each.at)]
         if not sum_of(theirs):
             return False
         # Both sources list the same money, so it is taken from the first that has it.
         if not any(row.kind.startswith(theirs[0].row.kind) for row in self.judgement.lacking):
-            self.judgement.lacking += [each.row for each in theirs]
+            self.judgement.lacking += [_apart_from(booked, each) for each in theirs]
+        ours = total(booked)
         overdue = sum_of([each for each in theirs if not self.terms.is_young(each.at)])
         stated = ours + (overdue or sum_of(theirs))
         detail = self._sides(figure, ours, stated)
@@ -256,3 +259,11 @@ class Comparison:
         coverage = terms.coverage[self.source]
         listed = coverage.lists_all(account, start, movement.at + _BOOKING_LAG)
         return kind if listed or coverage.covers(account, start, deadline) else None
+
+
+def _apart_from(booked: list[Movement], lacked: Stated) -> Row:
+    """A capture made again after it failed may repeat its reference, which then names nothing."""
+    row = lacked.row
+    if any(m.ref == row.movement_ref and m.amount * lacked.amount > 0 for m in booked):
+        return structs.replace(row, movement_ref=None)
+    return row
