@@ -1,5 +1,6 @@
 """The neutral event shape, as docs/providers.md gives it."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from msgspec import Meta, Raw, Struct, json
 
 from domain.delivery import DeliveryError, Meaning, Reason, Rules
 from domain.facts import Fact, Kind, Notice
+from domain.history import UNNAMED_IN_EVENT
 from domain.money import MoneyError, from_provider
 from providers.wire import UNDATED, Amount, Id, decode, text
 
@@ -37,8 +39,11 @@ class _Event(Struct, gc=False):
     data: Raw = Raw(b"null")
 
 
-class _Payment(Struct, gc=False):
+class _Named(Struct, gc=False):
     payment_id: Id
+
+
+class _Payment(_Named, gc=False):
     amount: Amount
     currency: str
     movement_id: Id | None = None
@@ -49,7 +54,7 @@ class _Payment(Struct, gc=False):
     capture_before: _Moment | None = None
 
 
-_EVENT, _PAYMENT = json.Decoder(_Event), json.Decoder(_Payment)
+_EVENT, _NAMED, _PAYMENT = json.Decoder(_Event), json.Decoder(_Named), json.Decoder(_Payment)
 
 
 def _seconds(moment: datetime | None) -> int:
@@ -67,14 +72,16 @@ def translate(rules: Rules, body: bytes) -> Meaning:
         return Meaning(name, ignored=Reason.TEST_MODE)
     if event.livemode and not rules.livemode:
         raise DeliveryError(Reason.WRONG_MODE, "a live event came to a test connection", name)
-    payment = decode(_PAYMENT, event.data)
     try:
+        payment = decode(_PAYMENT, event.data)
         return Meaning(name, _notice(name, payment, _seconds(event.timestamp)))
     except MoneyError as error:
         failure = DeliveryError(Reason.INVALID_AMOUNT, str(error), name)
     except DeliveryError as error:
         failure = error
-    failure.payment_ref = payment.payment_id
+    failure.event_type = name
+    with suppress(DeliveryError):  # whatever else is wrong with it, its payment is held
+        failure.payment_ref = decode(_NAMED, event.data).payment_id
     raise failure
 
 
@@ -87,6 +94,7 @@ def _notice(name: str, payment: _Payment, at: int) -> Notice:
     key = ref if kind is Kind.AUTHORIZED else payment.movement_id or ref
     facts = [Fact(kind, key, amount, currency, at)]
     if name == "payment.succeeded":
+        facts[0].note = "" if payment.movement_id else UNNAMED_IN_EVENT
         facts.append(Fact(Kind.AUTHORIZED, ref, amount, currency, at))
     named = (("metadata", payment.merchant), ("account", payment.account))
     return Notice(
