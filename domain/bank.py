@@ -1,9 +1,9 @@
 """What passes between us and a bank: instructions one way, statuses and statements the other."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -77,23 +77,42 @@ class Balance(Struct, frozen=True):
 
 
 @dataclass
-class BankStatement:
-    """One page of one account's statement. It is complete once its lines have been read."""
+class Tally:
+    """What the entries of a statement come to."""
+
+    entries: int = 0  # booked or not
+    net: dict[str, int] = field(default_factory=dict)
+    days: set[date] = field(default_factory=set)
+
+    def add(self, lines: list[Line]) -> list[Line]:
+        """Count one entry. One that is not booked has no lines."""
+        self.entries += 1
+        for line in lines:
+            self.net[line.currency] = self.net.get(line.currency, 0) + line.amount
+            self.days.add(line.booked_on)
+        return lines
+
+
+class BankStatement(Struct, kw_only=True):
+    """One page of one account's statement, without its lines."""
 
     account: str
-    id: str
+    name: str  # the bank's id for it
     page: int = 1
-    is_notification: bool = False  # a camt.054: a statement will list its entries again
     sequence: int | None = None
+    # The days for which it lists every entry. A notification speaks for none.
     first_day: date | None = None
     last_day: date | None = None
     opening: Balance | None = None
     closing: Balance | None = None
-    entries: int = 0  # booked or not
-    net: dict[str, int] = field(default_factory=dict)  # of the booked ones
+    entries: int
+    net: dict[str, int]
 
-    def count(self, lines: Iterable[Line]) -> None:
-        """Add one entry. One that is not booked has no lines."""
-        self.entries += 1
-        for line in lines:
-            self.net[line.currency] = self.net.get(line.currency, 0) + line.amount
+    @property
+    def title(self) -> str:
+        page = f", page {self.page}," if self.page > 1 else ""
+        return f"statement {self.name}{page} of {self.account}"
+
+
+# What a bank's file holds, in order. A statement follows its own lines.
+Item: TypeAlias = Line | BankStatement | PaymentStatus

@@ -1,0 +1,120 @@
+"""ISO 20022 documents, read an element at a time and by whatever namespace they use."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from lxml import etree
+
+from domain.errors import BadInputError
+from providers.bank.limits import MAX_BLOCK_BYTES
+
+Element: TypeAlias = etree._Element
+Found: TypeAlias = dict[str, str]
+_CHUNK_BYTES = 2**16
+_MAX_ENVELOPE_ELEMENTS = 500
+
+
+def message_of(path: Path, known: Sequence[str]) -> tuple[str, str] | None:
+    """The first of the `known` elements, and its namespace in braces. An envelope may precede."""
+    for count, element in enumerate(_events(path, "start", None)):
+        if count == 0 and element.getroottree().docinfo.doctype:
+            raise BadInputError(f"{path}: has a DOCTYPE, which no bank's message has")
+        namespace, brace, name = str(element.tag).rpartition("}")
+        if name in known:
+            return name, namespace + brace
+        if count > _MAX_ENVELOPE_ELEMENTS:
+            break
+    return None
+
+
+def elements(path: Path, tags: Sequence[str]) -> Iterator[Element]:
+    """Each of these elements as it ends. It is emptied once the caller has seen it."""
+    for element in _events(path, "end", tags):
+        yield element
+        element.clear(keep_tail=True)
+        # The parser may still be adding text after this one, so only the one before can go.
+        previous, parent = element.getprevious(), element.getparent()
+        if previous is not None and parent is not None and previous.tag in tags:
+            parent.remove(previous)
+
+
+def _events(
+    path: Path, event: Literal["start", "end"], tags: Sequence[str] | None
+) -> Iterator[Element]:
+    parser = etree.XMLPullParser(
+        [event],
+        tag=tags,
+        resolve_entities=False,
+        load_dtd=False,
+        no_network=True,
+        remove_blank_text=True,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    unseen_bytes = 0
+    try:
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                parser.feed(chunk)
+                unseen_bytes += len(chunk)
+                for _, element in parser.read_events():
+                    unseen_bytes = 0
+                    yield element
+                if unseen_bytes > MAX_BLOCK_BYTES:
+                    raise BadInputError(
+                        f"{path}: one element is over the limit of {MAX_BLOCK_BYTES >> 20} MB"
+                    )
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        raise BadInputError(f"{path}: is cut short, or is not well-formed: {error.msg}") from None
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    yield from (element for _, element in parser.read_events())
+
+
+@dataclass(slots=True)
+class _Step:
+    name: str = ""
+    currency_name: str = ""
+    below: dict[object, "_Step"] = field(default_factory=dict)
+
+
+class Fields:
+    """Reads many paths in one walk, which is several times quicker than a search for each."""
+
+    def __init__(self, namespace: str, paths: Mapping[str, str]) -> None:
+        """`paths` gives each name its paths, apart by spaces. An amount's currency is `@Ccy`."""
+        self._top = _Step()
+        for name, alternatives in paths.items():
+            for path in alternatives.split():
+                step = self._top
+                for tag in path.removesuffix("@Ccy").split("/"):
+                    step = step.below.setdefault(namespace + tag, _Step())
+                if path.endswith("@Ccy"):
+                    step.currency_name = name
+                else:
+                    step.name = name
+
+    def read(self, element: Element | None) -> Found:
+        """The texts of a name that is there several times are joined by spaces."""
+        found: Found = {}
+        if element is not None:
+            _walk(element, self._top.below, found)
+        return found
+
+
+def _walk(element: Element, steps: dict[object, _Step], found: Found) -> None:
+    for child in element:
+        if (step := steps.get(child.tag)) is None:
+            continue
+        if name := step.name:
+            text = child.text
+            text = text.strip() if text else ""
+            found[name] = f"{found[name]} {text}".strip() if name in found else text
+            if step.currency_name:
+                found[step.currency_name] = child.get("Ccy", "")
+        if step.below:
+            _walk(child, step.below, found)

@@ -1,0 +1,92 @@
+"""A bank's own CSV or workbook, read through a mapping of its columns."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+from domain.bank import BankStatement, Item, Line, Tally
+from domain.money import exponent
+from providers.bank.limits import MAX_NAME_CHARS
+from providers.bank.mapping import CsvMapping
+from providers.files.cells import Cells
+from providers.files.columns import Column, pc
+from providers.files.date_spellings import read_time
+from providers.files.numbers import Currencies, amounts, currencies
+from providers.files.table import Table
+
+_PLAUSIBLE_YEARS = range(1990, 2200)
+
+
+def read_export(table: Table, mapping: CsvMapping) -> Iterator[Item]:
+    """It states no balances, and speaks for the days from its first row to its last."""
+    tally = Tally()
+    for cells in table.scan():
+        for is_booked, *fields in zip(*_columns(cells, mapping), strict=True):
+            yield from tally.add([Line(tally.entries + 1, *fields)] if is_booked else [])
+    yield BankStatement(
+        account=mapping.account,
+        name=Path(table.name).name[:MAX_NAME_CHARS],
+        first_day=min(tally.days, default=None),
+        last_day=max(tally.days, default=None),
+        entries=tally.entries,
+        net=tally.net,
+    )
+
+
+def _columns(cells: Cells, mapping: CsvMapping) -> Iterator[list[object]]:
+    """Whether each row is booked, and then the fields of a Line."""
+    booked = (mapping.booked_mark or "").casefold() if mapping.columns.status else ""
+    yield cells.words("status", str.casefold).where(lambda word: word == booked).to_pylist()
+    cells.require("date")
+    days = cells.words("date", lambda word: _day(word, cells))
+    yield days.column(lambda day: day, pa.date32()).to_pylist()
+    currency = _currency(cells, mapping)
+    yield currency.codes.to_pylist()
+    yield _amounts(cells, mapping, currency).to_pylist()
+    for name in ("reference", "bank_reference", "code", "party", "text"):
+        yield [" ".join((text or "").split()) for text in cells.text(name).to_pylist()]
+
+
+def _day(word: str, cells: Cells) -> date:
+    if len(word) == len("20310131") and word.isdecimal():
+        word = f"{word[:4]}-{word[4:6]}-{word[6:]}"
+    day = read_time(word, lambda: cells.notation.date_order("date")).date()
+    if day.year not in _PLAUSIBLE_YEARS:
+        raise ValueError("is not a date between 1990 and 2200")
+    return day
+
+
+def _currency(cells: Cells, mapping: CsvMapping) -> Currencies:
+    if mapping.currency is None:
+        cells.require("currency")
+        return currencies(cells, "currency")
+    step = 10 ** (4 - exponent(mapping.currency))
+    return Currencies(
+        "currency", pa.repeat(mapping.currency, len(cells)), pa.repeat(step, len(cells))
+    )
+
+
+def _amounts(cells: Cells, mapping: CsvMapping, currency: Currencies) -> Column:
+    if mapping.columns.amount is None:
+        debit, credit = (amounts(cells, name, currency) for name in ("debit", "credit"))
+        cells.require("credit", where=debit.is_null())
+        cells.refuse(pc.less(credit, 0), "credit", "is a negative credit; make it a debit")
+        # Some banks write their debits with a minus, and some without.
+        return pc.subtract(credit.fill_null(0), pc.abs(debit.fill_null(0)))
+    cells.require("amount")
+    amount = amounts(cells, "amount", currency)
+    if mapping.columns.direction is None:
+        return amount
+    signs = {str(mapping.debit_mark).casefold(): -1, str(mapping.credit_mark).casefold(): 1}
+
+    def sign(word: str) -> int:
+        if word.casefold() not in signs:
+            raise ValueError(f"is neither {mapping.debit_mark!r} nor {mapping.credit_mark!r}")
+        return signs[word.casefold()]
+
+    directions = cells.words("direction", sign).column(lambda each: each, pa.int64())
+    contrary = pc.and_(pc.less(amount, 0), pc.greater(directions, 0))
+    cells.refuse(contrary, "amount", "is negative, yet marked as a credit")
+    return pc.multiply(pc.abs(amount), directions)
