@@ -7,7 +7,7 @@ from temporalio import activity
 
 from activities.gate import file_override
 from activities.steps import Steps
-from db import audit, delivery, gate
+from db import audit, delivery, gate, outbox
 
 
 @dataclass
@@ -26,7 +26,7 @@ class GateState:
 class GateSteps(Steps):
     @activity.defn(name="read_holds")
     async def read_holds(self, payment: Gated) -> GateState:
-        """Also writes to the audit trail each override that has lapsed."""
+        """Also writes to the audit trail each override that has lapsed, and announces the hold."""
         async with self._runtime.pool.acquire() as db:
             overrides = await gate.overrides_of(db, payment.connection, payment.ref)
             for row in overrides:
@@ -34,6 +34,8 @@ class GateSteps(Steps):
                     said = {"override": row["id"], "expires_at": row["expires_at"]}
                     once = f"lapse of {row['id']}"
                     await audit.write(db, row["approver"], "override_lapsed", said, once)
+            if overrides:
+                await outbox.announce_gate(db, payment.ref)
             holds = [
                 hold
                 async for hold in gate.holds(db, payment.ref)

@@ -1,5 +1,177 @@
-"""Endpoints."""
+"""Webhook endpoints, and what has become of their messages."""
 
-from api.endpoints import Endpoint
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+from http import HTTPStatus
+from typing import Any
 
-ENDPOINTS: list[Endpoint] = []
+from pydantic import AwareDatetime, BaseModel, Field
+
+from activities.outgoing import Webhooks
+from api.endpoints import Call, Endpoint, Input
+from domain.access import PAYERS
+from domain.outgoing import MessageState
+from settings.section import Duration
+
+
+class NewWebhook(Input):
+    url: str
+    merchant: str | None = Field(default=None, description="Without one, the key's own, or all.")
+    events: list[str] = Field(default=[], description="Such as `refund.*`. Empty means all.")
+
+
+class WebhookChange(Input):
+    url: str | None = None
+    events: list[str] | None = None
+    enabled: bool | None = None
+
+
+class Rotation(Input):
+    overlap: Duration = Field(default=timedelta(hours=24), description="Such as `0s` or `2h`.")
+
+
+class Replay(Input):
+    ids: list[str] = Field(default=[], max_length=1000)
+    state: MessageState = MessageState.DEAD
+    since: AwareDatetime | None = None
+
+
+class WebhookQuery(Input):
+    after: str | None = None
+    limit: int = Field(default=50, ge=1, le=500)
+
+
+class MessageQuery(WebhookQuery):
+    state: MessageState | None = None
+
+
+class Webhook(BaseModel):
+    id: str
+    merchant: str | None
+    url: str
+    events: list[str]
+    enabled: bool
+    created_at: datetime
+
+
+class WebhookWithSecret(Webhook):
+    secret: str
+
+
+class WebhookPage(BaseModel):
+    data: list[Webhook]
+    next_after: str | None
+
+
+class Message(BaseModel):
+    id: str
+    type: str
+    timestamp: datetime
+    merchant: str | None
+    data: dict[str, Any]
+    state: MessageState
+    attempts: int
+    attempted_at: datetime | None
+    error: str | None
+    due_at: datetime | None
+
+
+class MessagePage(BaseModel):
+    data: list[Message]
+    next_after: str | None
+
+
+class Replayed(BaseModel):
+    replayed: int
+
+
+@asynccontextmanager
+async def _webhooks(call: Call) -> AsyncIterator[Webhooks]:
+    async with call.runtime.pool.acquire() as db, db.transaction():
+        yield Webhooks(db, f"key {call.holder.key_id}", call.holder.merchant)
+
+
+async def _page(rows: AsyncIterator[dict[str, Any]], limit: int) -> dict[str, Any]:
+    """`rows` has one beyond the limit if there is a next page."""
+    data = [row async for row in rows]
+    return {"data": data[:limit], "next_after": data[limit - 1]["id"] if data[limit:] else None}
+
+
+async def add_webhook(call: Call) -> WebhookWithSecret:
+    """Have events sent to an address. Only this answer shows the secret that signs them."""
+    new = call.json(NewWebhook)
+    async with _webhooks(call) as webhooks:
+        return WebhookWithSecret(**await webhooks.add(new.url, new.merchant, new.events))
+
+
+async def list_webhooks(call: Call) -> WebhookPage:
+    """Webhook endpoints, oldest first."""
+    query = call.query(WebhookQuery)
+    async with _webhooks(call) as webhooks:
+        rows = webhooks.endpoints(query.after, query.limit + 1)
+        return WebhookPage(**await _page(rows, query.limit))
+
+
+async def show_webhook(call: Call) -> Webhook:
+    """One webhook endpoint, without its secret."""
+    async with _webhooks(call) as webhooks:
+        return Webhook(**await webhooks.endpoint(call.path("endpoint")))
+
+
+async def change_webhook(call: Call) -> Webhook:
+    """Change the address or the event types, or switch sending off or on."""
+    name, change = call.path("endpoint"), call.json(WebhookChange)
+    async with _webhooks(call) as webhooks:
+        return Webhook(**await webhooks.change(name, change.url, change.events, change.enabled))
+
+
+async def remove_webhook(call: Call) -> Webhook:
+    """Remove a webhook endpoint and its messages."""
+    async with _webhooks(call) as webhooks:
+        return Webhook(**await webhooks.remove(call.path("endpoint")))
+
+
+async def rotate_webhook_secret(call: Call) -> WebhookWithSecret:
+    """Replace the secret. During the overlap, messages carry a signature from each."""
+    name, overlap = call.path("endpoint"), call.json(Rotation).overlap
+    async with _webhooks(call) as webhooks:
+        return WebhookWithSecret(**await webhooks.rotate(name, overlap))
+
+
+async def list_webhook_messages(call: Call) -> MessagePage:
+    """An endpoint's messages and what has become of them, newest first."""
+    name, query = call.path("endpoint"), call.query(MessageQuery)
+    async with _webhooks(call) as webhooks:
+        rows = await webhooks.messages(name, query.state, query.after, query.limit + 1)
+        return MessagePage(**await _page(rows, query.limit))
+
+
+async def replay_webhook_messages(call: Call) -> Replayed:
+    """Send again the events in `ids`, or else every message in `state`."""
+    name, which = call.path("endpoint"), call.json(Replay)
+    async with _webhooks(call) as webhooks:
+        return Replayed(replayed=await webhooks.replay(name, which.ids, which.state, which.since))
+
+
+_ALL, _ONE = "/v1/webhooks", "/v1/webhooks/{endpoint}"
+ENDPOINTS = [
+    Endpoint(
+        "POST",
+        _ALL,
+        add_webhook,
+        WebhookWithSecret,
+        PAYERS,
+        body=NewWebhook,
+        status=HTTPStatus.CREATED,
+    ),
+    Endpoint("GET", _ALL, list_webhooks, WebhookPage, query=WebhookQuery),
+    Endpoint("GET", _ONE, show_webhook, Webhook),
+    Endpoint("PATCH", _ONE, change_webhook, Webhook, PAYERS, body=WebhookChange),
+    Endpoint("DELETE", _ONE, remove_webhook, Webhook, PAYERS),
+    Endpoint(
+        "POST", f"{_ONE}/rotate", rotate_webhook_secret, WebhookWithSecret, PAYERS, body=Rotation
+    ),
+    Endpoint("GET", f"{_ONE}/messages", list_webhook_messages, MessagePage, query=MessageQuery),
+    Endpoint("POST", f"{_ONE}/replay", replay_webhook_messages, Replayed, PAYERS, body=Replay),
+]

@@ -33,6 +33,11 @@ async def add(db: Db, topic: str, merchant: str, data: Mapping[str, object]) -> 
     )
 
 
+async def announce_gate(db: Db, ref: str) -> None:
+    """For an override's lapse. Every other change of a gate is announced as it commits."""
+    await db.execute("SELECT announce_gates($1)", [ref])
+
+
 async def add_payment_changes(db: Db, connection: str, changes: Sequence[Change]) -> None:
     await db.execute(
         """INSERT INTO outbox (topic, merchant, data)

@@ -1,0 +1,147 @@
+"""Move events from the outbox to their endpoints, in batches.
+
+One workflow sends at a time, so messages need no leases. One that was sent and not yet recorded
+when a worker died is sent again.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+import aiohttp
+import structlog
+from asyncpg import Record
+from temporalio import activity
+
+from activities.runtime import Runtime
+from activities.steps import Steps, database_outage, heartbeating
+from db import audit, dispatch, outgoing
+from db.outgoing import Attempt
+from db.pool import UNAVAILABLE
+from domain.delivery import backoff_seconds
+from domain.outgoing import ENDPOINT_PREFIX, EVENT_PREFIX, MessageState, Reply, message_body
+from providers.outgoing import guarded_session, post, standard_headers
+
+log = structlog.get_logger()
+_ROWS_AT_ONCE = 2000
+_ENDPOINTS_AT_ONCE = 200
+_REQUESTS_AT_ONCE = 8  # to one endpoint
+_MESSAGES_IN_A_BATCH = 200
+_BATCH_SECONDS = 1  # after which no more of a batch is begun, so that its outcomes are recorded
+_TURN_SECONDS = 10
+_LOOK_SECONDS = 0.2
+_LINGER_SECONDS = 5  # a trickle of events should not cost a workflow each
+_LEDGER_BEHIND_SECONDS = 1
+
+
+async def fan_out(runtime: Runtime) -> bool:
+    """Returns whether more may be waiting."""
+    async with runtime.pool.acquire() as db:
+        return await outgoing.fan_out(db, _ROWS_AT_ONCE) == _ROWS_AT_ONCE
+
+
+async def sweep(runtime: Runtime) -> bool:
+    """Give up on old messages, and forget older ones. Returns whether more may be waiting."""
+    settings = runtime.settings.outgoing
+    async with runtime.pool.acquire() as db:
+        counts = [
+            await outgoing.forget(db, state, kept, _ROWS_AT_ONCE)
+            for state, kept in (
+                (MessageState.DELIVERED, settings.keep_delivered),
+                (MessageState.DEAD, settings.dead_after + settings.keep_dead),
+            )
+        ]
+        if dead := await outgoing.give_up(db, settings.dead_after, _ROWS_AT_ONCE):
+            log.warning("webhooks_dead", count=dead)
+    return _ROWS_AT_ONCE in (*counts, dead)
+
+
+class OutgoingSteps(Steps):
+    @activity.defn(name="send_webhooks")
+    async def send_webhooks(self) -> None:
+        """Until nothing is due. Each endpoint has a task, so a slow one holds no activity slot."""
+        try:
+            async with heartbeating(), asyncio.TaskGroup() as tasks:
+                await self._hand_out_turns(tasks)
+        except* UNAVAILABLE:
+            raise database_outage() from None
+
+    async def _hand_out_turns(self, tasks: asyncio.TaskGroup) -> None:
+        turns: dict[int, asyncio.Task[None]] = {}
+        busy_at = time.monotonic()
+        while turns or time.monotonic() - busy_at < _LINGER_SECONDS:
+            turns = {endpoint_id: turn for endpoint_id, turn in turns.items() if not turn.done()}
+            async with self._runtime.pool.acquire() as db:
+                due = await outgoing.due_endpoints(db, turns, _ENDPOINTS_AT_ONCE - len(turns))
+            for endpoint_id in due:
+                turns[endpoint_id] = tasks.create_task(take_turn(self._runtime, endpoint_id))
+            if turns:
+                busy_at = time.monotonic()
+            await asyncio.sleep(_LOOK_SECONDS)
+
+
+async def take_turn(runtime: Runtime, endpoint_id: int) -> None:
+    """Send what is due to one endpoint, for a while."""
+    settings, ends_at = runtime.settings.outgoing, time.monotonic() + _TURN_SECONDS
+    limit = 1  # a server that is down costs one socket and one message's attempt
+    async with guarded_session(settings.allow_networks, settings.timeout) as session:
+        while time.monotonic() < ends_at:
+            async with runtime.pool.acquire() as db:
+                destination = await outgoing.destination(db, endpoint_id)
+                due = await outgoing.due_messages(db, endpoint_id, limit)
+                backlog = await dispatch.backlog(db, [], 1)
+            if not (destination and due):
+                return
+            if any((row["age"] or 0) > _LEDGER_BEHIND_SECONDS for row in backlog):
+                await asyncio.sleep(_BATCH_SECONDS)  # the ledger shares this process, and is first
+            await _record(runtime, endpoint_id, await _send_batch(session, destination, due))
+            limit = _MESSAGES_IN_A_BATCH
+
+
+async def _send_batch(
+    session: aiohttp.ClientSession, destination: Record, due: list[Record]
+) -> list[tuple[Record, Reply]]:
+    """Those that it did not come to are still due."""
+    sent: list[tuple[Record, Reply]] = []
+    ends_at = time.monotonic() + _BATCH_SECONDS
+
+    async def send_from(waiting: Iterator[Record]) -> None:
+        for message in waiting:
+            reply = await _send(session, destination, message)
+            sent.append((message, reply))
+            if reply.unavailable or reply.gone or time.monotonic() > ends_at:
+                return
+
+    shared = iter(due)
+    await asyncio.gather(*(send_from(shared) for _ in range(_REQUESTS_AT_ONCE)))
+    return sent
+
+
+async def _send(session: aiohttp.ClientSession, to: Record, message: Record) -> Reply:
+    event_id, topic, at, merchant, data, _ = message
+    event = f"{EVENT_PREFIX}{event_id}"
+    body = message_body(event, topic, at, merchant, data)
+    headers = standard_headers(to["secret"], event, body, to["old_secret"])
+    return await post(session, to["url"], body, headers)
+
+
+async def _record(runtime: Runtime, endpoint_id: int, sent: list[tuple[Record, Reply]]) -> None:
+    settings, name = runtime.settings.outgoing, f"{ENDPOINT_PREFIX}{endpoint_id}"
+    first, longest = settings.first_retry.total_seconds(), settings.longest_retry.total_seconds()
+    attempts = []
+    for message, reply in sent:
+        delay = backoff_seconds(message["attempts"] + 1, first, longest, random.random())
+        attempts.append(Attempt(message["event_id"], reply.error, timedelta(seconds=delay)))
+    async with runtime.pool.acquire() as db, db.transaction():
+        # The endpoint's row comes before its messages, as it does when it is removed.
+        if any(reply.gone for _, reply in sent):
+            await outgoing.change_endpoint(db, endpoint_id, enabled=False)
+            await audit.write(db, "receiver", "webhook_gone", {"endpoint": name})
+        elif asked := [reply.retry_after_seconds for _, reply in sent if reply.unavailable]:
+            lasting = timedelta(seconds=min(max(first, *asked), longest))
+            await outgoing.rest(db, endpoint_id, lasting)
+        await outgoing.record(db, endpoint_id, attempts)
+    if errors := [each.error for each in attempts if each.error]:
+        log.warning("webhooks_failed", endpoint=name, count=len(errors), error=errors[0])
