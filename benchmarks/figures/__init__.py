@@ -1,0 +1,16 @@
+"""One module for each benchmark, with `async def run(bench) -> list[Figure]`."""
+
+# They run in this order. The last three share a ledger, and each leaves it changed for the next.
+NAMES = (
+    "startup",
+    "acks",
+    "backlog",
+    "burst",
+    "latency",
+    "workflows",
+    "poison",
+    "drift",
+    "reconcile",
+    "nightly",
+    "commands",
+)

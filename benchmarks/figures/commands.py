@@ -1,0 +1,152 @@
+"""Every other command and endpoint on the big ledger, each against itself on a small one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from benchmarks.harness.bench import Bench, expect, say
+from benchmarks.harness.figure import Figure, percentile_ms
+from benchmarks.harness.history import CONNECTION
+from benchmarks.harness.load import render, send
+from benchmarks.harness.processes import Finished
+from benchmarks.harness.reconciled import DAYS, Reconciled, reconciled, small_ledger
+from benchmarks.harness.site import Site
+from benchmarks.harness.traffic import poison
+from cli.main import tallygate
+
+_SMALL = 1000
+_REQUESTS = 200
+# In the order they run: those that change anything come last. `_arguments` fills in the capitals.
+_COMMANDS = (
+    "payments list",
+    "payments list --all",
+    "payments list --merchant nobody",
+    "payments show PAYMENT",
+    "payments explain HELD",
+    "payments lapsing",
+    "deliveries list",
+    "deliveries list --all",
+    "deliveries list --state dead",
+    "deliveries stats",
+    "ledger balances",
+    "ledger balances --by-merchant",
+    "replay",
+    "findings list",
+    "findings list --all",
+    "gate list",
+    "gate check PAYMENT",
+    "runs",
+    "audit",
+    "inspect SETTLEMENT",
+    "reconcile",
+    "reconcile --full",
+    "heal",
+    "backfill",
+    "migrate",
+    "merchants add shop",
+    "merchants update shop --name Shop",
+    "merchants import MERCHANTS",
+    "merchants list",
+    "keys create --role viewer",
+    "keys list",
+    "keys revoke 1",
+    "gate override HELD --approver Ada --reason benchmark --for 1h",
+    "findings resolve --payment HELD --by Ada --note benchmark",
+    "deliveries redrive",
+)
+# Timed by other benchmarks, or of no ledger's size.
+_ELSEWHERE = ("ledger verify", "import", "serve", "worker", "up", "demo", "connect stripe")
+
+
+async def run(bench: Bench) -> list[Figure]:
+    if untimed := [name for name in _names(tallygate) if not _is_listed(name)]:
+        say(f"commands that no benchmark times: {', '.join(untimed)}")
+    small, big = await small_ledger(bench, bench.sized(_SMALL, 100)), await reconciled(bench, DAYS)
+    small_ms, small_runs = await _endpoints(small), await _commands(small)
+    big_ms, big_runs = await _endpoints(big), await _commands(big)
+    small_size, big_size = [
+        await each.history.site.value("SELECT count(*) FROM payments") for each in (small, big)
+    ]
+    return [
+        Figure("Payments in the ledger", big_size, "", small_size),
+        *(Figure(f"{name}, p50", ms, "ms", small_ms[name]) for name, ms in big_ms.items()),
+        *(
+            Figure(
+                name,
+                finished.seconds,
+                "s",
+                small_runs[name].seconds,
+                memory_mb={"big": finished.peak_mb, "small": small_runs[name].peak_mb},
+            )
+            for name, finished in big_runs.items()
+        ),
+    ]
+
+
+async def _commands(ledger: Reconciled) -> dict[str, Finished]:
+    site, timings = ledger.history.site, {"ledger verify": await ledger.verify()}
+    arguments = await _arguments(ledger)
+    for command in _COMMANDS:
+        words = [arguments.get(word, word) for word in command.split()]
+        timings[command] = await site.command(*words, exits=(1 if words[0] == "reconcile" else 0,))
+    expect("dead letters redriven", timings["deliveries redrive"].json()["redriven"], _REQUESTS)
+    await _quiet(site)
+    for finished in timings.values():
+        finished.output.unlink()  # a list of everything is hundreds of megabytes
+    return timings
+
+
+async def _endpoints(ledger: Reconciled) -> dict[str, float]:
+    """Median milliseconds, one request at a time. It leaves dead letters for `redrive`."""
+    site = ledger.history.site
+    site.serve()
+    key = (await site.command("keys", "create", "--role", "viewer")).json()["key"]
+    refs = await site.pool.fetch("SELECT ref FROM payments ORDER BY ref LIMIT $1", _REQUESTS)
+    bearer = {"Authorization": f"Bearer {key}"}
+    requests = {
+        "GET /readyz": [render("GET", "/readyz", {})] * _REQUESTS,
+        "GET /v1/gate/{payment}": [render("GET", f"/v1/gate/{r[0]}", bearer) for r in refs],
+        "POST /webhooks/{connection}": [post.request for post in poison(_REQUESTS, [CONNECTION])],
+    }
+    timings = {
+        name: percentile_ms((await send(site.port, each, connections=1)).latencies, 50)
+        for name, each in requests.items()
+    }
+    await _quiet(site)
+    return timings
+
+
+async def _quiet(site: Site) -> None:
+    """Skip the dead letters' own workflows, which would run beside whatever is timed next."""
+    await site.settled()
+    await site.pool.execute("UPDATE deliveries SET workflow_due_at = NULL WHERE state = 'dead'")
+
+
+async def _arguments(ledger: Reconciled) -> dict[str, str | Path]:
+    site = ledger.history.site
+    merchants = site.folder / "merchants.csv"
+    merchants.write_text("id,name\n" + "".join(f"shop-{n},Shop {n}\n" for n in range(100)))
+    return {
+        "PAYMENT": await site.value("SELECT ref FROM payments ORDER BY id LIMIT 1"),
+        "HELD": min(ledger.drifting),
+        "SETTLEMENT": ledger.history.reports.settlement,
+        "MERCHANTS": merchants,
+    }
+
+
+def _names(group: click.Group) -> Iterator[str]:
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        try:
+            command = group.get_command(context, name)
+        except ImportError:  # it is then named as untimed, and the rest still are timed
+            command = None
+        if isinstance(command, click.Group):
+            yield from (f"{name} {inner}" for inner in _names(command))
+        else:
+            yield name
+
+
+def _is_listed(name: str) -> bool:
+    return any(f"{listed} ".startswith(f"{name} ") for listed in (*_COMMANDS, *_ELSEWHERE))

@@ -1,0 +1,1 @@
+"""What the benchmarks share: servers, traffic, ledgers, checks and the report."""
