@@ -60,8 +60,8 @@ class WebhookWithSecret(Webhook):
 
 
 class WebhookPage(BaseModel):
-    data: list[Webhook]
-    next_after: str | None
+    webhooks: list[Webhook]
+    next: str | None
 
 
 class Message(BaseModel):
@@ -78,8 +78,8 @@ class Message(BaseModel):
 
 
 class MessagePage(BaseModel):
-    data: list[Message]
-    next_after: str | None
+    messages: list[Message]
+    next: str | None
 
 
 class Replayed(BaseModel):
@@ -92,10 +92,10 @@ async def _webhooks(call: Call) -> AsyncIterator[Webhooks]:
         yield Webhooks(db, f"key {call.holder.key_id}", call.holder.merchant)
 
 
-async def _page(rows: AsyncIterator[dict[str, Any]], limit: int) -> dict[str, Any]:
+async def _page(name: str, rows: AsyncIterator[dict[str, Any]], limit: int) -> dict[str, Any]:
     """`rows` has one beyond the limit if there is a next page."""
-    data = [row async for row in rows]
-    return {"data": data[:limit], "next_after": data[limit - 1]["id"] if data[limit:] else None}
+    found = [row async for row in rows]
+    return {name: found[:limit], "next": found[limit - 1]["id"] if found[limit:] else None}
 
 
 async def add_webhook(call: Call) -> WebhookWithSecret:
@@ -110,7 +110,7 @@ async def list_webhooks(call: Call) -> WebhookPage:
     query = call.query(WebhookQuery)
     async with _webhooks(call) as webhooks:
         rows = webhooks.endpoints(query.after, query.limit + 1)
-        return WebhookPage(**await _page(rows, query.limit))
+        return WebhookPage(**await _page("webhooks", rows, query.limit))
 
 
 async def show_webhook(call: Call) -> Webhook:
@@ -144,7 +144,7 @@ async def list_webhook_messages(call: Call) -> MessagePage:
     name, query = call.path("endpoint"), call.query(MessageQuery)
     async with _webhooks(call) as webhooks:
         rows = await webhooks.messages(name, query.state, query.after, query.limit + 1)
-        return MessagePage(**await _page(rows, query.limit))
+        return MessagePage(**await _page("messages", rows, query.limit))
 
 
 async def replay_webhook_messages(call: Call) -> Replayed:

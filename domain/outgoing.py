@@ -18,7 +18,8 @@ Network = IPv4Network | IPv6Network
 _LONGEST_URL = 2000
 _MOST_EVENT_TYPES = 50
 _EVENT_TYPE = re.compile(
-    r"(payment|refund|payout|settlement)\.(\*|[a-z_]{1,40})|gate\.(\*|held|released|overridden)"
+    r"(payment|refund|capture|cancel|payout|settlement)\.(\*|[a-z_]{1,40})"
+    r"|gate\.(\*|held|released|overridden)"
 )
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")

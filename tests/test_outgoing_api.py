@@ -40,15 +40,17 @@ async def test_a_merchant_manages_its_endpoint(site):
         await outbox.add(site.pool, "payment.approved", "shop", {"amount": amount})
     await fan_out(site.runtime)
     _, first = await shop("GET", "/whe_1/messages?limit=8&state=pending")
-    _, last = await shop("GET", f"/whe_1/messages?limit=3&after={first['next_after']}")
-    assert [m["data"]["amount"] for m in first["data"] + last["data"]] == [*range(10, -1, -1)]
-    assert last["next_after"] is None
+    _, last = await shop("GET", f"/whe_1/messages?limit=3&after={first['next']}")
+    assert [m["data"]["amount"] for m in first["messages"] + last["messages"]] == [
+        *range(10, -1, -1)
+    ]
+    assert last["next"] is None
     assert await shop("POST", "/whe_1/replay", ids=["evt_2"]) == (200, {"replayed": 1})
     later = {"state": "pending", "since": "2999-01-01T00:00:00Z"}
     assert await shop("POST", "/whe_1/replay", **later) == (200, {"replayed": 0})
 
     assert (await shop("DELETE", "/whe_1"))[0] == 200
-    assert await shop("GET") == (200, {"data": [], "next_after": None})
+    assert await shop("GET") == (200, {"webhooks": [], "next": None})
     assert await site.pool.fetch("SELECT FROM webhook_messages") == []
 
 
@@ -58,8 +60,8 @@ async def test_a_merchant_cannot_reach_anothers_endpoint_nor_a_viewer_change_any
     await operator("POST", url=URL)
     await operator("POST", url=URL, merchant="default")
 
-    assert [each["merchant"] for each in (await viewer("GET"))[1]["data"]] == [None, "default"]
-    assert (await shop("GET"))[1]["data"] == []
+    assert [each["merchant"] for each in (await viewer("GET"))[1]["webhooks"]] == [None, "default"]
+    assert (await shop("GET"))[1]["webhooks"] == []
     assert (await shop("POST", url=URL, merchant="default"))[0] == 404
     assert (await viewer("POST", url=URL))[0] == 403
     changes = [("PATCH", ""), ("DELETE", ""), ("POST", "/rotate"), ("POST", "/replay")]
