@@ -1,8 +1,47 @@
-"""The rolling reserve."""
+"""Release the reserves whose window has passed, and report on the rest."""
 
-from activities.runtime import Runtime
+import time
+
+from activities.apply import own_notice, take_in
+from activities.runtime import Connected, Runtime
+from activities.splits import SAMPLES
+from db import connection as connection_db
+from db import merchant, payment, reserve
+from db.pool import Db
+from domain.delivery import Origin
+from domain.facts import Fact, Kind, Notice
+from domain.history import history
+from domain.shares import reserve_due
+
+_PAGE = 1000
 
 
 async def sweep(runtime: Runtime) -> dict[str, object]:
     """Called at the end of each run, after its holds are committed."""
-    return {}
+    now = int(time.time())
+    async with runtime.pool.acquire() as db:
+        for connection in runtime.connections.values():
+            after: str | None = ""
+            while after is not None:
+                async with db.transaction():
+                    after = await _release_page(db, connection, now, after)
+        return {"reserve": await reserve.totals(db, SAMPLES)}
+
+
+async def _release_page(db: Db, connection: Connected, now: int, after: str) -> str | None:
+    """Returns the last payment of the page, if it had any."""
+    await connection_db.lock(db, connection.name)
+    refs = await reserve.lock_releasable(db, connection.name, now, after, _PAGE)
+    payments = (await payment.load(db, connection.name, refs)).values()
+    dated = await merchant.terms_of(db, {each.merchant for each in payments})
+    terms = {each.id: each.terms for merchants in dated.values() for each in merchants}
+    releases = []
+    for ours in payments:
+        past = history(ours.facts)
+        if due := reserve_due(ours.position, past, terms[ours.terms_id or 0], now):
+            # Keyed by all that was released before it, so that two of one size are two facts.
+            key = f"after {past.reserve_released}"
+            fact = Fact(Kind.RESERVE_RELEASED, key, due, past.currency, now)
+            releases.append(own_notice(Notice(ours.ref, [fact], firm=False)))
+    await take_in(db, connection, releases, Origin.OPERATOR)
+    return refs[-1] if refs else None

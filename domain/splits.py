@@ -87,8 +87,18 @@ class Transfer(Struct, array_like=True, gc=False):
     bucket: str = ""
 
 
+class Stated(Struct, gc=False):
+    """Parts as someone gives them to us."""
+
+    payment: str  # our id or the provider's; the provider's where it has not yet been seen
+    movement: str  # a capture's, refund's or dispute's reference; empty for the whole payment
+    currency: str
+    parts: list[Part]
+    place: str = ""  # in the file that it was read from
+
+
 class Expectation(Struct, gc=False):
-    """Parts that were stated for one payment."""
+    """Parts that were stated for one payment, as they are recorded."""
 
     id: int
     movement: str  # empty for the payment as a whole

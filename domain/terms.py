@@ -10,6 +10,8 @@ from domain.money import MAX_AMOUNT, exponent
 _WHOLE = 10_000
 # Whose balance accounts give money back: everyone's by their share, or one party's alone.
 BY_RATIO, SELLER, PLATFORM = "ratio", "seller", "platform"
+RATIO_IF_FULL = "ratio_if_full"  # and the platform's if not, as Adyen does when it is not told
+_BEARERS = (BY_RATIO, RATIO_IF_FULL, SELLER, PLATFORM)
 
 
 class Rate(Struct, frozen=True, omit_defaults=True):
@@ -31,7 +33,7 @@ class SplitProfile(Struct, frozen=True, omit_defaults=True):
     parent_account: str | None = None
     parent_commission: Rate = Rate()
     fees_borne_by: str = PLATFORM  # or SELLER
-    refunds_borne_by: str = BY_RATIO
+    refunds_borne_by: str = RATIO_IF_FULL
     chargebacks_borne_by: str = PLATFORM
 
     @property
@@ -91,8 +93,8 @@ def check_terms(terms: MerchantTerms) -> None:
 def _check_profile(split: SplitProfile) -> None:
     if split.fees_borne_by not in (PLATFORM, SELLER):
         raise BadInputError("fees are borne by the platform or the seller")
-    if {split.refunds_borne_by, split.chargebacks_borne_by} - {BY_RATIO, SELLER, PLATFORM}:
-        raise BadInputError("refunds and chargebacks are borne by ratio, seller or platform")
+    if {split.refunds_borne_by, split.chargebacks_borne_by} - set(_BEARERS):
+        raise BadInputError(f"refunds and chargebacks are borne by one of {', '.join(_BEARERS)}")
     if split.parent_commission != Rate() and not split.parent_account:
         raise BadInputError("a parent's commission needs the parent's balance account")
     # Adyen has no label for a parent's leg, so only its account tells it from the others.

@@ -1,5 +1,22 @@
-"""Work."""
+"""Turn the runs that were asked for over HTTP into a workflow."""
 
+from temporalio.client import Client
+
+from activities.runtime import Runtime
+from db import splits_runs
+from workers.requests import reconcile_now
 from workers.subject import Subject
 
-SUBJECT = Subject()
+
+async def start_requested_run(runtime: Runtime, client: Client) -> bool:
+    """A request waits until its run has finished, so a worker that dies meanwhile loses none."""
+    async with runtime.pool.acquire() as db:
+        waiting = await splits_runs.waiting(db)
+    if waiting:
+        run_id = await reconcile_now(runtime, full=False)
+        async with runtime.pool.acquire() as db:
+            await splits_runs.answer(db, waiting, run_id)
+    return bool(waiting)
+
+
+SUBJECT = Subject(dispatchers=[start_requested_run])

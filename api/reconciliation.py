@@ -1,0 +1,153 @@
+"""/v1/reconciliation: how the splits stand, past runs, and a run on request."""
+
+from dataclasses import replace
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from activities import splits
+from api.endpoints import Call, Endpoint, Input
+from db import audit, reconciliation, splits_runs, splits_views
+from domain.access import OPERATORS, STAFF
+from domain.errors import NotFoundError
+from domain.splits import Basis, SplitState, Step
+
+
+class PageQuery(Input):
+    after: int | None = Field(default=None, ge=1, lt=2**63)
+    limit: int = Field(default=50, ge=1, le=500)
+
+    def next_after(self, rows: list[dict[str, Any]]) -> int | None:
+        return rows[-1]["id"] if len(rows) == self.limit else None
+
+
+class Leg(BaseModel):
+    bucket: str
+    account: str
+    amount: int
+
+
+class SplitVerdict(BaseModel):
+    id: int
+    provider_ref: str
+    connection: str
+    merchant: str | None
+    step: Step
+    movement: str
+    state: SplitState
+    resolved: bool
+    detail: str
+    at: datetime
+    currency: str
+    amount: int | None
+    source: Basis | None
+    expected: list[Leg]
+    booked_currency: str
+    booked: list[Leg]
+
+
+class SplitPage(BaseModel):
+    data: list[SplitVerdict]
+    next_after: int | None = None
+
+
+class SplitSummary(BaseModel):
+    mismatched: int
+    awaiting: int
+    unverified: int
+    clean: int
+
+
+class Run(BaseModel):
+    id: int
+    verdict: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    sources: list[dict[str, Any]]
+    sweeps: dict[str, Any]
+
+
+class RunPage(BaseModel):
+    data: list[Run]
+    next_after: int | None
+
+
+class RunRequest(BaseModel):
+    request_id: int
+    run_id: int | None
+
+
+async def summary(call: Call) -> SplitSummary:
+    """Splits that are mismatched, waiting over 15 minutes, unverified, and clean in 30 days."""
+    async with call.runtime.pool.acquire() as db:
+        counts = await splits.summary(db, call.runtime.settings.splits, call.holder.merchant)
+    return SplitSummary(**counts)
+
+
+async def mismatches(call: Call) -> SplitPage:
+    """Splits that were not booked as agreed and that nobody has resolved, newest first."""
+    return await _page(call, splits.MISMATCHED)
+
+
+async def awaiting(call: Call) -> SplitPage:
+    """Splits whose legs are still short after 15 minutes, newest first."""
+    return await _page(call, splits.waiting_over(call.runtime.settings.splits.awaiting_after))
+
+
+async def _page(call: Call, which: splits_views.Filter) -> SplitPage:
+    page, which = call.query(PageQuery), replace(which, merchant=call.holder.merchant)
+    async with call.runtime.pool.acquire() as db:
+        rows = [row async for row in splits_views.listing(db, which, page.after, page.limit)]
+    return SplitPage.model_validate({"data": rows, "next_after": page.next_after(rows)})
+
+
+async def runs(call: Call) -> RunPage:
+    """Runs, newest first. One that is still going has no verdict."""
+    page = call.query(PageQuery)
+    async with call.runtime.pool.acquire() as db:
+        rows = [row async for row in reconciliation.runs(db, page.after, page.limit)]
+    return RunPage.model_validate({"data": rows, "next_after": page.next_after(rows)})
+
+
+async def latest_run(call: Call) -> Run:
+    """The last run that finished."""
+    async with call.runtime.pool.acquire() as db:
+        if (run_id := await splits_runs.latest_finished(db)) is None:
+            raise NotFoundError("no run has finished yet")
+        return Run(**await reconciliation.run(db, run_id))
+
+
+async def start_run(call: Call) -> RunRequest:
+    """Ask for a run. A worker starts it, and requests made together share one."""
+    async with call.runtime.pool.acquire() as db, db.transaction():
+        request_id = await splits_runs.request(db)
+        await audit.write(db, actor_of(call), "run_requested", {"request": request_id})
+    return RunRequest(request_id=request_id, run_id=None)
+
+
+async def run_request(call: Call) -> RunRequest:
+    """A request for a run. It has a `run_id` once that run has finished."""
+    digits = call.path("request_id")
+    if digits.isascii() and digits.isdecimal() and len(digits) < 19:
+        async with call.runtime.pool.acquire() as db:
+            if row := await splits_runs.read(db, int(digits)):
+                return RunRequest(**row)
+    raise NotFoundError("no request for a run has that id")
+
+
+def actor_of(call: Call) -> str:
+    return f"key {call.holder.key_id}"
+
+
+_ROOT = "/v1/reconciliation"
+ENDPOINTS = [
+    Endpoint("GET", f"{_ROOT}/summary", summary, SplitSummary),
+    Endpoint("GET", f"{_ROOT}/mismatches", mismatches, SplitPage, query=PageQuery),
+    Endpoint("GET", f"{_ROOT}/awaiting", awaiting, SplitPage, query=PageQuery),
+    Endpoint("GET", f"{_ROOT}/runs", runs, RunPage, STAFF, query=PageQuery),
+    Endpoint("GET", f"{_ROOT}/runs/latest", latest_run, Run, STAFF),
+    Endpoint("POST", f"{_ROOT}/runs", start_run, RunRequest, OPERATORS, status=HTTPStatus.ACCEPTED),
+    Endpoint("GET", f"{_ROOT}/requests/{{request_id}}", run_request, RunRequest, STAFF),
+]
