@@ -1,10 +1,15 @@
-.PHONY: demo test lint bench setup
+.PHONY: demo test soak lint bench setup
 
 demo: setup
 	@.venv/bin/tallygate demo
 
 test: setup
 	.venv/bin/pytest -n 2 --dist loadfile
+
+# The simulated month, and the payments under faults, at full size.
+soak: setup
+	MONTH_PAYMENTS=100000 MONTH_FAULTS=200 SOAK_REQUESTS=2000 \
+	    .venv/bin/pytest -rP tests/test_month.py tests/test_payments_under_faults.py
 
 lint: setup
 	.venv/bin/ruff check .

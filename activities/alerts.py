@@ -22,7 +22,7 @@ def _severities(settings: Alerts) -> list[Severity]:
     return [each for each in Severity if each.at_least(settings.min_severity)]
 
 
-async def queue_new(db: Db, settings: Alerts, run_id: int) -> None:
+async def queue_new(db: Db, settings: Alerts, run_id: int | None) -> None:
     """In the transaction that marks the findings, so that each is told of exactly once."""
     if not settings.any_channel:
         return

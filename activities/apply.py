@@ -4,27 +4,35 @@ One delivery is a batch of one. Locks are taken in one order everywhere: deliver
 connection's balance rows, the connection, accounts.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 
 from asyncpg import Record
 from msgspec import json
 
-from activities import books, splits
+from activities import books, splits, terms
+from activities.request_changes import Concerned
 from activities.runtime import Connected
 from db import connection as connection_db
 from db import delivery, errand, ledger, merchant, outbox, payment, reports
 from db.delivery import Arrival, Outcome
 from db.pool import Db
-from domain.booking import Booking, Payment, TermsFor
+from domain.booking import Booking
 from domain.dating import settle_dates
-from domain.delivery import DeliveryError, Fetch, Meaning, Origin, Reason, State, identity_of
+from domain.delivery import (
+    DeliveryError,
+    Fetch,
+    Meaning,
+    Mention,
+    Origin,
+    Reason,
+    State,
+    identity_of,
+)
 from domain.facts import Fact, Kind, Notice
-from domain.terms import DatedTerms, in_force
+from domain.request import Request, ours
 from providers.base import Received, Translator
 
-# Given the merchants and the ids of the payments in hand.
-TermsSource = Callable[[Db, set[str], set[str]], Awaitable[TermsFor]]
 _OWN_NOTICES = (Origin.REPORT, Origin.OPERATOR)
 _NOTICE = json.Decoder(Notice)
 
@@ -35,7 +43,11 @@ def interpret(stored: Record, translate: Translator, books_from: int | None) -> 
         raise DeliveryError(Reason.CORRUPTED, "the stored bytes are not those that were received")
     try:
         if stored["origin"] in _OWN_NOTICES:
-            meaning = Meaning(stored["origin"], _NOTICE.decode(body))
+            notice = _NOTICE.decode(body)
+            request = ours(notice.reference)
+            meaning = Meaning(
+                stored["origin"], notice, mention=Mention(request) if request else None
+            )
         else:
             meaning = translate(body)
     except DeliveryError:
@@ -62,7 +74,10 @@ async def apply(
             outcomes.append(Outcome(row["id"], State.DEAD, *said))
     await _route(db, meanings)
     effective = {id_: meaning for id_, meaning in meanings.items() if not meaning.ignored}
-    states, refs = await _take_effect(db, connection, effective)
+    heard = {
+        id_: m for id_, m in meanings.items() if m.ignored is Reason.MOVES_NO_MONEY and m.mention
+    }
+    states, refs = await _take_effect(db, connection, effective | heard)
     for id_, meaning in meanings.items():
         state, reason = states.pop(id_, State.APPLIED), meaning.ignored
         if meaning.ignored:
@@ -105,9 +120,18 @@ async def _take_effect(
     if rows := [row for meaning in meanings.values() for row in meaning.rows]:
         await reports.lock(db, name)
         journals = books.journals_for(name, await reports.merge_told(db, name, rows), "events")
-    if notices := {id_: meaning.notice for id_, meaning in meanings.items() if meaning.notice}:
+    notices = {id_: meaning.notice for id_, meaning in meanings.items() if meaning.notice}
+    concerned = None
+    if notices or any(meaning.mention for meaning in meanings.values()):
         epoch = await connection_db.lock(db, name)
-        booking = await fold(db, name, epoch, connection.settings.default_merchant, notices)
+        if connection.adapter.calls:
+            concerned = await Concerned.by(db, name, meanings)
+    if notices:
+        default, met = (
+            connection.settings.default_merchant,
+            terms.of_merchants(connection.rules.provider),
+        )
+        booking = await fold(db, name, epoch, default, notices, met)
         if booking.changes:
             await outbox.add_payment_changes(db, name, booking.changes)
         if connection.adapter.lists:
@@ -117,21 +141,10 @@ async def _take_effect(
     journals += await splits.follow(db, connection, meanings, booking)
     if fetches:
         await errand.add_fetches(db, name, fetches)
+    further = await concerned.follow() if concerned else []
     await ledger.post(db, journals)
+    await take_in(db, connection, [own_notice(notice) for notice in further], Origin.OPERATOR)
     return (booking.states, booking.refs) if booking else ({}, {})
-
-
-async def _merchants_terms(db: Db, merchants: set[str], refs: set[str]) -> TermsFor:
-    dated = await merchant.terms_of(db, merchants)
-
-    def terms_for(ours: Payment, captured_at: int) -> DatedTerms | None:
-        if ours.merchant not in dated:
-            return None
-        if ours.terms_id is None:
-            return in_force(dated[ours.merchant], captured_at)
-        return next((each for each in dated[ours.merchant] if each.id == ours.terms_id), None)
-
-    return terms_for
 
 
 async def fold(
@@ -140,7 +153,7 @@ async def fold(
     epoch: int,
     default_merchant: str,
     notices: dict[int, Notice],
-    terms_source: TermsSource = _merchants_terms,
+    terms_source: terms.TermsSource,
 ) -> Booking:
     """Load the payments that the notices name, take the notices in, and store the payments."""
     refs = {notice.ref for notice in notices.values()}
@@ -172,6 +185,12 @@ async def take_in(
     new = await delivery.store(db, arrivals, origin, dispatch=False)
     stored = await delivery.lock_unfinished(db, [row["id"] for row in new])
     return await apply(db, connection, stored)
+
+
+async def follow_request(db: Db, connection: Connected, request: Request) -> None:
+    """After a request has changed by itself. The caller holds the connection's lock."""
+    further = await (await Concerned.with_(db, request)).follow()
+    await take_in(db, connection, [own_notice(notice) for notice in further], Origin.OPERATOR)
 
 
 def own_notice(notice: Notice) -> Received:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from db import connection as connection_db
 from db import ledger, merchant, reports
 from db.pool import Db
 from domain.errors import BadInputError
 from domain.ledger import HOUSE, Journal, scope_of
+from domain.money import to_major
 from domain.postings import row_postings
 from domain.reports import Row, RowKind
 from settings.model import Connection
@@ -20,10 +22,20 @@ def journals_for(connection: str, totals: Sequence[reports.Total], memo: str) ->
     journals: dict[tuple[object, ...], Journal] = {}
     for total in totals:
         if postings := row_postings(total.rows, scope_of(connection, total.account)):
-            said = f"{memo}, at the rate {total.rate}" if total.rate else memo
+            said = memo + _conversion(total)
             blank = Journal(HOUSE, total.day, [], memo=said)
-            journals.setdefault((total.day, total.account, total.rate), blank).postings += postings
+            journals.setdefault((total.day, total.account, said), blank).postings += postings
     return list(journals.values())
+
+
+def _conversion(total: reports.Total) -> str:
+    """Where the source states no rate, the one that its two amounts imply."""
+    rows = total.rows
+    if rows.currency == rows.net_currency or not rows.amount:
+        return ""
+    paid = Decimal(to_major(rows.amount, rows.currency))
+    rate = total.rate or f"{Decimal(to_major(rows.net + rows.fee, rows.net_currency)) / paid:.6g}"
+    return f", {rows.currency} to {rows.net_currency} at the rate {rate}"
 
 
 async def book(db: Db, connection: str, totals: Sequence[reports.Total], memo: str) -> None:

@@ -53,6 +53,10 @@ class Snapshot:
     epoch: int
     imports: list[int]  # that no run has seen before
 
+    @property
+    def basis(self) -> list[str]:
+        return _basis(self.terms)
+
     async def examined(self) -> AsyncIterator[list[Examined]]:
         """Every payment that may differ, judged."""
         db, name = self.db, self.connection
@@ -104,8 +108,8 @@ async def snapshot(
                 state = await connection_db.state(db, name)
                 terms = await _terms(runtime, db, connection)
                 imports = await reconciliation.unchecked_imports(db, name)
-                same_sources = set(terms.coverage) == set(state["checked_sources"])
-                since = state["checked_epoch"] if same_sources and not full else None
+                same_basis = _basis(terms) == state["checked_sources"]
+                since = state["checked_epoch"] if same_basis and not full else None
                 await reconciliation.find_differing(
                     db, name, terms.coverage, terms.max_fee, since or None, imports
                 )
@@ -113,6 +117,11 @@ async def snapshot(
                     continue
                 yield Snapshot(db, name, terms, state["now"], epoch, [row["id"] for row in imports])
                 return
+
+
+def _basis(terms: Terms) -> list[str]:
+    """What agreement was judged by. If it changes, payments that had agreed are compared again."""
+    return [*terms.coverage, f"max_fee {terms.max_fee}", f"books_from {terms.books_from}"]
 
 
 async def _rename_strays(runtime: Runtime, db: Db, connection: str) -> bool:

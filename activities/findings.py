@@ -45,10 +45,10 @@ async def record(
         await findings.stage(db, await _of_dead_letters(taken.db, name, grading))
         async for seen in splits.findings_of(taken.db, runtime, connection, grading):
             await findings.stage(db, seen)
+        # The connection before the merchants, as everywhere.
+        await connection_db.mark_checked(db, name, taken.epoch, taken.basis, complete=complete)
         await findings.commit_staged(db, name, may_release=reachable, as_of=taken.at)
         await reconciliation.mark_imports_checked(db, taken.imports)
-        sources = [source.value for source in taken.terms.coverage]
-        await connection_db.mark_checked(db, name, taken.epoch, sources, complete=complete)
 
 
 def _to_watch(page: list[Examined]) -> list[tuple[str, bool]]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities import alerts, bank, findings, listing, reserve, splits
+from activities import alerts, bank, findings, listing, request_sweeps, reserve, splits
 from activities.catch_up import drain
 from activities.comparison import Examined, snapshot
 from activities.healing import heal
@@ -140,6 +140,7 @@ class ReconciliationSteps(Steps):
     @activity.defn(name="finish_run")
     async def finish_run(self, run_id: int, sources: list[Checked]) -> Finished:
         async with heartbeating():
+            await request_sweeps.sweep(self._runtime)
             sweeps = await splits.sweep(self._runtime) | await reserve.sweep(self._runtime)
         async with self._runtime.pool.acquire() as db, db.transaction():
             counts = await findings_db.count_open(db)

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from activities.apply import TermsSource, fold, interpret
+from activities.apply import fold, interpret
+from activities.terms import as_given
 from db import connection as connection_db
 from db import delivery, merchant, payment
-from db.pool import Db, session
-from domain.booking import TermsFor
+from db.pool import session
 from domain.delivery import DeliveryError
 from domain.facts import Notice
 from domain.ledger import HOUSE
-from domain.terms import DatedTerms
 from providers.base import adapter_class
 
 _BATCH = 2000
@@ -51,19 +50,10 @@ async def replay(url: str, on_deliveries: Callable[[int], None] = lambda count: 
                 except DeliveryError as error:
                     result.add({"delivery": stored["id"], "fault": error.detail})
             for connection, some in notices.items():
-                await fold(db, connection, 0, HOUSE, some, _terms_as_given(connection, terms))
+                provider = (await connection_db.state(db, connection))["provider"]
+                await fold(db, connection, 0, HOUSE, some, as_given(connection, provider, terms))
             result.deliveries += len(page)
             on_deliveries(len(page))
         async for difference in payment.unlike_shadow(db):
             result.add(difference)
     return result
-
-
-def _terms_as_given(connection: str, terms: dict[int, DatedTerms]) -> TermsSource:
-    """Which terms a payment met is an input to its fold, and is stored with it."""
-
-    async def source(db: Db, merchants: set[str], refs: set[str]) -> TermsFor:
-        given = await payment.stored_terms(db, connection, refs)
-        return lambda ours, captured_at: terms.get(given.get(ours.ref, 0))
-
-    return source

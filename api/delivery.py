@@ -5,9 +5,11 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from activities.intake import FullError, Intake
+from activities.group_commit import OverloadedError
+from activities.intake import Intake
 from activities.runtime import Runtime
 from api.problems import problem, unavailable
+from domain.errors import UnreachableError
 from providers.base import SignatureError
 
 MAX_BODY_BYTES = 1_000_000
@@ -37,14 +39,14 @@ class Door:
             return problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", detail)
         try:
             received = connection.adapter.authenticate(request.headers, body, time.time())
-            stored = await self._intake.store(name, received)
+            await self._intake.store(name, received)
         except SignatureError as error:
             self._intake.count(name, error.cause)
             return problem(error.status, error.cause, _CAUSES.get(error.cause, error.cause))
-        except FullError:
+        except OverloadedError:
             self._intake.count(name, "overloaded")
             return unavailable("overloaded", "Too much is waiting to be stored. Send it again.")
-        if not stored:
+        except UnreachableError:
             return unavailable("not_stored", "The database cannot be reached. Send it again.")
         return web.Response(body=b"[accepted]", content_type="text/plain")
 

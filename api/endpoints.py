@@ -1,6 +1,7 @@
 """The /v1 API: who may call an endpoint, what it takes and what it gives, each declared once."""
 
 import math
+import re
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from api.problems import problem, unavailable
 from db import keys
 from db.pool import UNAVAILABLE
 from domain.access import READERS, Holder, Role
-from domain.errors import BadInputError, ConflictError, NotFoundError
+from domain.errors import BadInputError, ConflictError, NotFoundError, UnreachableError
 
 M = TypeVar("M", bound=BaseModel)
 _KEY_TRUSTED_SECONDS = 1  # a revoked key works for at most this long
@@ -89,7 +90,7 @@ class Guard:
                 return _invalid(error)
             except BadInputError as error:
                 return _refused(error)
-            except UNAVAILABLE:
+            except (UnreachableError, *UNAVAILABLE):
                 return unavailable("unavailable", "The database cannot be reached. Try again.")
 
         return web.route(endpoint.method, endpoint.path, handle)
@@ -161,13 +162,15 @@ def _invalid(error: ValidationError) -> web.Response:
 
 
 def _field_name(location: tuple[int | str, ...]) -> str:
-    named = [str(p) if isinstance(p, int) or p.isidentifier() else "?" for p in location]
+    named = [re.sub(r"\d{6,}|[^\w-]", "?", str(part)) for part in location]
     return ".".join(named)[:100] or "body"
 
 
 def _refused(error: BadInputError) -> web.Response:
     status, code = HTTPStatus.UNPROCESSABLE_ENTITY, "refused"
-    if isinstance(error, NotFoundError):
+    if error.code == "invalid":
+        status = HTTPStatus.BAD_REQUEST
+    elif isinstance(error, NotFoundError):
         status, code = HTTPStatus.NOT_FOUND, "not_found"
     elif isinstance(error, ConflictError):
         status, code = HTTPStatus.CONFLICT, "conflict"

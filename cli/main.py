@@ -15,6 +15,7 @@ _COMMANDS = {
     "findings": ("findings", "List and resolve what does not add up."),
     "gate": ("gate", "See which payments are held, and break the glass."),
     "payments": ("payment", "Positions, and the story of one payment."),
+    "requests": ("request", "Payments and refunds of ours whose outcome is unknown."),
     "deliveries": ("delivery", "The inbox and its dead letters."),
     "ledger": ("ledger", "The trial balance, and a check of every chain."),
     "inspect": ("files", "Say what a report is, and total it."),

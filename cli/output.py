@@ -1,7 +1,6 @@
 """Print rows and documents as a table, JSON or CSV, a page at a time."""
 
 import csv
-import re
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -11,6 +10,7 @@ import click
 from msgspec import json
 
 from cli.options import output_format
+from domain.csv_cell import csv_cell
 from domain.money import shown
 
 Row = Mapping[str, Any]
@@ -18,8 +18,6 @@ Rows = Iterable[Row] | AsyncIterable[Row]
 _SETTLED = ("gross", "fee", "net")
 _POSITION = ("authorized", "captured", "refunded", "disputed", "suspense")
 _MONEY = frozenset({"amount", "balance", "ours", "theirs", "delta", *_SETTLED, *_POSITION})
-# A spreadsheet runs a cell that begins so as a formula. The last four are the full-width forms.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _ROWS_THAT_SET_WIDTHS = 500
 _encode = json.Encoder(decimal_format="number").encode
 
@@ -94,17 +92,9 @@ async def print_csv(rows: Rows, header_if_empty: Sequence[str]) -> None:
         if not headed:
             writer.writerow(row)
             headed = True
-        writer.writerow([_csv_cell(value) for value in row.values()])
+        writer.writerow([csv_cell(value) for value in row.values()])
     if not headed:
         writer.writerow(header_if_empty)
-
-
-def _csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, list | dict):
-        value = _encode(value).decode()
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 async def print_table(rows: Rows, columns: str, empty: str = "None.") -> int:

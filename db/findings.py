@@ -127,7 +127,7 @@ async def _update_seen(db: Db, connection: str, *, may_release: bool) -> None:
             FROM seen s
             WHERE (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind) AND f.state <> 'closed'
               AND ({stored}) IS DISTINCT FROM ({seen}) AND ($2 OR s.holds OR NOT f.holds)
-            RETURNING connection, f.provider_ref, f.severity <> 'info' AS holds""",
+            RETURNING connection, f.provider_ref, f.kind <> 'in_flight' AS holds""",
         connection,
         may_release,
     )

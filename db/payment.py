@@ -28,7 +28,7 @@ _INSERT = f"""INSERT INTO payments (connection, epoch, {names(_FIELDS)})
               SELECT $1, $2, * FROM {_ARRAYS}"""
 _UPDATE = f"""UPDATE payments p SET epoch = $2, {", ".join(f"{n} = given.{n}" for n in _CHANGING)}
               FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($3) AND p.connection = $1"""
-LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, merchant,
+LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, account, merchant,
              reference AS merchant_reference, currency, authorized, captured, refunded, disputed,
              excess_captured - excess_refunded AS suspense, fee, reserve, status,
              to_timestamp(began_at) AS began_at"""
@@ -59,7 +59,7 @@ def _row(payment: Payment) -> tuple[object, ...]:
         payment.troubled,
         payment.terms_id,
         payment.credited_epoch,
-        min([f.at for f in payment.facts if f.kind is not Kind.BOOKS_OPENED], default=0),
+        min([f.at for f in payment.facts if f.at and f.kind is not Kind.BOOKS_OPENED], default=0),
         *structs.astuple(payment.position),
     )
 
@@ -121,6 +121,9 @@ async def find(db: Db, name: str, connection: str | None = None) -> list[dict[st
                 UNION ALL SELECT p.*, 2 FROM aliases a JOIN payments p USING (ref, connection)
                           WHERE a.alias = $1
                 UNION ALL SELECT *, 3 FROM payments WHERE id = $2
+                UNION ALL SELECT p.*, 3 FROM requests r
+                          JOIN payments p ON (p.ref, p.connection) = (r.payment_ref, r.connection)
+                          WHERE r.id = $1
             ), within AS (SELECT * FROM found WHERE $3::text IS NULL OR connection = $3)
             SELECT {LISTED} FROM within WHERE rank = (SELECT min(rank) FROM within)""",
         name.replace("\0", ""),

@@ -100,7 +100,7 @@ async def find_differing(
             ) ours FULL JOIN ({_theirs(of_theirs)}) theirs USING (ref)
             WHERE ours.id IS NULL OR troubled OR coalesce(posted, 0) <> {EXPECTED}
                OR ours.currency <> theirs.currency OR theirs.currency <> other_currency {differs}
-            UNION SELECT ref, false FROM ({_TWINS} AND {of_ours.replace("ref =", "p.ref =", 1)}) twins""",
+            UNION SELECT ref, false FROM ({_TWINS}) twins""",
         connection,
         *(max_fee or (None, None)),
     )

@@ -135,18 +135,17 @@ class Booking:
     def _refold(self, payment: Payment, delivery: int, added: list[Fact]) -> History:
         past = history(payment.facts)
         before, after = payment.position, position_of(past)
-        dated = added or payment.facts
         merchant = merchant_of(payment.facts, payment.merchant)
         if merchant != payment.merchant:
             # No journal crosses a merchant: one takes the payment out, and the next puts it in.
-            self._post(payment, before, NOTHING, delivery, dated, f"moved to {merchant}")
+            self._post(payment, before, NOTHING, delivery, added, f"moved to {merchant}")
             payment.merchant, payment.terms_id, before = merchant, None, NOTHING
         if past.captures:
             dated_terms = self._terms_for(payment, min([each.at for each in past.captures]))
             payment.terms_id = dated_terms.id if dated_terms else 0
             if dated_terms:
                 divide(after, past, dated_terms.terms)
-        self._post(payment, before, after, delivery, dated)
+        self._post(payment, before, after, delivery, added)
         if after != payment.position:
             self.changes.append(Change(payment, after))
         if after.net > before.net or after.captured > before.captured:
@@ -174,11 +173,15 @@ class Booking:
     ) -> None:
         scope = scope_of(self._connection, payment.account)
         if postings := payment_postings(before, after, scope):
-            at = max([fact.at for fact in dated_by if fact.kind is not Kind.BOOKS_OPENED] or [0])
+            at = _latest(dated_by) or _latest(payment.facts)
             day = date.fromordinal(_UNIX_EPOCH + at // 86_400)
             self.journals.append(
                 Journal(payment.merchant, day, postings, payment.id, delivery, memo)
             )
+
+
+def _latest(facts: list[Fact]) -> int:
+    return max([fact.at for fact in facts if fact.kind is not Kind.BOOKS_OPENED], default=0)
 
 
 def _describe(payment: Payment, notice: Notice) -> bool:

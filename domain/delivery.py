@@ -28,6 +28,7 @@ class Origin(StrEnum):
     WEBHOOK = "webhook"
     POLL = "poll"  # from the provider's list of events
     FETCH = "fetch"  # an object that an event pointed to
+    REPLY = "reply"  # the answer to a call of ours, or to an inquiry after one
     BACKFILL = "backfill"
     HEAL = "heal"
     # The bodies of these two are our own notices, not the provider's bytes.
@@ -89,12 +90,22 @@ class Fetch(Struct, frozen=True):
     account: str = ""
 
 
+class Mention(Struct, gc=False):
+    """An event's word on a request of ours, or on what may be one."""
+
+    request: str | None  # our id, where the event carries it
+    provider_ref: str | None = None  # of the refund, capture or cancel; None for the payment itself
+    succeeded: bool = True
+    by_reference: bool = False  # it answers a cancel that named the payment by our own id
+
+
 class Meaning(Struct, gc=False):
     event_type: str
     notice: Notice | None = None
     rows: list[Row] = []  # balance rows that the event carries; never evidence
     fetch: Fetch | None = None  # the delivery is parked until this is done
     ignored: Reason | None = None
+    mention: Mention | None = None
     leg: Transfer | None = None
     connected_account: str = ""  # whose money this is, where it is not the connection's own
 

@@ -27,7 +27,7 @@ def _by_currency(text: str) -> dict[str, int]:
 def _clock(text: str) -> time:
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d(:00)?", text):
         raise ValueError("a time of day such as 17:00")
-    return time(int(text.split(":")[0]), int(text.split(":")[1]))
+    return time(int(text.split(":", maxsplit=1)[0]), int(text.split(":")[1]))
 
 
 def _day(text: str) -> date:
@@ -62,6 +62,8 @@ FIELDS: dict[str, tuple[Callable[[str], Any], str]] = {
     "parent_basis_points": (_whole, "Split: the parent's additional commission."),
     "parent_fixed": (_by_currency, "Split: its fixed part."),
     "fees_borne_by": (str.lower, "Split: who bears Adyen's fees, `platform` or `seller`."),
+    "refunds_borne_by": (str.lower, "Split: `ratio_if_full`, `ratio`, `seller` or `platform`."),
+    "chargebacks_borne_by": (str.lower, "Split: the same. By default, `platform`."),
 }
 DAYS = ("paid_from", "terms_from")
 
@@ -96,6 +98,8 @@ def changed_terms(terms: MerchantTerms, values: Mapping[str, Any]) -> MerchantTe
         values.get("parent_account", was.parent_account) or None,
         rate("parent", was.parent_commission),
         values.get("fees_borne_by", was.fees_borne_by),
+        values.get("refunds_borne_by", was.refunds_borne_by),
+        values.get("chargebacks_borne_by", was.chargebacks_borne_by),
     )
     is_ended = values.get("seller_account") == "" or split == SplitProfile("", "")
     if not is_ended and not (split.seller_account and split.liable_account):

@@ -5,11 +5,14 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from domain.delivery import Meaning, Rules
 from domain.errors import BadInputError
 from domain.reports import Row, Source
+
+if TYPE_CHECKING:
+    from providers.calls import Calls
 
 Translator = Callable[[bytes], Meaning]
 
@@ -71,6 +74,7 @@ class Adapter(ABC):
     receives_webhooks: bool
     has_credentials: bool = False  # for fetching anything from the provider
     lists: Lists | None = None
+    calls: "Calls | None" = None
     polls_events: bool = False
 
     @abstractmethod
@@ -99,7 +103,8 @@ class Adapter(ABC):
         raise RefusedError("this provider has no reports to download")
 
     async def close(self) -> None:
-        return
+        if self.calls:
+            await self.calls.close()
 
 
 def adapter_class(provider: str) -> type[Adapter]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from domain.errors import BadInputError, UnreachableError
@@ -34,6 +35,13 @@ class Locations:
         return (self.config or Path(of_stack or DEFAULT_FILE)).absolute()
 
 
+class _Environment(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
+        """A secret that happens to be all digits is still text."""
+        is_json = value.lstrip().startswith(("[", "{"))
+        return super().decode_complex_value(field_name, field, value) if is_json else value
+
+
 def load(locations: Locations, *, with_stack: bool = True) -> Settings:
     path = locations.file(with_stack=with_stack)
     stack = locations.stack() if with_stack else {}
@@ -44,12 +52,13 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
     try:
         if locations.config or path.exists():
             _overlay(values, tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        _overlay(values, EnvSettingsSource(Settings)())
-        return Settings.model_validate(values)
+        _overlay(values, _Environment(Settings)())
+        settings: Settings = Settings.model_validate(values)
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, SettingsError) as error:
         raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
+    return settings
 
 
 def database_url(settings: Settings, locations: Locations) -> str:

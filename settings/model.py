@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Literal
 
 from pydantic import (
+    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -18,6 +19,7 @@ from domain.findings import FindingKind, Severity
 from domain.ledger import HOUSE
 from domain.money import MAX_AMOUNT
 from settings.outgoing import Outgoing
+from settings.requests import Requests
 from settings.section import (
     Count,
     Currency,
@@ -125,12 +127,15 @@ class Settings(BaseSettings):
         env_prefix="TALLYGATE_", env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
+    __init__ = BaseModel.__init__  # loading.py reads the sources itself
+
     database_url: SecretStr | None = None
     temporal: Temporal = Temporal()
     connections: dict[Name, Connection] = {}
     deliveries: Deliveries = Deliveries()
     policy: Policy = Policy()
     alerts: Alerts = Alerts()
+    requests: Requests = Requests()
     outgoing: Outgoing = Outgoing()
     settlement: Settlement = Settlement()
     bank: Bank | None = None

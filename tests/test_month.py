@@ -4,7 +4,7 @@ import os
 
 from tests.month import assert_clean, assert_found, run_month
 
-# `make month` runs these at full size.
+# `make soak` runs these at full size.
 PAYMENTS = int(os.environ.get("MONTH_PAYMENTS", "2000"))
 FAULTS = int(os.environ.get("MONTH_FAULTS", "48"))
 

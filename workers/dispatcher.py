@@ -18,7 +18,7 @@ from activities.errand import ensure_recurring
 from activities.runtime import Runtime
 from db import dispatch
 from db.delivery import CHANNEL
-from db.pool import session
+from db.listener import Listener, wait_for
 from workers import schedules
 from workers.subject import Subject
 from workers.temporal import CALL_TIMEOUT, signal_gate
@@ -45,35 +45,30 @@ class Dispatcher:
         self._runtime = runtime
         self._client = client
         self._task_queue = runtime.settings.temporal.task_queue
-        self._arrived = asyncio.Event()
         self._catching_up: dict[str, asyncio.Task[None]] = {}
         self._deliveries_wait = False
         self._schedule: str | None = None
 
     async def run(self, subjects: Sequence[Subject]) -> None:
-        starters = [start_due for subject in subjects for start_due in subject.dispatchers]
+        with suppress(RPCError):  # upkeep tries again
+            await schedules.register_attributes(self._client)
         async with asyncio.TaskGroup() as self._tasks:
-            for task in (
-                _repeat(self._listen, _IDLE_SECONDS),
-                _repeat(self._keep_up, _UPKEEP_SECONDS),
-                _repeat(self._start_deliveries, _IDLE_SECONDS, self._arrived),
-                _repeat(self._start_errands, _IDLE_SECONDS),
-                _repeat(self._start_the_rest, _IDLE_SECONDS),
-                *(
-                    _repeat(partial(s, self._runtime, self._client), _IDLE_SECONDS)
-                    for s in starters
-                ),
-            ):
-                self._tasks.create_task(task)
+            self._keep(self._keep_up, _UPKEEP_SECONDS)
+            self._keep(self._start_deliveries, _IDLE_SECONDS, CHANNEL)
+            self._keep(self._start_errands, _IDLE_SECONDS)
+            self._keep(self._start_the_rest, _IDLE_SECONDS)
+            for subject in subjects:
+                for index, start_due in enumerate(subject.dispatchers):
+                    once = partial(start_due, self._runtime, self._client)
+                    self._keep(once, _IDLE_SECONDS, None if index else subject.channel)
 
-    async def _listen(self) -> bool:
-        """Only for speed: without it, work is still found within the idle interval."""
-        async with session(self._runtime.url) as db:
-            closed = asyncio.Event()
-            db.add_termination_listener(lambda _: closed.set())
-            await db.add_listener(CHANNEL, lambda *_: self._arrived.set())
-            await closed.wait()
-        return False
+    def _keep(
+        self, once: Callable[[], Awaitable[bool]], idle_seconds: float, channel: str | None = None
+    ) -> None:
+        listener = Listener(self._runtime.url, channel or "")
+        if channel:
+            self._tasks.create_task(listener.listen())
+        self._tasks.create_task(_repeat(once, idle_seconds, listener))
 
     async def _keep_up(self) -> bool:
         settings = self._runtime.settings
@@ -100,8 +95,9 @@ class Dispatcher:
             room = _DELIVERIES_AT_ONCE - sum(row["begun"] for row in backlog)
             due = await dispatch.take_unfinished(db, list(self._catching_up), max(room, 1))
         await self._start_each(due)
-        if self._catching_up:  # every commit at the door would otherwise wake this loop
+        if self._catching_up:
             await asyncio.sleep(5 * _BUSY_SECONDS)
+            return True
         return sum(row["waiting"] - row["begun"] for row in backlog) > len(due)
 
     def _catch_up(self, connection: str) -> None:
@@ -120,7 +116,6 @@ class Dispatcher:
                 await asyncio.sleep(_IDLE_SECONDS)
             finally:
                 del self._catching_up[connection]
-                self._arrived.set()
 
         if connection in self._runtime.connections:
             self._catching_up[connection] = self._tasks.create_task(run())
@@ -180,21 +175,19 @@ class Dispatcher:
 
 
 async def _repeat(
-    once: Callable[[], Awaitable[bool]], idle_seconds: float, wake: asyncio.Event | None = None
+    once: Callable[[], Awaitable[bool]], idle_seconds: float, wakes: Listener
 ) -> None:
     """`once` returns whether more is waiting. An outage is logged when it begins, and waited out."""
-    wake, failing = wake or asyncio.Event(), False
+    failing = False
     while True:
-        wake.clear()
-        try:
-            more = await once()
-        except Exception as error:
-            if not failing:
-                log.warning("dispatch_paused", error=repr(error))
-            failing = True
-            await asyncio.sleep(_IDLE_SECONDS)
-            continue
-        failing = False
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_BUSY_SECONDS if more else idle_seconds):
-                await wake.wait()
+        with wakes.watching() as woken:
+            try:
+                more, failing = await once(), False
+            except Exception as error:
+                if not failing:
+                    log.warning("dispatch_paused", error=repr(error))
+                failing = True
+            # A burst notifies on every commit, which must not make this spin.
+            await asyncio.sleep(_IDLE_SECONDS if failing else _BUSY_SECONDS)
+            if not failing and not more:
+                await wait_for(woken, idle_seconds)

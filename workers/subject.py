@@ -18,3 +18,4 @@ class Subject:
     activities: Callable[[Runtime], Sequence[Callable[..., Any]]] = lambda runtime: ()
     # Each is called over and over: at once while it finds more, else about twice a second.
     dispatchers: Sequence[StartDue] = ()
+    channel: str | None = None  # a NOTIFY on it calls the first of them at once

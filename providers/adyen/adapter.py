@@ -12,9 +12,11 @@ from domain.delivery import Rules, identity_of
 from domain.reports import Row
 from providers import base
 from providers.adyen import events, signature
+from providers.adyen.calls import AdyenCalls
 from providers.adyen.client import AdyenClient
 from providers.wire import Names, Options, Secrets
 
+_TEST_CHECKOUT = "https://checkout-test.adyen.com"
 CaptureMode = Literal["automatic", "manual"]
 
 
@@ -37,6 +39,7 @@ class AdyenOptions(Options):
     api_key: SecretStr | None = None
     platform_api_key: SecretStr | None = None  # for the balance platform, which has its own
     api_base: HttpUrl | None = None  # a stand-in for all of Adyen's hosts
+    checkout_base: HttpUrl | None = None  # https://PREFIX-checkout-live.adyenpayments.com/checkout
     report_origins: list[HttpUrl] | None = None  # where the API key may be sent for a report
 
     @field_validator("hmac_keys")
@@ -61,6 +64,14 @@ class Adyen(base.Adapter):
             own = f"https://ca-{'live' if livemode else 'test'}.adyen.com"
             origins = given.report_origins or [given.api_base or HttpUrl(own)]
             self._client = AdyenClient(key, [str(origin) for origin in origins])
+            # Each company has a live address of its own, so that one has no default.
+            checkout = (
+                given.checkout_base or given.api_base or (None if livemode else _TEST_CHECKOUT)
+            )
+            if checkout:
+                account = next(iter(given.merchant_accounts), None)
+                mode = given.capture_by_account.get(account or "", given.capture)
+                self.calls = AdyenCalls(key, str(checkout), account, mode)
             self.has_credentials = True
 
     def authenticate(
@@ -95,6 +106,7 @@ class Adyen(base.Adapter):
         await self._client.download_report(address, into)
 
     async def close(self) -> None:
+        await super().close()
         if self._client:
             await self._client.close()
 

@@ -4,9 +4,10 @@ from typing import Annotated, cast
 
 from msgspec import Meta, Struct, field, json
 
-from domain.delivery import DeliveryError, Fetch, Meaning, Reason, Rules
+from domain.delivery import DeliveryError, Fetch, Meaning, Mention, Reason, Rules
 from domain.facts import AUTOMATIC, Fact, Kind, Notice
 from domain.money import MoneyError, from_provider
+from domain.request import MANUAL_CAPTURE_PREFIX, ours
 from providers.adyen import transfers
 from providers.adyen.amounts import SCALES
 from providers.wire import UNDATED, Id, decode, seconds, text
@@ -62,6 +63,7 @@ _IGNORED = (
     "balancePlatform.report.",
     "balancePlatform.transaction.",
 )
+_ANSWERS = ("CAPTURE", "REFUND", "CANCELLATION", "TECHNICAL_CANCEL")  # to calls that we make
 _REPORTS_WE_READ = ("settlement_detail_report", "payments_accounting_report")
 # These methods have no separate capture, whatever the account's mode.
 ALWAYS_AUTOMATIC = ("ideal", "directEbanking", "eps", "bcmc", "bcmc_mobile", "blik", "trustly")
@@ -135,11 +137,11 @@ class Translator:
         if code not in _KINDS:
             raise DeliveryError(Reason.UNKNOWN_EVENT_TYPE, f"unknown event type {code}", code)
         if not item.success and code != "AUTHORISATION":
-            return Meaning(code, ignored=Reason.MOVES_NO_MONEY)
+            return Meaning(code, ignored=Reason.MOVES_NO_MONEY, mention=_mention(item))
         if not item.psp_reference:
             raise DeliveryError(Reason.UNREADABLE, "the item has no pspReference", code)
         try:
-            return Meaning(code, self._notice(item, account))
+            return Meaning(code, self._notice(item, account), mention=_mention(item))
         except MoneyError as error:
             failure = DeliveryError(Reason.INVALID_AMOUNT, str(error), code)
             failure.payment_ref = item.original_reference or item.psp_reference
@@ -168,7 +170,9 @@ class Translator:
             aliases = [own] if original and original != own else []
             return Notice(original or own, [fact], firm, aliases, account=account)
         method = text(item.payment_method)
-        if fact.kind is Kind.AUTHORIZED and self._capture_mode(account, method) == AUTOMATIC:
+        asked_manual = (ours(item.merchant_reference) or "").startswith(MANUAL_CAPTURE_PREFIX)
+        mode = "manual" if asked_manual else self._capture_mode(account, method)
+        if fact.kind is Kind.AUTHORIZED and mode == AUTOMATIC:
             fact.note = AUTOMATIC
         named = (("balance_account", extra.balance_account), ("store", extra.store))
         routes = [f"{kind}:{text(value)}" for kind, value in named if value]
@@ -183,3 +187,13 @@ class Translator:
             or self._by_account.get(account)
             or self._rules.options["capture"]
         )
+
+
+def _mention(item: _Item) -> Mention | None:
+    request, code = ours(item.merchant_reference), item.event_code
+    if code == "AUTHORISATION":
+        return Mention(request) if request else None
+    # A refusal leaves no fact, so it is also matched by the reference that our call was given.
+    if code in _ANSWERS and item.psp_reference and (request or not item.success):
+        return Mention(request, item.psp_reference, item.success, code == "TECHNICAL_CANCEL")
+    return None

@@ -11,6 +11,7 @@ from domain.errors import BadInputError
 from domain.reports import Row, RowKind
 from providers import base
 from providers.stripe import events, signature
+from providers.stripe.calls import StripeCalls
 from providers.stripe.client import StripeClient
 from providers.wire import Options, Secrets
 
@@ -46,6 +47,7 @@ class Stripe(base.Adapter):
             self.lists = self._client = StripeClient(
                 key, str(given.api_base), given.requests_per_second
             )
+            self.calls = StripeCalls(self._client)
             self.has_credentials = True
             self.polls_events = (
                 not self._secrets if given.poll_events is None else given.poll_events
@@ -77,6 +79,7 @@ class Stripe(base.Adapter):
         return row.key if by_transaction else row.movement_ref or row.key
 
     async def close(self) -> None:
+        await super().close()
         if self._client:
             await self._client.close()
 

@@ -1,6 +1,7 @@
 """Stripe's lists and objects. Replies are kept as bytes, since they are inputs to the fold."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from typing import TypeVar
@@ -12,6 +13,7 @@ from msgspec import Raw, Struct, json
 from domain.delivery import identity_of
 from domain.errors import UnreachableError
 from domain.reports import Row, Source
+from domain.request import METADATA_KEY
 from providers.base import Page, Received, RefusedError
 from providers.http import MissingError, Query, Reader
 from providers.stripe.events import FETCHED, PATHS
@@ -28,6 +30,7 @@ _EXPANDED = {
     "charge": ("balance_transaction",),
     "refund": ("balance_transaction", "failure_balance_transaction"),
 }
+_PAGES_TO_SCAN = 10
 _HISTORY = ("charge", "refund", "dispute", "payout")
 
 
@@ -35,6 +38,7 @@ class _Head(Struct):
     id: Id
     created: int = 0
     type: str = ""
+    metadata: dict[str, object] | None = None
 
 
 class _Funds(Struct):
@@ -63,7 +67,7 @@ def _expand(subject: str, prefix: str = "") -> Query:
     return [("expand[]", prefix + field) for field in _EXPANDED.get(subject, ())]
 
 
-def _delivery(subject: str, item: bytes | Raw, account: str) -> Received:
+def as_delivery(subject: str, item: bytes | Raw, account: str) -> Received:
     envelope = {
         "type": FETCHED + subject,
         "account": account or None,
@@ -78,23 +82,26 @@ class StripeClient:
     account_prefix = "acct_"
 
     def __init__(self, api_key: str, api_base: str, per_second: float) -> None:
-        headers = {"Authorization": f"Bearer {api_key}", "Stripe-Version": _API_VERSION}
-        self._reader = Reader("Stripe", headers, per_second)
+        self.headers = {"Authorization": f"Bearer {api_key}", "Stripe-Version": _API_VERSION}
+        self._reader = Reader("Stripe", self.headers, per_second)
         self._base = api_base.rstrip("/")
 
     async def close(self) -> None:
         await self._reader.close()
 
-    async def _get(self, path: str, account: str, query: Query = ()) -> bytes:
+    def url(self, path: str) -> str:
+        return f"{self._base}/v1/{path}"
+
+    async def get(self, path: str, account: str, query: Query = ()) -> bytes:
         headers = {"Stripe-Account": account} if account else None
-        return await self._reader.read(f"{self._base}/v1/{path}", query, headers)
+        return await self._reader.read(self.url(path), query, headers)
 
     async def _pages(
         self, path: str, account: str, query: Query, after: str | None = None
     ) -> AsyncIterator[list[Raw]]:
         while True:
             paging = [("limit", "100"), *([("starting_after", after)] if after else [])]
-            page = _parse(await self._get(path, account, [*query, *paging]), Listed[Raw])
+            page = _parse(await self.get(path, account, [*query, *paging]), Listed[Raw])
             if not page.data:
                 return
             yield page.data
@@ -105,18 +112,40 @@ class StripeClient:
                 raise UnreachableError(f"Stripe's list of {path} does not advance")
             after = last
 
+    async def tagged(
+        self, path: str, account: str, query: Query, request_id: str, most_pages: int | None = None
+    ) -> bytes | None:
+        """The object in a list whose metadata has our id."""
+        pages_read = 0
+        async for page in self._pages(path, account, query):
+            for item in page:
+                if (_parse(item, _Head).metadata or {}).get(METADATA_KEY) == request_id:
+                    return bytes(item)
+            if (pages_read := pages_read + 1) == most_pages:
+                break
+        return None
+
+    async def intent_tagged(self, request_id: str, account: str, since: datetime) -> bytes | None:
+        """Search lags, and some countries lack it. The list is exact, but on a busy account long."""
+        with suppress(RefusedError):
+            query = [("query", f"metadata['{METADATA_KEY}']:'{request_id}'")]
+            if found := await self.tagged("payment_intents/search", account, query, request_id, 1):
+                return found
+        recent = [("created[gte]", str(int(since.timestamp())))]
+        return await self.tagged("payment_intents", account, recent, request_id, _PAGES_TO_SCAN)
+
     async def missing_permissions(self) -> list[str]:
         missing = []
         for path in ("balance", *PATHS.values(), "events"):
             try:
-                await self._get(path, "", [] if path == "balance" else [("limit", "1")])
+                await self.get(path, "", [] if path == "balance" else [("limit", "1")])
             except RefusedError:
                 missing.append(path)
         return missing
 
     async def balance(self, account: str) -> dict[str, int] | None:
         try:
-            balance = _parse(await self._get("balance", account), _Balance)
+            balance = _parse(await self.get("balance", account), _Balance)
         except RefusedError:  # a restricted key may list payments, yet not see the balance
             return None
         owed: dict[str, int] = {}
@@ -150,7 +179,7 @@ class StripeClient:
 
     async def payment_objects(self, ref: str, account: str) -> list[Received]:
         record = await self._record(ref, account, ("refund", "dispute"))
-        return [_delivery(subject, item, account) for subject, item in record]
+        return [as_delivery(subject, item, account) for subject, item in record]
 
     async def _record(
         self, ref: str, account: str, parts: tuple[str, ...]
@@ -170,7 +199,7 @@ class StripeClient:
         try:
             if not ref.startswith("pi_"):
                 path = f"charges/{quote(ref, safe='')}"
-                return [await self._get(path, account, _expand("charge"))]
+                return [await self.get(path, account, _expand("charge"))]
             query = [("payment_intent", ref), *_expand("charge", "data.")]
             return [
                 item
@@ -184,7 +213,7 @@ class StripeClient:
     async def one_object(self, target: str, account: str) -> Received:
         subject, _, name = target.partition(":")
         path = f"{PATHS[subject]}/{quote(name, safe='')}"
-        return _delivery(subject, await self._get(path, account, _expand(subject)), account)
+        return as_delivery(subject, await self.get(path, account, _expand(subject)), account)
 
     async def events(self, account: str, since: datetime) -> AsyncIterator[list[Received]]:
         query = [("created[gte]", str(int(since.timestamp())))]
@@ -207,7 +236,7 @@ class StripeClient:
             async for page in self._pages(PATHS[subject], account, query, after or None):
                 last = _parse(page[-1], _Head)
                 within = min(1.0, (end.timestamp() - last.created) / span)
-                objects = [_delivery(subject, item, account) for item in page]
+                objects = [as_delivery(subject, item, account) for item in page]
                 yield Page(objects, f"{subject}:{last.id}", (stage + within) / len(_HISTORY))
             after = ""
 

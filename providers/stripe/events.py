@@ -184,7 +184,7 @@ class Translator:
             reading.rows = payout_rows(decode(_PAYOUT, item), account, at or UNDATED)
         else:
             reading.rows = [balance_row(decode(_TRANSACTION, item), account)]
-        meaning.rows = reading.rows
+        meaning.rows, meaning.mention = reading.rows, reading.mention
 
 
 def _payment_named(event: _Event) -> str | None:

@@ -2,8 +2,10 @@
 
 from msgspec import Struct
 
+from domain.delivery import Mention
 from domain.facts import ASSUMED, INTENT, Fact, Kind, Notice
 from domain.reports import Row
+from domain.request import METADATA_KEY, ours
 from providers.stripe.objects import (
     BalanceTransaction,
     Charge,
@@ -29,6 +31,7 @@ class Reading(Struct, gc=False):
     reference_key: str
     facts: list[Fact] = []
     rows: list[Row] = []
+    mention: Mention | None = None
 
     def add(
         self, kind: Kind, key: str, amount: int, currency: str, at: int, note: str = ""
@@ -127,6 +130,8 @@ def read_intent(reading: Reading, intent: Intent) -> Notice:
 
 def _describe(notice: Notice, reading: Reading, payment: Charge | Intent) -> None:
     metadata = payment.metadata or {}
+    if METADATA_KEY in metadata:
+        reading.mention = Mention(ours(metadata[METADATA_KEY]))
     notice.reference = text(metadata.get(reading.reference_key))
     if reading.merchant_key and (merchant := text(metadata.get(reading.merchant_key))):
         notice.routes.append(f"metadata:{merchant}")
@@ -139,6 +144,8 @@ def _describe(notice: Notice, reading: Reading, payment: Charge | Intent) -> Non
 
 def read_refund(reading: Reading, refund: Refund) -> Notice:
     _refund_facts(reading, refund)
+    if refund.metadata and METADATA_KEY in refund.metadata:
+        reading.mention = Mention(ours(refund.metadata[METADATA_KEY]), refund.id)
     intent, charge = id_of(refund.payment_intent), id_of(refund.charge)
     if intent is None and charge is None:  # paid out of a customer's cash balance
         reading.facts[0].kind = Kind.CREDITED

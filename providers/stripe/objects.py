@@ -66,6 +66,7 @@ class Refund(Struct, gc=False):
     payment_intent: Link = None
     balance_transaction: Id | BalanceTransaction | None = None
     failure_balance_transaction: Id | BalanceTransaction | None = None
+    metadata: dict[str, object] | None = None
 
     @property
     def undone(self) -> bool:

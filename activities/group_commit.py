@@ -1,0 +1,79 @@
+"""Let requests that arrive together share one commit."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+import structlog
+
+from db.pool import Db, Pool
+from domain.errors import UnreachableError
+
+log = structlog.get_logger()
+MAX_WAITING_BYTES = 64 * 2**20
+_BYTES_PER_COMMIT = 8 * 2**20
+_COMMIT_TIMEOUT_SECONDS = 8  # Adyen gives up after ten
+_OVERHEAD_BYTES = 2048  # what a waiting request costs beside its body
+Item = TypeVar("Item")
+Shared = TypeVar("Shared")
+
+
+class OverloadedError(UnreachableError):
+    """More is waiting for a commit than may."""
+
+
+class GroupCommit(Generic[Item, Shared]):
+    def __init__(
+        self, pool: Pool, write: Callable[[Db, Sequence[Item]], Awaitable[Shared]]
+    ) -> None:
+        self._pool = pool
+        self._write = write
+        self._waiting: list[tuple[Item, int, asyncio.Future[Shared]]] = []
+        self._waiting_bytes = 0
+        self._writer: asyncio.Task[None] | None = None
+
+    def submit(self, item: Item, size_bytes: int) -> asyncio.Future[Shared]:
+        """Resolves once it is committed. UnreachableError means that it may or may not be."""
+        size_bytes += _OVERHEAD_BYTES
+        if self._waiting_bytes + size_bytes > MAX_WAITING_BYTES:
+            raise OverloadedError("too much is waiting to be stored")
+        committed: asyncio.Future[Shared] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, size_bytes, committed))
+        self._waiting_bytes += size_bytes
+        if self._writer is None:
+            self._writer = asyncio.create_task(self._write_all())
+        return committed
+
+    async def _write_all(self) -> None:
+        try:
+            while self._waiting:
+                await self._write_some()
+        finally:
+            self._writer = None
+
+    async def _write_some(self) -> None:
+        taken = size = 0
+        while taken < len(self._waiting) and size < _BYTES_PER_COMMIT:
+            size += self._waiting[taken][1]
+            taken += 1
+        group, self._waiting = self._waiting[:taken], self._waiting[taken:]
+        try:
+            shared = await self._commit([item for item, _, _ in group])
+        except Exception as error:
+            log.error("not_stored", count=taken, error=type(error).__name__)
+            for _, _, committed in group:
+                if not committed.done():
+                    committed.set_exception(UnreachableError("the database cannot be reached"))
+        else:
+            for _, _, committed in group:
+                if not committed.done():
+                    committed.set_result(shared)
+        self._waiting_bytes -= size
+
+    async def _commit(self, items: Sequence[Item]) -> Shared:
+        async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self._pool.acquire() as db:
+            try:
+                return await self._write(db, items)
+            except asyncio.CancelledError:
+                db.terminate()  # or handing it back would wait on the silent server too
+                raise

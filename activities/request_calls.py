@@ -1,0 +1,293 @@
+"""The steps of a request's workflow: send, inquire, reverse and conclude."""
+
+import asyncio
+import random
+import time
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from temporalio import activity
+
+from activities import splits
+from activities.apply import follow_request, take_in
+from activities.gate import check_payout
+from activities.request_changes import change_state, reversal_of
+from activities.runtime import Connected
+from activities.steps import Steps, heartbeating
+from db import breaker, payment
+from db import connection as connection_db
+from db import request as request_db
+from db.pool import Db
+from db.request import Keyed
+from domain.delivery import Origin
+from domain.errors import BadInputError, UnreachableError
+from domain.gate import Refusal
+from domain.outcomes import is_standing
+from domain.request import FINAL, Next, Request, RequestKind, RequestState, Step, next_step
+from domain.splits import Part
+from providers.calls import Calls, Outcome, Result
+from settings.model import Policy
+
+log = structlog.get_logger()
+# Between the caller giving up and anyone else calling, for clocks that disagree.
+_DEADLINE_MARGIN = timedelta(seconds=1)
+_HELD_WAIT = timedelta(seconds=30)
+_UNDECIDED = (RequestState.SUBMITTED, RequestState.UNKNOWN, RequestState.REQUIRES_ACTION)
+
+
+class RequestSteps(Steps):
+    @activity.defn(name="plan")
+    async def plan(self, request_id: str) -> Next:
+        async with self._runtime.pool.acquire() as db:
+            request = await request_db.read(db, request_id)
+            if request is None or request.state in FINAL:
+                await request_db.workflow_done(db, request_id)
+                return Next(Step.DONE)
+            reversals = await _reversals(db, request)
+        timers = self._runtime.settings.requests.timers
+        return next_step(request, reversals, datetime.now(UTC), timers)
+
+    @activity.defn(name="send")
+    async def send(self, request_id: str) -> bool:
+        """False where it has gone back to wait its turn, with nothing done at the provider."""
+        async with heartbeating():
+            await self._call(request_id, is_replay=False)
+        async with self._runtime.pool.acquire() as db:
+            request = await request_db.read(db, request_id)
+        return request is not None and request.state != RequestState.RECEIVED
+
+    @activity.defn(name="inquire")
+    async def inquire(self, request_id: str) -> None:
+        """Look it up. Only where that finds nothing is the same call made again."""
+        async with heartbeating():
+            began = datetime.now(UTC)
+            await self._note_lost_call(request_id)
+            if await self._look_up(request_id):
+                await self._call(request_id, is_replay=True)
+            await self._inquired(request_id, began)
+
+    @activity.defn(name="reverse")
+    async def reverse(self, request_id: str) -> None:
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            connection, request = await self._lock(db, request_id)
+            if request.state not in (RequestState.UNKNOWN, RequestState.REQUIRES_ACTION):
+                return
+            code = "outcome_unknown" if request.state == RequestState.UNKNOWN else "not_completed"
+            await change_state(db, request, RequestState.REVERSAL_PENDING, code, wake=False)
+            await request_db.add(db, [Keyed(reversal_of(request, None, code))])
+            await follow_request(db, connection, request)
+
+    @activity.defn(name="conclude")
+    async def conclude(self, request_id: str) -> None:
+        """After the confirmation and the quiet period, the last inquiry."""
+        began = datetime.now(UTC)
+        async with heartbeating():
+            has_looked = await self._look_up(request_id)
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            _, request = await self._lock(db, request_id)
+            reversals = await _reversals(db, request)
+            refs = {each.payment_ref for each in (request, *reversals) if each.payment_ref}
+            payments = await payment.load(db, request.connection, refs)
+            is_clear = all(each.state in FINAL for each in reversals) and not any(
+                is_standing(each.position) or each.position.status == "pending"
+                for each in payments.values()
+            )
+            request.inquired_at = began
+            if request.state == RequestState.REVERSAL_PENDING and has_looked and is_clear:
+                await change_state(db, request, RequestState.REVERSED, wake=False)
+            else:
+                await request_db.save(db, request)
+
+    async def _lock(self, db: Db, request_id: str) -> tuple[Connected, Request]:
+        """The connection first, as a delivery about the same request would."""
+        connection, _ = await self._provider(db, request_id)
+        await connection_db.lock(db, connection.name)
+        return connection, await request_db.lock(db, request_id)
+
+    async def _provider(self, db: Db, request_id: str) -> tuple[Connected, Calls]:
+        request = await request_db.read(db, request_id)
+        connection = self._runtime.connection(request.connection if request else "")
+        if connection.adapter.calls is None:
+            raise BadInputError(f"the connection {connection.name} no longer has an API key")
+        return connection, connection.adapter.calls
+
+    async def _wait_for_turn(self, request_id: str) -> tuple[Connected, Calls]:
+        async with self._runtime.pool.acquire() as db:
+            connection, calls = await self._provider(db, request_id)
+            rate = self._runtime.settings.requests.calls_per_second
+            wait = await breaker.take_slot(db, connection.name, rate)
+        await asyncio.sleep(wait)
+        return connection, calls
+
+    async def _call(self, request_id: str, *, is_replay: bool) -> None:
+        async with self._runtime.pool.acquire() as db:
+            request = await request_db.read(db, request_id)
+        if request is None or not _is_to_send(request, is_replay=is_replay):
+            return
+        connection, calls = await self._wait_for_turn(request_id)
+        # Counted from before the commit, so this call is over before its deadline lets another go.
+        give_up_at = time.monotonic() + self._runtime.settings.requests.timeout.total_seconds()
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            request = await request_db.lock(db, request_id)
+            attempt_id = await self._begin(db, connection, calls, request, is_replay=is_replay)
+        if attempt_id is None:
+            return
+        try:
+            async with asyncio.timeout(give_up_at - time.monotonic()):
+                result = await calls.send(request, is_replay=is_replay)
+        except TimeoutError:
+            result = Result(Outcome.UNKNOWN, "timeout")
+        log.info("called", request=request_id, outcome=result.outcome, code=result.code)
+        await self._record(request, result, attempt_id, is_replay=is_replay)
+
+    async def _begin(
+        self, db: Db, connection: Connected, calls: Calls, request: Request, *, is_replay: bool
+    ) -> int | None:
+        """Commit the attempt and its key, if the call may be made now."""
+        settings, now = self._runtime.settings.requests, datetime.now(UTC)
+        if not _is_to_send(request, is_replay=is_replay):
+            return None
+        is_expired = request.expires_at is not None and request.expires_at <= now
+        if request.first_sent_at:
+            lifetime = min(calls.key_lifetime, settings.key_lifetime or calls.key_lifetime)
+            # A key that the provider has forgotten would execute again.
+            if is_expired or now + settings.timeout >= request.first_sent_at + lifetime:
+                return None
+        elif is_expired:
+            await change_state(db, request, RequestState.EXPIRED, "expired", wake=False)
+            return None
+        if request.kind == RequestKind.REFUND and await _is_held(
+            db, self._runtime.settings.policy, request
+        ):
+            await request_db.save(db, request, wake_in=None if is_replay else _HELD_WAIT)
+            return None
+        request.call = request.call or calls.prepare(
+            request, await _splits(db, connection, request)
+        )
+        if request.call is None:
+            await change_state(db, request, RequestState.APPROVED, wake=False)
+            return None
+        if not await breaker.may_call(db, connection.name, settings.timeout + _DEADLINE_MARGIN):
+            await request_db.save(db, request, wake_in=None if is_replay else timedelta(0))
+            return None
+        request.first_sent_at = request.first_sent_at or now
+        request.call_deadline = now + settings.timeout + _DEADLINE_MARGIN
+        state = RequestState.UNKNOWN if is_replay else RequestState.SUBMITTED
+        await change_state(db, request, state, wake=False)
+        return await request_db.begin_attempt(db, request)
+
+    async def _record(
+        self, sent: Request, result: Result, attempt_id: int, *, is_replay: bool
+    ) -> None:
+        settings = self._runtime.settings.requests
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            connection, request = await self._lock(db, sent.id)
+            await request_db.finish_attempt(db, attempt_id, result.outcome, result.code)
+            is_current = request.call_deadline == sent.call_deadline
+            is_unsent = result.outcome is Outcome.NOT_EXECUTED and not is_replay and is_current
+            await _take_result(db, connection, request, result)
+            request = await request_db.lock(db, sent.id)
+            if is_current:
+                request.call_deadline = None
+            if is_unsent and request.state not in FINAL:
+                request.state, request.first_sent_at = RequestState.RECEIVED, None
+                await request_db.save(
+                    db, request, wake_in=timedelta(seconds=random.uniform(0.2, 2))
+                )
+            elif result.outcome is Outcome.UNKNOWN and _has_no_answer(request) and is_current:
+                await change_state(db, request, RequestState.UNKNOWN, result.code, wake=False)
+            else:
+                await request_db.save(db, request)
+        async with self._runtime.pool.acquire() as db:
+            if result.outcome in (Outcome.ANSWERED, Outcome.REFUSED):
+                await breaker.after_success(db, connection.name, attempt_id)
+            else:
+                limits = (settings.breaker_failure_share, settings.breaker_least_calls)
+                await breaker.after_failure(
+                    db, connection.name, settings.breaker_window, *limits, settings.breaker_pause
+                )
+
+    async def _note_lost_call(self, request_id: str) -> None:
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            request = await request_db.lock(db, request_id)
+            if request.call_deadline and request.call_deadline <= datetime.now(UTC):
+                request.call_deadline = None
+                if _has_no_answer(request):
+                    await change_state(db, request, RequestState.UNKNOWN, "call_lost", wake=False)
+                else:
+                    await request_db.save(db, request)
+
+    async def _look_up(self, request_id: str) -> bool:
+        """False where the provider could not be asked."""
+        connection, calls = await self._wait_for_turn(request_id)
+        async with self._runtime.pool.acquire() as db:
+            request = await request_db.read(db, request_id)
+        try:
+            result = (
+                await calls.look_up(request) if request and request.state not in FINAL else None
+            )
+        except (UnreachableError, BadInputError) as error:
+            log.warning("look_up_failed", request=request_id, error=str(error))
+            return False
+        if result:
+            async with self._runtime.pool.acquire() as db, db.transaction():
+                await _take_result(db, connection, (await self._lock(db, request_id))[1], result)
+        return True
+
+    async def _inquired(self, request_id: str, at: datetime) -> None:
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            request = await request_db.lock(db, request_id)
+            request.inquired_at = at
+            await request_db.save(db, request)
+
+
+def _is_to_send(request: Request, *, is_replay: bool) -> bool:
+    if request.call_deadline is not None:
+        return False
+    if is_replay:
+        is_payment = request.kind == RequestKind.PAYMENT
+        is_there = request.payment_ref if is_payment else request.provider_ref
+        return request.state == RequestState.UNKNOWN and request.replayable and not is_there
+    return request.state == RequestState.RECEIVED
+
+
+def _has_no_answer(request: Request) -> bool:
+    return request.state in (RequestState.SUBMITTED, RequestState.UNKNOWN)
+
+
+async def _take_result(db: Db, connection: Connected, request: Request, result: Result) -> None:
+    """The provider's objects go through the one fold, whose facts then decide the request."""
+    if request.kind == RequestKind.PAYMENT:
+        request.payment_ref = request.payment_ref or result.payment_ref
+    request.provider_ref = request.provider_ref or result.provider_ref
+    request.replayable &= result.replayable
+    state, code = RequestState(request.state), None
+    if state in _UNDECIDED and result.outcome is Outcome.REFUSED:
+        state, code = RequestState.DECLINED, result.code
+    elif state in _UNDECIDED and result.outcome is Outcome.ANSWERED:
+        request.action = result.action if request.kind == RequestKind.PAYMENT else None
+        state = RequestState.REQUIRES_ACTION if request.action else RequestState.SUBMITTED
+        request.code = result.code
+    await change_state(db, request, state, code, wake=False)
+    await take_in(db, connection, result.objects, Origin.REPLY)
+    await follow_request(db, connection, request)
+
+
+async def _reversals(db: Db, request: Request) -> list[Request]:
+    if request.state != RequestState.REVERSAL_PENDING:
+        return []
+    family = await request_db.of_payment(db, request.connection, None, request.id)
+    return [each for each in family if each.kind == RequestKind.REVERSAL]
+
+
+async def _is_held(db: Db, policy: Policy, request: Request) -> bool:
+    answer = await check_payout(db, policy, request.payment_ref or "", request.connection)
+    return answer.refusal is Refusal.HELD
+
+
+async def _splits(db: Db, connection: Connected, request: Request) -> list[Part] | None:
+    if request.kind != RequestKind.PAYMENT or connection.settings.provider != "adyen":
+        return None
+    return await splits.expect_before_call(
+        db, connection.name, request.id, request.merchant, request.amount, request.currency
+    )

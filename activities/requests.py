@@ -1,0 +1,235 @@
+"""Accept a payment, refund, capture or cancel, and let an operator settle one that is unknown."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+from asyncpg import Record
+from msgspec import json
+
+from activities import request_sweeps
+from activities.apply import follow_request
+from activities.gate import check_payout
+from activities.group_commit import GroupCommit
+from activities.request_changes import change_state
+from activities.runtime import Connected, Runtime
+from db import audit, merchant, payment
+from db import connection as connection_db
+from db import request as request_db
+from db.pool import Db
+from db.request import Keyed
+from domain.errors import BadInputError, ConflictError, NotFoundError
+from domain.gate import Refusal
+from domain.ledger import HOUSE
+from domain.money import shown
+from domain.position import Status
+from domain.request import FINAL, Request, RequestKind, RequestState, new_id, ours
+from providers.calls import Calls
+
+_OVERDRAWN = "overdrawn"
+
+
+def keyed(request: Request, idempotency_key: str, asked: object) -> Keyed:
+    """`asked` is all that the caller said, so that the same key with other words is noticed."""
+    fingerprint = sha256(json.encode([request.kind, asked], order="deterministic")).digest()
+    return Keyed(request, sha256(idempotency_key.encode(errors="replace")).digest(), fingerprint)
+
+
+def calls_of(runtime: Runtime, name: str) -> tuple[Connected, Calls]:
+    connection = runtime.connections.get(name)
+    if connection is None or connection.adapter.calls is None:
+        raise BadInputError(
+            "no connection of that name has an API key to call with", field="connection"
+        )
+    return connection, connection.adapter.calls
+
+
+async def earlier_request(db: Db, new: Keyed) -> Request | None:
+    earlier = await request_db.by_key(db, new.request.merchant, new.idempotency_key or b"")
+    if earlier and earlier.fingerprint != new.fingerprint:
+        raise ConflictError(
+            "this Idempotency-Key was used for a different request",
+            field="Idempotency-Key",
+            code="idempotency_conflict",
+        )
+    return earlier.request if earlier else None
+
+
+class PaymentIntake:
+    """Commits the request and nothing else: it waits for neither the provider nor Temporal."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._commits: GroupCommit[Keyed, set[str]] = GroupCommit(runtime.pool, request_db.add)
+
+    async def accept(self, new: Keyed, capture: str | None) -> Request:
+        request, now = new.request, datetime.now(UTC)
+        request.account = calls_of(self._runtime, request.connection)[1].account_for(
+            request, capture
+        )
+        request.created_at = now
+        request.expires_at = (
+            request.expires_at or now + self._runtime.settings.requests.default_expiry
+        )
+        if request.id in await self._commits.submit(new, 0):
+            return request
+        async with self._runtime.pool.acquire() as db:
+            if earlier := await earlier_request(db, new):
+                return earlier
+        raise BadInputError("no merchant has that id", field="merchant")
+
+
+@dataclass(frozen=True)
+class Found:
+    """A payment by any of its ids. One made elsewhere has no request; one not yet sent, no position."""
+
+    request: Request | None
+    position: dict[str, Any] | None
+
+    @property
+    def merchant(self) -> str:
+        return self.request.merchant if self.request else str((self.position or {})["merchant"])
+
+
+async def find(db: Db, name: str) -> Found:
+    request = await request_db.read(db, name) if ours(name) else None
+    if request and request.kind == RequestKind.PAYMENT:
+        ref = request.payment_ref
+        positions = await payment.find(db, ref, request.connection) if ref else []
+        return Found(request, next(iter(positions), None))
+    positions = [] if request else await payment.find(db, name)
+    if len(positions) != 1:
+        raise NotFoundError("no payment has that id")
+    (position,) = positions
+    related = await request_db.of_payment(
+        db, position["connection"], position["provider_ref"], None
+    )
+    return Found(next((r for r in related if r.kind == RequestKind.PAYMENT), None), position)
+
+
+async def modify(
+    runtime: Runtime, found: Found, kind: RequestKind, amount: int | None, idempotency_key: str
+) -> Request:
+    """Without an amount, all that is left. A refund passes the gate here, and again when it is sent."""
+    position, parent = found.position, found.request
+    if position is None or (parent and parent.state != RequestState.APPROVED):
+        raise ConflictError("the payment is not approved", code="not_approved")
+    request = Request(
+        new_id(secrets.token_hex()),
+        kind,
+        position["merchant"],
+        position["connection"],
+        amount or 0,
+        position["currency"],
+        parent=parent.id if parent else None,
+        payment_ref=position["provider_ref"],
+        account=position["account"],
+        created_at=datetime.now(UTC),
+    )
+    new = keyed(request, idempotency_key, [request.connection, request.payment_ref, amount])
+    try:
+        async with runtime.pool.acquire() as db, db.transaction():
+            return await _add_modification(db, runtime, new)
+    except ConflictError as error:
+        if error.code == _OVERDRAWN:
+            await request_sweeps.alert_of_refusal(runtime, request)
+        raise
+
+
+async def _add_modification(db: Db, runtime: Runtime, new: Keyed) -> Request:
+    request, ref = new.request, new.request.payment_ref or ""
+    # One at a time for each merchant, so that two refunds cannot both take the same room.
+    owner = await merchant.lock(db, request.merchant)
+    if earlier := await earlier_request(db, new):
+        return earlier
+    room = await request_db.room_for(db, request.connection, ref)
+    _fit_amount(request, room)
+    calls_of(runtime, request.connection)[1].account_for(request, None)
+    if request.kind == RequestKind.REFUND:
+        answer = await check_payout(db, runtime.settings.policy, ref, request.connection)
+        if answer.refusal is Refusal.HELD:
+            raise ConflictError("an open finding holds this payment", code="held")
+        # The house's money is our own, so it has a limit only where one is set.
+        unset = None if request.merchant == HOUSE else 0
+        limit = owner.negative_limit.get(request.currency, unset) if owner else 0
+        if limit is not None and room["available"] + room["reserve"] - request.amount < -limit:
+            message = "the refund would overdraw the merchant past its limit"
+            raise ConflictError(message, field="amount", code=_OVERDRAWN)
+    if not await request_db.add(db, [new]):  # a payment took the same key just now
+        return await earlier_request(db, new) or request
+    return request
+
+
+def _fit_amount(request: Request, room: Record) -> None:
+    is_open = room["status"] not in (Status.VOIDED, Status.EXPIRED)
+    if request.kind == RequestKind.REFUND:
+        left = room["refundable"] - room["refunding"]
+    else:
+        left = room["authorized"] - room["captured"] - room["capturing"] if is_open else 0
+    if request.kind == RequestKind.CANCEL and (room["captured"] or room["capturing"]):
+        raise ConflictError("the payment has been captured, so refund it instead", code="captured")
+    request.amount = request.amount or left
+    request.captured_before = room["captured"] + room["capturing"]
+    if not 0 < request.amount <= left:
+        message = (
+            f"{shown(max(0, left), request.currency)} {request.currency} is left to {request.kind}"
+        )
+        raise ConflictError(message, field="amount", code="amount_too_large")
+
+
+async def resolve(
+    runtime: Runtime, request_id: str, person: str, note: str, provider_ref: str | None
+) -> Request:
+    """A person has looked at the provider: it is `provider_ref` there, or it never happened.
+
+    Nobody's word books money. A request is approved only once the ledger has the provider's record.
+    """
+    if not person.strip() or not note.strip():
+        raise BadInputError("a resolution needs the name of a person and a note")
+    async with runtime.pool.acquire() as db, db.transaction():
+        known = await request_db.read(db, request_id) if ours(request_id) else None
+        if known is None:
+            raise NotFoundError(f"no request has the id {request_id}")
+        await connection_db.lock(db, known.connection)
+        request = await request_db.lock(db, request_id)
+        if request.state in (*FINAL, RequestState.RECEIVED) or request.call_deadline:
+            raise ConflictError(
+                f"it is {request.state} or being sent, so there is nothing to resolve"
+            )
+        if provider_ref:
+            await _link(db, request, provider_ref)
+        else:
+            reversing = request.state == RequestState.REVERSAL_PENDING
+            state = RequestState.REVERSED if reversing else RequestState.DECLINED
+            await change_state(db, request, state, "resolved_by_operator")
+        await follow_request(db, runtime.connection(request.connection), request)
+        request = await request_db.lock(db, request_id)
+        if provider_ref and request.state not in (*FINAL, RequestState.REVERSAL_PENDING):
+            raise ConflictError(
+                f"the ledger has no outcome of {provider_ref} yet: run `heal` first"
+            )
+        said = {"request": request_id, "state": request.state, "provider_ref": provider_ref}
+        await audit.write(db, person, "request_resolved", said | {"note": note})
+    return request
+
+
+async def _link(db: Db, request: Request, provider_ref: str) -> None:
+    if request.kind != RequestKind.PAYMENT:
+        request.provider_ref = provider_ref
+    elif positions := await payment.find(db, provider_ref, request.connection):
+        await _refuse_unlike(db, request, positions[0])
+        request.payment_ref = positions[0]["provider_ref"]
+    await request_db.save(db, request)
+
+
+async def _refuse_unlike(db: Db, request: Request, position: dict[str, Any]) -> None:
+    others: Sequence[Request] = await request_db.of_payment(
+        db, request.connection, position["provider_ref"], None
+    )
+    if any(each.kind == RequestKind.PAYMENT and each.id != request.id for each in others):
+        raise ConflictError("that payment belongs to another request")
+    if (position["authorized"], position["currency"]) != (request.amount, request.currency):
+        raise ConflictError("that payment is for another amount")

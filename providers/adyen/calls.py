@@ -1,0 +1,146 @@
+"""Payments and modifications at Adyen, by its rules of idempotency. It has no look-up."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import json
+
+from domain.delivery import identity_of
+from domain.errors import BadInputError
+from domain.money import MoneyError, to_provider
+from domain.request import Request, RequestKind
+from domain.splits import Part
+from providers.adyen.amounts import SCALES
+from providers.adyen.transfers import split_items
+from providers.base import Received
+from providers.calls import Outcome, Poster, Reply, Result
+from providers.wire import text
+
+_VERSION = "v71"
+_STILL_RUNNING = "704"  # an earlier call with this key
+_TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS)
+_FAILURES = ("Refused", "Error", "Cancelled")
+
+
+class AdyenCalls:
+    key_lifetime = timedelta(days=6)
+
+    def __init__(self, api_key: str, base: str, account: str | None, capture: str) -> None:
+        self._poster = Poster({"X-API-Key": api_key, "Content-Type": "application/json"})
+        self._base = f"{base.rstrip('/')}/{_VERSION}"
+        self._account = account
+        self._capture = capture
+
+    async def close(self) -> None:
+        await self._poster.close()
+
+    def account_for(self, request: Request, capture: str | None) -> str:
+        try:
+            to_provider(request.amount, request.currency, SCALES)
+        except MoneyError as error:
+            raise BadInputError(f"Adyen cannot take it: {error}", field="amount") from None
+        if capture == "automatic" and self._capture == "manual":
+            raise BadInputError("this Adyen account captures manually", field="capture")
+        if not (account := request.account or self._account):
+            raise BadInputError("the connection has no merchant_accounts", field="connection")
+        return account
+
+    def prepare(self, request: Request, splits: Sequence[Part] | None) -> list[str] | None:
+        body: dict[str, object] = {"merchantAccount": request.account, "reference": request.id}
+        if request.amount and request.kind != RequestKind.CANCEL:
+            body["amount"] = _amount(request.amount, request.currency)
+        if splits:
+            body["splits"] = split_items(splits, request.currency, request.id)
+        if request.kind == RequestKind.PAYMENT:
+            path, body = "payments", body | _payment_fields(request)
+        elif request.payment_ref is None:
+            path, body["paymentReference"] = "cancels", request.parent
+        else:
+            modification = "captures" if request.kind == RequestKind.CAPTURE else "refunds"
+            action = modification if "amount" in body else "cancels"
+            path = f"payments/{quote(request.payment_ref, safe='')}/{action}"
+        return [path, json.encode(body).decode()]
+
+    async def send(self, request: Request, *, is_replay: bool) -> Result:
+        path, body = request.call or ("", "")
+        reply = await self._poster.post(
+            f"{self._base}/{path}", body, {"Idempotency-Key": request.id}
+        )
+        if isinstance(reply, Result):
+            return reply
+        if reply.status not in (HTTPStatus.OK, HTTPStatus.CREATED):
+            return _failure(reply, is_replay=is_replay)
+        if request.kind == RequestKind.PAYMENT:
+            return _payment_result(request, reply.fields)
+        # Only received so far: the outcome comes by webhook.
+        return Result(Outcome.ANSWERED, provider_ref=text(reply.fields.get("pspReference")))
+
+    async def look_up(self, request: Request) -> Result | None:
+        return None
+
+
+def _amount(amount: int, currency: str) -> dict[str, object]:
+    return {"value": to_provider(amount, currency, SCALES), "currency": currency}
+
+
+def _payment_fields(request: Request) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "paymentMethod": {"type": "scheme", "storedPaymentMethodId": request.payment_method},
+        "shopperInteraction": "ContAuth",
+        "recurringProcessingModel": "CardOnFile",
+    }
+    optional = {
+        "shopperReference": request.customer_ref,
+        "returnUrl": request.return_url,
+        "additionalData": {"manualCapture": "true"} if request.captures_manually else None,
+    }
+    return fields | {name: value for name, value in optional.items() if value}
+
+
+def _payment_result(request: Request, fields: dict[str, Any]) -> Result:
+    ref, said = text(fields.get("pspReference")), fields.get("resultCode")
+    result = Result(Outcome.ANSWERED, payment_ref=ref)
+    if said in _FAILURES:
+        result.outcome = Outcome.REFUSED
+        result.code = text(fields.get("refusalReason")) or str(said).lower()
+    elif isinstance(fields.get("action"), dict):
+        result.action = fields["action"]
+    elif not ref or said not in ("Authorised", "Received", "Pending"):
+        return Result(Outcome.UNKNOWN, "unreadable_reply", payment_ref=ref)
+    if ref and said in ("Authorised", *_FAILURES):
+        result.objects = [_as_notification(request, ref, fields)]
+    return result
+
+
+def _as_notification(request: Request, ref: str, fields: dict[str, Any]) -> Received:
+    """In the shape of the webhook that will follow, so that both give the same fact."""
+    method = fields.get("paymentMethod")
+    item = {
+        "eventCode": "AUTHORISATION",
+        "success": fields["resultCode"] == "Authorised",
+        "pspReference": ref,
+        "merchantAccountCode": request.account,
+        "merchantReference": request.id,
+        "amount": fields.get("amount") or _amount(request.amount, request.currency),
+        "eventDate": datetime.now(UTC),
+        "paymentMethod": method.get("brand") if isinstance(method, dict) else None,
+    }
+    body = json.encode({"notificationItems": [{"NotificationRequestItem": item}], "reply": fields})
+    return Received(identity_of(f"reply:{ref}:{fields['resultCode']}", body), body)
+
+
+def _failure(reply: Reply, *, is_replay: bool) -> Result:
+    error = text(reply.fields.get("errorCode"))
+    code = f"adyen_{error}" if error else f"http_{reply.status}"
+    if reply.status in _TURNED_AWAY:
+        return Result(Outcome.NOT_EXECUTED, code)
+    if error == _STILL_RUNNING or reply.headers.get("transient-error", "").lower() == "true":
+        return Result(Outcome.UNKNOWN, code)
+    # A complaint about a replay may be about the replay alone.
+    is_refusal = HTTPStatus.BAD_REQUEST <= reply.status < HTTPStatus.INTERNAL_SERVER_ERROR
+    if is_refusal and not is_replay:
+        return Result(Outcome.REFUSED, code)
+    return Result(Outcome.UNKNOWN, code, replayable=False)

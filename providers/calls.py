@@ -1,0 +1,90 @@
+"""Calls that move money: what a provider must offer for them, and what can come of one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+import aiohttp
+import msgspec
+
+from domain.request import Request
+from domain.splits import Part
+from providers.base import Received
+
+_MAX_REPLY_BYTES = 2**20
+
+
+class Outcome(StrEnum):
+    ANSWERED = "answered"  # the provider has it, and the result says how it stands
+    REFUSED = "refused"  # for good
+    NOT_EXECUTED = "not_executed"  # this call did nothing, and a later one may work
+    UNKNOWN = "unknown"
+
+
+@dataclass
+class Result:
+    outcome: Outcome
+    code: str | None = None
+    objects: list[Received] = field(default_factory=list)  # for the fold
+    payment_ref: str | None = None
+    provider_ref: str | None = None
+    action: dict[str, object] | None = None
+    replayable: bool = True
+
+
+class Calls(Protocol):
+    key_lifetime: timedelta  # a little short of how long the provider honours a key
+
+    def account_for(self, request: Request, capture: str | None) -> str:
+        """The provider account for a new payment. Raises BadInputError if it cannot be made."""
+
+    def prepare(self, request: Request, splits: Sequence[Part] | None) -> list[str] | None:
+        """The path and body. None for a reversal where there is nothing to call."""
+
+    async def send(self, request: Request, *, is_replay: bool) -> Result:
+        """Make the prepared call, with the request's id as its key. It never raises."""
+
+    async def look_up(self, request: Request) -> Result | None:
+        """What became of it, by means that move no money. None proves nothing."""
+
+    async def close(self) -> None: ...
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    fields: dict[str, Any]
+
+
+class Poster:
+    """Posts once. Whether to try again is never a library's decision."""
+
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        self._headers = headers
+        self._session: aiohttp.ClientSession | None = None
+
+    async def post(self, url: str, body: str, headers: Mapping[str, str]) -> Reply | Result:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(headers=self._headers)
+        try:
+            async with self._session.post(
+                url, data=body.encode(), headers=headers, allow_redirects=False
+            ) as response:
+                content = await response.read()
+        except aiohttp.ClientConnectorError:
+            return Result(Outcome.NOT_EXECUTED, "unreachable")
+        except (aiohttp.ClientError, OSError):
+            return Result(Outcome.UNKNOWN, "connection_lost")
+        try:
+            fields = msgspec.json.decode(content[:_MAX_REPLY_BYTES], type=dict[str, Any])
+        except (ValueError, RecursionError):
+            return Result(Outcome.UNKNOWN, f"http_{response.status}")
+        return Reply(response.status, response.headers, content, fields)
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+            self._session = None

@@ -1,0 +1,157 @@
+"""Payments, refunds, captures and cancels at Stripe, by its rules of idempotency."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from msgspec import json
+
+from domain.errors import BadInputError
+from domain.money import MoneyError, to_provider
+from domain.request import METADATA_KEY, Request, RequestKind
+from domain.splits import Part
+from providers.calls import Outcome, Poster, Reply, Result
+from providers.stripe.client import StripeClient, as_delivery
+from providers.stripe.objects import SCALES
+from providers.wire import text
+
+# These are answered before Stripe looks at the key.
+_TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+_UNDER_WAY_OR_DONE = ("processing", "requires_capture", "succeeded", "canceled")
+_CLOCK_SKEW = timedelta(minutes=2)
+
+
+class StripeCalls:
+    key_lifetime = timedelta(hours=23)
+
+    def __init__(self, client: StripeClient) -> None:
+        self._client = client
+        self._poster = Poster(client.headers)
+
+    async def close(self) -> None:
+        await self._poster.close()
+
+    def account_for(self, request: Request, capture: str | None) -> str:
+        try:
+            to_provider(request.amount, request.currency, SCALES)
+        except MoneyError as error:
+            raise BadInputError(f"Stripe cannot take it: {error}", field="amount") from None
+        return request.account
+
+    def prepare(self, request: Request, splits: Sequence[Part] | None) -> list[str] | None:
+        ref, amount = request.payment_ref, to_provider(request.amount, request.currency, SCALES)
+        tag: dict[str, object] = {f"metadata[{METADATA_KEY}]": request.id}
+        if request.kind == RequestKind.PAYMENT:
+            return ["payment_intents", urlencode({**_payment_fields(request, amount), **tag})]
+        if ref is None:
+            return None  # Stripe has no cancel by reference, and the look-up has found nothing
+        intent = f"payment_intents/{quote(ref, safe='')}"
+        if request.kind == RequestKind.CAPTURE:
+            return [f"{intent}/capture", urlencode({"amount_to_capture": amount})]
+        if request.kind == RequestKind.CANCEL or not amount:
+            return [f"{intent}/cancel", ""]
+        return ["refunds", urlencode({_named_by(ref): ref, "amount": amount, **tag})]
+
+    async def send(self, request: Request, *, is_replay: bool) -> Result:
+        path, body = request.call or ("", "")
+        headers = {
+            "Content-Type": "application/x-www-form-urlencoded",
+            "Idempotency-Key": request.id,
+            **({"Stripe-Account": request.account} if request.account else {}),
+        }
+        reply = await self._poster.post(self._client.url(path), body, headers)
+        if isinstance(reply, Result):
+            return reply
+        if reply.status == HTTPStatus.OK:
+            return _answer(request, reply.fields, reply.body)
+        return _failure(request, reply, is_replay=is_replay)
+
+    async def look_up(self, request: Request) -> Result | None:
+        ref, account, sent = request.payment_ref, request.account, request.first_sent_at
+        if request.call and request.call[0] == "refunds" and ref:
+            found = await self._client.tagged(
+                "refunds", account, [(_named_by(ref), ref)], request.id
+            )
+        elif ref:
+            found = await self._client.get(f"payment_intents/{quote(ref, safe='')}", account)
+        elif sent and request.kind == RequestKind.PAYMENT:
+            found = await self._client.intent_tagged(request.id, account, sent - _CLOCK_SKEW)
+        else:
+            return None
+        if found is None:
+            return None
+        result = _answer(request, json.decode(found), found)
+        if request.kind != RequestKind.PAYMENT and result.provider_ref is None:
+            result.outcome = Outcome.UNKNOWN  # the intent's own state will say, through the fold
+        return result
+
+
+def _named_by(ref: str) -> str:
+    return "payment_intent" if ref.startswith("pi_") else "charge"
+
+
+def _payment_fields(request: Request, amount: int) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "amount": amount,
+        "currency": request.currency.lower(),
+        "payment_method": request.payment_method,
+        "confirm": "true",
+    }
+    if request.captures_manually:
+        fields["capture_method"] = "manual"
+    if customer := request.customer_ref:
+        fields["customer" if customer.startswith("cus_") else "metadata[customer_ref]"] = customer
+    if request.return_url:
+        fields["return_url"] = request.return_url
+    else:  # Stripe wants an address to return to, unless methods that redirect are ruled out
+        fields["automatic_payment_methods[enabled]"] = "true"
+        fields["automatic_payment_methods[allow_redirects]"] = "never"
+    return fields
+
+
+def _answer(request: Request, fields: dict[str, Any], body: bytes) -> Result:
+    name = text(fields.get("id"))
+    if name is None:
+        return Result(Outcome.UNKNOWN, "unreadable_reply")
+    if fields.get("object") == "refund":
+        refund = as_delivery("refund", body, request.account)
+        return Result(Outcome.ANSWERED, text(fields.get("failure_reason")), [refund], None, name)
+    result = Result(
+        Outcome.ANSWERED, None, [as_delivery("payment_intent", body, request.account)], name
+    )
+    if fields.get("status") == "requires_action":
+        result.action = {key: fields.get(key) for key in ("client_secret", "next_action")}
+    elif fields.get("status") not in _UNDER_WAY_OR_DONE and not fields.get("last_payment_error"):
+        result.outcome = Outcome.UNKNOWN  # made, but not confirmed
+    if isinstance(error := fields.get("last_payment_error"), dict):
+        result.code = text(error.get("decline_code") or error.get("code"))
+    return result
+
+
+def _failure(request: Request, reply: Reply, *, is_replay: bool) -> Result:
+    error = reply.fields.get("error")
+    error = error if isinstance(error, dict) else {}
+    code = text(error.get("decline_code") or error.get("code")) or f"http_{reply.status}"
+    if reply.status in _TURNED_AWAY:
+        return Result(Outcome.NOT_EXECUTED, code)
+    is_final = (
+        HTTPStatus.BAD_REQUEST <= reply.status < HTTPStatus.INTERNAL_SERVER_ERROR
+        and reply.status not in (HTTPStatus.CONFLICT, HTTPStatus.REQUEST_TIMEOUT)
+        and error.get("type") != "idempotency_error"
+        and reply.headers.get("Stripe-Should-Retry") != "true"
+    )
+    # A complaint about a replay says nothing of the first call, unless it is that call's own.
+    is_about_it = (
+        not is_replay
+        or reply.status == HTTPStatus.PAYMENT_REQUIRED
+        or reply.headers.get("Idempotent-Replayed") == "true"
+    )
+    if not (is_final and is_about_it):
+        return Result(Outcome.UNKNOWN, code)
+    intent = error.get("payment_intent")
+    if not isinstance(intent, dict):
+        return Result(Outcome.REFUSED, code)
+    seen = _answer(request, intent, json.encode(intent))
+    return Result(Outcome.REFUSED, code, seen.objects, seen.payment_ref)

@@ -1,0 +1,79 @@
+"""Let waiting requests through to their providers, the most urgent first."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from asyncpg import Record
+from temporalio.client import Client
+
+from activities.request_calls import RequestSteps
+from activities.request_changes import change_state
+from activities.runtime import Runtime
+from db import breaker
+from db import request as request_db
+from domain.request import RequestState
+from workers.subject import Subject
+from workers.temporal import CALL_TIMEOUT
+from workflows.request import RequestWorkflow
+
+_AT_ONCE = 16
+_EXPIRED_AT_ONCE = 500
+
+
+async def _admit(runtime: Runtime, client: Client) -> bool:
+    admitted: list[Record] = []
+    async with runtime.pool.acquire() as db:
+        for connection in runtime.connections.values():
+            if connection.adapter.calls:
+                room = await breaker.room(
+                    db, connection.name, runtime.settings.requests.calls_at_once
+                )
+                admitted += await request_db.admit(db, connection.name, room)
+    await _start(runtime, client, admitted)
+    return bool(admitted)
+
+
+async def _wake(runtime: Runtime, client: Client) -> bool:
+    async with runtime.pool.acquire() as db:
+        due = await request_db.take_to_wake(db, _AT_ONCE)
+    await _start(runtime, client, due)
+    return bool(due)
+
+
+async def _expire(runtime: Runtime, client: Client) -> bool:
+    """What waited past its expiry fails unsent, and needs no workflow for that."""
+    async with runtime.pool.acquire() as db, db.transaction():
+        expired = await request_db.lock_expired(db, _EXPIRED_AT_ONCE)
+        for request in expired:
+            await change_state(db, request, RequestState.EXPIRED, "expired", wake=False)
+            await request_db.workflow_done(db, request.id)
+    return len(expired) == _EXPIRED_AT_ONCE
+
+
+async def _start(runtime: Runtime, client: Client, requests: Sequence[Record]) -> None:
+    starts = (
+        client.start_workflow(
+            RequestWorkflow.run,
+            row["id"],
+            id=f"{row['kind']}:{row['id']}",
+            task_queue=runtime.settings.temporal.task_queue,
+            start_signal="changed",
+            rpc_timeout=CALL_TIMEOUT,
+        )
+        for row in requests
+    )
+    try:
+        await asyncio.gather(*starts)
+    except Exception:
+        async with runtime.pool.acquire() as db:
+            await request_db.give_back(db, [row["id"] for row in requests])
+        raise
+
+
+def _activities(runtime: Runtime) -> Sequence[Callable[..., Any]]:
+    steps = RequestSteps(runtime)
+    return [steps.plan, steps.send, steps.inquire, steps.reverse, steps.conclude]
+
+
+SUBJECT = Subject([RequestWorkflow], _activities, [_admit, _wake, _expire], request_db.CHANNEL)

@@ -1,0 +1,54 @@
+"""One workflow for each payment, refund, capture, cancel and reversal. Its row is its state."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+
+with workflow.unsafe.imports_passed_through():
+    from activities.request_calls import RequestSteps
+    from activities.steps import HEARTBEAT_TIMEOUT
+    from domain.request import Step
+    from workflows.retries import UNTIL_POSTGRES_IS_BACK
+
+_PLAN_TIMEOUT = timedelta(minutes=1)
+_STEP_TIMEOUT = timedelta(minutes=10)
+
+
+@workflow.defn(name="Request")
+class RequestWorkflow:
+    def __init__(self) -> None:
+        self._changed = False
+
+    @workflow.signal
+    def changed(self, *_: Any) -> None:
+        self._changed = True
+
+    @workflow.run
+    async def run(self, request_id: str) -> None:
+        while not workflow.info().is_continue_as_new_suggested():
+            self._changed = False
+            plan = await workflow.execute_local_activity_method(
+                RequestSteps.plan,
+                request_id,
+                start_to_close_timeout=_PLAN_TIMEOUT,
+                retry_policy=UNTIL_POSTGRES_IS_BACK,
+            )
+            if plan.step == Step.DONE:
+                return
+            if plan.step == Step.WAIT:
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(lambda: self._changed, timeout=plan.seconds)
+                continue
+            # Retrying a step is safe: it reads the row again, and a call is made only under a lease.
+            goes_on = await workflow.execute_activity(
+                plan.step,
+                request_id,
+                start_to_close_timeout=_STEP_TIMEOUT,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT,
+                retry_policy=UNTIL_POSTGRES_IS_BACK,
+            )
+            if goes_on is False and not self._changed:
+                return  # it waits as a row, and the dispatcher starts it again in its turn
+        workflow.continue_as_new(request_id)
