@@ -1,10 +1,11 @@
 """The exception report: a run's verdict, with the findings and the gate as they now stand."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
-from db import findings, gate, payment, reconciliation
+from db import findings, gate, month_end, payment, reconciliation
 from db.pool import Db
+from domain.findings import Severity, verdict
 from settings.model import Policy
 
 _LAPSED_OVERRIDES_SHOWN_FOR = timedelta(days=7)
@@ -28,4 +29,20 @@ async def report(db: Db, policy: Policy, run_id: int, limit: int | None = None) 
         "lapsing": payment.lapsing(
             db, policy.authorization_lifetime, policy.lapse_warning, _LAPSING_SHOWN
         ),
+    }
+
+
+async def period_report(
+    db: Db, policy: Policy, run_id: int, first: date, last: date, limit: int | None = None
+) -> dict[str, Any]:
+    """The findings and the verdict are those of these days. The gate is still the whole gate."""
+    whole = await report(db, policy, run_id, limit)
+    counts = await month_end.count_findings(db, first, last)
+    breaks = sum(n for grade, n in counts.items() if Severity(grade).at_least(Severity.BREAK))
+    totals = await month_end.three_way_totals(db, first, last)
+    return whole | {
+        "verdict": verdict({source["status"] for source in whole["sources"]}, breaks),
+        "counts": counts,
+        "findings": month_end.findings_of(db, first, last, limit),
+        "period": {"from": first, "to": last, "totals": totals},
     }

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from cli.month_end import DAY, period
 from cli.options import output_format
 from cli.output import print_result, print_rows, printable
 from cli.progress import progress_bar
@@ -18,9 +19,12 @@ from providers.files.options import ReadOptions
 if TYPE_CHECKING:
     from activities.importing import Imported
     from activities.runtime import Runtime
+    from providers.bank.mapping import CsvMapping
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_DAY = click.DateTime(["%Y-%m-%d"])
+_mapping = click.option(
+    "--mapping", type=FILE, metavar="FILE", help="Names the columns of a bank's own CSV."
+)
 
 
 def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,10 +42,30 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command()
 @click.argument("file", type=FILE)
+@_mapping
 @read_options
 @runs
-async def inspect(file: Path, options: ReadOptions) -> None:
-    """Say what a report is, and total it. Needs no stack and no settings."""
+async def inspect(file: Path, mapping: Path | None, options: ReadOptions) -> None:
+    """Say what a report or a bank's file is, and total it. Needs no stack and no settings."""
+    from providers.bank.formats import inspect_bank_file, open_bank_file
+
+    if bank_file := open_bank_file(file, options, _read_mapping(mapping)):
+        found = inspect_bank_file(bank_file)
+        notes = [f"net {shown(net, code)} {code}" for code, net in found["net"].items()]
+        notes += ["{reference}: {outcome} ({code}) {reason}".format(**s) for s in found["statuses"]]
+        notes += [f"problem: {problem}" for problem in found["problems"]]
+    else:
+        found, notes = _inspect_report(file, options)
+    await print_result(found, f"{found['format']}, {found['rows']:,} rows", notes)
+
+
+def _read_mapping(path: Path | None) -> "CsvMapping | None":
+    from providers.bank.mapping import read_mapping
+
+    return read_mapping(path) if path else None
+
+
+def _inspect_report(file: Path, options: ReadOptions) -> tuple[dict[str, Any], list[str]]:
     from providers.formats import inspect_report
 
     found = inspect_report(file, options)
@@ -51,14 +75,15 @@ async def inspect(file: Path, options: ReadOptions) -> None:
     ]
     notes += [f"{count:,} {label}" for label, count in found["labels"].items()]
     notes += [f"problem: {p}" for p in [*found["problems"], found["unimportable"]] if p]
-    await print_result(found, f"{found['format']}, {found['rows']:,} rows", notes)
+    return found, notes
 
 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--connection", metavar="NAME", help="Needed where several have that provider.")
-@click.option("--from", "first", type=_DAY, help="The first day the files cover, in UTC.")
-@click.option("--to", "last", type=_DAY, help="The last.  [default: as their rows show]")
+@click.option("--from", "first", type=DAY, help="The first day the files cover, in UTC.")
+@click.option("--to", "last", type=DAY, help="The last.  [default: as their rows show]")
+@_mapping
 @read_options
 @runs
 async def import_(
@@ -66,16 +91,17 @@ async def import_(
     connection: str | None,
     first: datetime | None,
     last: datetime | None,
+    mapping: Path | None,
     options: ReadOptions,
 ) -> None:
-    """Load reports: all of them, or none. A row that is already there counts once."""
-    period = None
-    if first and last and first <= last:
-        period = (first.replace(tzinfo=UTC), last.replace(tzinfo=UTC) + timedelta(days=1))
-    elif first or last:
-        raise click.UsageError("give both --from and --to, the earlier first")
+    """Load reports and bank files: all of them, or none. A row already there counts once."""
+    span = None
+    if days := period(first, last):
+        start, end = (datetime.combine(day, time(), UTC) for day in days)
+        span = (start, end + timedelta(days=1))
+    columns = _read_mapping(mapping)
     async with runtime(writes=True) as opened:
-        results = await load_files(opened, files, options, connection, period)
+        results = await load_files(opened, files, options, connection, span, columns)
     await print_rows(map(vars, results), "file format connection source rows new restated")
 
 
@@ -84,18 +110,20 @@ async def load_files(
     files: Sequence[Path],
     options: ReadOptions,
     connection: str | None,
-    period: tuple[datetime, datetime] | None = None,
+    span: tuple[datetime, datetime] | None = None,
+    mapping: "CsvMapping | None" = None,
 ) -> list["Imported"]:
-    from activities.importing import import_files
+    from activities.bank_importing import import_any
 
     with progress_bar() as tell:
-        results = await import_files(
+        results = await import_any(
             opened,
             files,
             options,
             connection_name=connection,
             actor=actor(),
-            stated_period=period,
+            mapping=mapping,
+            stated_period=span,
             on_rows=lambda count: tell("Importing rows", count, None),
         )
     if output_format() == "table":

@@ -1,27 +1,56 @@
 """tallygate ledger, and tallygate replay"""
 
+from datetime import date, datetime
+
 import click
 
-from cli.output import print_result, print_rows
+from activities import month_end
+from cli.month_end import DAY, period
+from cli.options import output_format
+from cli.output import print_csv, print_json, print_result, print_rows
 from cli.progress import progress_bar
 from cli.running import FAULT, database, runs, runtime
 from db import ledger as ledger_db
+from db.month_end import balances_on
 
 
 @click.group()
 def ledger() -> None:
-    """The trial balance, and a check of every chain."""
+    """The trial balance, an export, and a check of every chain."""
 
 
 @ledger.command()
 @click.option("--merchant", metavar="ID", help="Only this merchant's accounts.")
 @click.option("--by-merchant", is_flag=True, help="Each merchant's share of each account.")
+@click.option("--as-of", type=DAY, help="At the end of this day, in UTC, by effective date.")
 @runs
-async def balances(merchant: str | None, by_merchant: bool) -> None:
+async def balances(merchant: str | None, by_merchant: bool, as_of: datetime | None) -> None:
     """The trial balance. Debits are positive, and each currency adds up to zero."""
     async with database() as db:
-        rows = ledger_db.balances(db, merchant, by_merchant=by_merchant)
+        if as_of:
+            rows = balances_on(db, as_of.date(), merchant, by_merchant=by_merchant)
+        else:
+            rows = ledger_db.balances(db, merchant, by_merchant=by_merchant)
         await print_rows(rows, f"currency {'merchant' if by_merchant else ''} account balance")
+
+
+@ledger.command()
+@click.option("--from", "first", type=DAY, help="The first day, in UTC.  [default: all days]")
+@click.option("--to", "last", type=DAY, help="The last.")
+@click.option("--merchant", metavar="ID", help="Only this merchant's journals.")
+@click.option("--daily", is_flag=True, help="One journal for each day and currency, summed.")
+@runs
+async def export(
+    first: datetime | None, last: datetime | None, merchant: str | None, daily: bool
+) -> None:
+    """The entries as CSV for an accounting system: debits and credits, in major units."""
+    days = period(first, last) or (date.min, date.max)
+    async with database() as db:
+        rows = month_end.export(db, *days, merchant, daily=daily)
+        if output_format() == "json":
+            await print_json(rows)
+        else:
+            await print_csv(rows, month_end.export_columns(daily=daily))
 
 
 @ledger.command()

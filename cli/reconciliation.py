@@ -1,12 +1,14 @@
 """tallygate reconcile, and tallygate runs"""
 
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from activities.report import report
+from activities.report import period_report, report
 from cli import running
 from cli.findings import COLUMNS
+from cli.month_end import DAY, in_major_units, period
 from cli.options import number, output_format, paged
 from cli.output import as_list, count, heading, print_json, print_rows, print_table
 from cli.running import FAULT, UNREACHABLE, database, runtime
@@ -30,20 +32,30 @@ _COLOURS = {Verdict.OK: "green", Verdict.MISMATCH: "red", Verdict.DEGRADED: "yel
     help="Exit 1 while a finding this grave is open.",
 )
 @click.option("--full", is_flag=True, help="Compare every payment, not only those that changed.")
+@click.option("--from", "first", type=DAY, help="Report on a period: its first day, in UTC.")
+@click.option("--to", "last", type=DAY, help="Its last. Every payment is then compared.")
 @running.runs
-async def reconcile(fail_on: str, full: bool) -> int:
-    """Compare the ledger with each connection's sources now, and print the report."""
+async def reconcile(fail_on: str, full: bool, first: datetime | None, last: datetime | None) -> int:
+    """Compare the ledger with each connection's sources and the bank now, and print the report."""
+    days = period(first, last)
     async with runtime() as opened:
-        return await reconcile_and_print(opened, Severity(fail_on), full=full)
+        return await reconcile_and_print(
+            opened, Severity(fail_on), full=full or bool(days), days=days
+        )
 
 
-async def reconcile_and_print(opened: "Runtime", fail_on: Severity, *, full: bool) -> int:
+async def reconcile_and_print(
+    opened: "Runtime", fail_on: Severity, *, full: bool, days: tuple[date, date] | None = None
+) -> int:
     from workers.requests import reconcile_now
 
     run_id = await reconcile_now(opened, full=full)
     limit = _FINDINGS_IN_A_TABLE if output_format() == "table" else None
     async with opened.pool.acquire() as db, db.transaction(isolation="repeatable_read"):
-        result = await report(db, opened.settings.policy, run_id, limit)
+        if days:
+            result = await period_report(db, opened.settings.policy, run_id, *days, limit)
+        else:
+            result = await report(db, opened.settings.policy, run_id, limit)
         if output_format() == "json":
             await print_json(result)
         elif output_format() == "csv":
@@ -60,8 +72,12 @@ async def reconcile_and_print(opened: "Runtime", fail_on: Severity, *, full: boo
 async def print_report(result: dict[str, Any]) -> None:
     verdict = click.style(result["verdict"], fg=_COLOURS[result["verdict"]], bold=True)
     click.echo(f"Run {result['run']}: {verdict}")
-    heading("Sources (A is the provider's payments, B its settlement report)")
+    heading("Sources (A is the provider's payments, B its settlement report, C the bank)")
     await print_table(result["sources"], "connection source status detail", "No connection is set.")
+    if days := result.get("period"):
+        heading(f"Movements from {days['from']} to {days['to']}")
+        totals = in_major_units(days["totals"], "ledger provider bank")
+        await print_table(totals, "currency movement ledger provider bank")
     heading("Findings")
     more = sum(result["counts"].values()) - await print_table(result["findings"], COLUMNS)
     if more > 0:

@@ -125,3 +125,17 @@ def _restatements(
         if each.opening and (first.closing, first.net) != (each.closing, each.net):
             detail = f"{each.title} came twice, with different figures"
             yield each, Difference(FindingKind.SOURCE_GAP, detail)
+
+
+def are_apart(one: BankStatement, other: BankStatement) -> bool:
+    """Whether two statements that share a day hold different entries of it, and not the same."""
+    if one.name == other.name and one.page != other.page:
+        return True
+    if not (one.opening and one.closing and other.opening and other.closing):
+        return False
+    only_touch = one.last_day == other.first_day or other.last_day == one.first_day
+    return (
+        only_touch
+        and one.opening.amount != other.opening.amount
+        and one.closing.amount != other.closing.amount
+    )

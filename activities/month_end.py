@@ -1,0 +1,99 @@
+"""Roll each account over a month, close the month, and export the books."""
+
+import calendar
+from collections.abc import AsyncIterator
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from db import audit, month_end
+from db.pool import Db
+from domain.errors import ConflictError
+from domain.ledger import PROVIDER_PAYS, Account
+from domain.money import to_major
+
+_FINDINGS_KEPT = 1000
+_SUMS = ("opening", "debits", "credits")
+# Money that is still on its way, and whose it is.
+_UNSETTLED = {
+    Account.PROCESSOR_RECEIVABLE: "at the provider",
+    Account.PROCESSOR_RESERVE: "held back by the provider",
+    Account.BALANCE_ACCOUNTS: "in the provider's balance accounts",
+    Account.PAYOUT_PENDING: "paid out, and not yet seen at the bank",
+    Account.MERCHANT_PAYABLE: "owed to merchants",
+    Account.RESERVE: "held back from merchants",
+    Account.SUSPENSE: "not accounted for",
+}
+
+
+def _days_of(month: date) -> tuple[date, date]:
+    length = calendar.monthrange(month.year, month.month)[1]
+    return month.replace(day=1), month.replace(day=length)
+
+
+async def month_report(db: Db, month: date) -> dict[str, Any]:
+    """Of the month that the day is in: as it was when it was closed, or else as it stands."""
+    first, last = _days_of(month)
+    if stored := await month_end.stored_report(db, last):
+        return stored
+    accounts = await month_end.movements(db, first, last)
+    for account in accounts:
+        account |= {name: int(account[name]) for name in _SUMS}
+        account["closing"] = account["opening"] + account["debits"] - account["credits"]
+    closed_through = await month_end.closed_through(db)
+    # What was found about earlier months and is still open bears on this closing balance too.
+    findings = month_end.findings_of(db, date.min, last, _FINDINGS_KEPT)
+    return {
+        "month": first.isoformat()[:7],
+        "closed": closed_through is not None and last <= closed_through,
+        "closed_by": None,
+        "accounts": accounts,
+        "unsettled": [_unsettled(account) for account in accounts if _is_unsettled(account)],
+        "counts": await month_end.count_findings(db, date.min, last),
+        "findings": [finding async for finding in findings],
+    }
+
+
+def _is_unsettled(account: dict[str, Any]) -> bool:
+    """What the provider pays a merchant by itself is never ours to settle."""
+    is_ours = account["scope"] != PROVIDER_PAYS
+    return account["account"] in _UNSETTLED and account["closing"] != 0 and is_ours
+
+
+def _unsettled(account: dict[str, Any]) -> dict[str, Any]:
+    named = {name: account[name] for name in ("currency", "account", "scope")}
+    return named | {"balance": account["closing"], "where": _UNSETTLED[account["account"]]}
+
+
+async def close_month(db: Db, month: date, person: str) -> dict[str, Any]:
+    """Needs a transaction, at READ COMMITTED. Closing a month again only gives its report."""
+    first, last = _days_of(month)
+    if last >= datetime.now(UTC).date():
+        raise ConflictError(f"{first:%Y-%m} has not ended yet, in UTC")
+    await month_end.stop_postings(db)
+    closed_through = await month_end.closed_through(db)
+    if closed_through and (next_day := closed_through + timedelta(days=1)) < first:
+        raise ConflictError(f"close {next_day:%Y-%m} first")
+    report = await month_report(db, month)
+    if not report["closed"]:
+        await month_end.close(db, last, person, report | {"closed": True, "closed_by": person})
+        detail = {"month": report["month"], "open_findings": report["counts"]}
+        await audit.write(db, person, "month.close", detail)
+        report = await month_report(db, month)
+    return report
+
+
+def export_columns(*, daily: bool) -> list[str]:
+    summed = ["date", "journal", "account", "scope", "line", "currency", "debit", "credit"]
+    return summed if daily else [*summed, "merchant", "payment", "reference", "memo"]
+
+
+async def export(
+    db: Db, first: date, last: date, merchant: str | None, *, daily: bool
+) -> AsyncIterator[dict[str, Any]]:
+    """Entries as accounting systems take them: debit and credit apart, in major units."""
+    rows = month_end.daily_totals if daily else month_end.entries
+    columns = export_columns(daily=daily)
+    async for row in rows(db, first, last, merchant):
+        size = to_major(abs(int(row["amount"])), row["currency"])
+        row["debit"], row["credit"] = (size, "") if row["amount"] > 0 else ("", size)
+        yield {name: row[name] for name in columns}

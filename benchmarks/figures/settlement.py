@@ -1,0 +1,87 @@
+"""Cut one batch of a million entries, with one payment in a thousand unproven."""
+
+import time
+from datetime import UTC, datetime
+
+from activities.settlement import settle_next_day, undone
+from benchmarks.harness.bench import Bench, expect, say
+from benchmarks.harness.figure import Figure, Target, Timed, tenfold
+from benchmarks.harness.site import Site, open_site
+from db import settlement
+from db.pool import Db
+
+_ENTRIES = 1_000_000
+_TRIES = 5
+_CAPTURE, _FEE = 5000, 150
+_UNPROVEN_EVERY = 1000
+# Written straight into the tables, since a batch reads neither facts nor hashes. Each payment has
+# a capture and a fee; their other sides are on one account.
+_LOAD = f"""
+    UPDATE merchants SET paid_by = 'us', paid_from = '2020-01-01';
+    INSERT INTO connections (name, provider, epoch, checked_epoch, checked_sources, complete_run_at)
+    VALUES ('shop', 'standard', 2, 2, '{{{{B}}}}', now());
+    INSERT INTO accounts (merchant, name, scope, currency, seq, hash)
+    SELECT 'default', name, '', 'EUR', 2 * {{count}}, ''
+    FROM unnest(ARRAY['merchant_payable', 'processor_receivable']) name;
+    INSERT INTO payments
+    SELECT n, 1, 1, extract(epoch FROM now()), {_CAPTURE}, {_CAPTURE}, 0, 0, 0, 0, 0, {_FEE}, 0,
+           false, false, 'P' || n, 'shop', 'EUR', 'captured', 'default', '',
+           NULL, NULL, 0, NULL, NULL, NULL, '[]'
+    FROM generate_series(1, {{count}}) n;
+    INSERT INTO watched SELECT ref, 'shop', false FROM payments WHERE id % {_UNPROVEN_EVERY} = 0;
+    INSERT INTO journals (id, payment_id, effective_on, merchant, memo)
+    SELECT id, id, current_date, merchant, '' FROM payments;
+    INSERT INTO entries
+    SELECT 2 * n - back, n, n, amount * CASE name WHEN 'merchant_payable' THEN 1 ELSE -1 END,
+           a.id, 'default', 'EUR', line, sha256('')
+    FROM generate_series(1, {{count}}) n, accounts a,
+         (VALUES (1, 'capture', -{_CAPTURE}), (0, 'fee', {_FEE})) lines (back, line, amount)
+    ORDER BY n"""
+
+
+async def run(bench: Bench) -> list[Figure]:
+    payments = bench.sized(_ENTRIES, least=20 * _UNPROVEN_EVERY) // 2
+    tenth, _ = await _measure(bench, payments // 10)
+    full, bare_seconds = await _measure(bench, payments)
+    note = f"{full.count:,} entries; best of {_TRIES}; baseline: a bare SUM over them"
+    target = Target("ratio", "<=", 2)
+    return [
+        Figure("Cut a batch", full.seconds, "s", bare_seconds, target, note, full.memory_mb),
+        *tenfold("Cut a batch", tenth, full),
+    ]
+
+
+async def _measure(bench: Bench, payments: int) -> tuple[Timed, float]:
+    say(f"settlement: loading {2 * payments:,} entries")
+    async with open_site(bench, "settlement", {}) as site, site.pool.acquire() as db:
+        await db.execute(_LOAD.format(count=payments))
+        await db.execute("VACUUM ANALYZE")
+        tries = [(await _cut(site, db), await _bare_sum(db, payments)) for _ in range(_TRIES)]
+        # The command does the same once more, in a process whose memory is its own.
+        finished = await site.command("settlements", "run")
+    (batch,) = finished.json()["settlements"]
+    proven = payments - payments // _UNPROVEN_EVERY
+    expect("the batch's net", batch["net"], proven * (_CAPTURE - _FEE))
+    seconds, bare_seconds = map(min, zip(*tries, strict=True))
+    return Timed(2 * payments, seconds, {"settlements run": finished.peak_mb}), bare_seconds
+
+
+async def _cut(site: Site, db: Db) -> float:
+    async with undone(db):
+        began = time.perf_counter()
+        cut = await settle_next_day(
+            db, site.runtime.settings, "default", datetime.now(UTC), early=True
+        )
+        seconds = time.perf_counter() - began
+    expect("batches", len(cut or ()), 1)
+    return seconds
+
+
+async def _bare_sum(db: Db, payments: int) -> float:
+    ((account_id, _, to_seq, from_seq),) = await settlement.open_spans(db, "default")
+    query = f"SELECT sum(amount) FROM entries e WHERE {settlement.IN_SPAN}"
+    began = time.perf_counter()
+    total = await db.fetchval(query, "default", account_id, from_seq, to_seq)
+    seconds = time.perf_counter() - began
+    expect("the bare sum", -total, payments * (_CAPTURE - _FEE))
+    return seconds

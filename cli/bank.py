@@ -1,0 +1,142 @@
+"""tallygate bank"""
+
+from typing import Any
+
+import click
+
+from cli.options import ROW_ID, number, paged
+from cli.output import print_result, print_rows
+from cli.running import database, runs, runtime
+from db import bank_lines, bank_statements
+
+_by = click.option("--by", "person", required=True, metavar="NAME", help="Who answers for it.")
+_note = click.option("--note", required=True, help="Why.")
+_line_ids = click.argument("line_ids", metavar="LINE...", nargs=-1, required=True, type=ROW_ID)
+
+
+@click.group()
+def bank() -> None:
+    """Statement lines, and what they were matched to. Findings follow at the next run."""
+
+
+@bank.command()
+@click.option("--state", type=click.Choice(bank_lines.STATES))
+@paged
+@runs
+async def lines(state: str | None, limit: int | None, after: str | None) -> None:
+    """Booked movements, in the order they were imported. Credits are positive."""
+    async with database() as db:
+        rows = bank_lines.listing(db, state, number(after), limit)
+        columns = "id booked_on currency amount state payout code party text"
+        await print_rows(rows, columns, limit=limit)
+
+
+@bank.command()
+@paged
+@runs
+async def statements(limit: int | None, after: str | None) -> None:
+    """Imported statements and notifications, newest first."""
+    async with database() as db:
+        rows = bank_statements.listing(db, number(after), limit)
+        columns = "id account format name page first_day last_day entries currency balance"
+        await print_rows(rows, columns, limit=limit)
+
+
+@bank.command()
+@runs
+async def fetch() -> None:
+    """Import what is in the bank's incoming folder now."""
+    from activities.bank import read_incoming
+
+    async with runtime(writes=True) as opened:
+        if opened.settings.bank is None:
+            raise click.UsageError("the settings have no [bank]; use `tallygate import FILE`")
+        count = await read_incoming(opened)
+    await print_result({"files": count}, f"Took in {count:,} file(s).")
+
+
+@bank.command()
+@click.argument("line_id", metavar="LINE", type=ROW_ID)
+@click.argument("payout")
+@_by
+@_note
+@runs
+async def match(line_id: int, payout: str, person: str, note: str) -> None:
+    """Say which payout a line is, to settle a tie or accept another amount. This is final."""
+    from activities.bank_decisions import match_by_hand
+
+    async with database() as db:
+        await match_by_hand(db, line_id, payout, person, note)
+    await print_result({"line": line_id, "payout": payout}, f"Matched line {line_id} to {payout}.")
+
+
+@bank.command()
+@_line_ids
+@_by
+@_note
+@runs
+async def unrelated(line_ids: tuple[int, ...], person: str, note: str) -> None:
+    """Mark lines as having nothing to do with any payout."""
+    from activities.bank_decisions import mark_unrelated
+
+    async with database() as db:
+        await mark_unrelated(db, line_ids, person, note)
+    await print_result({"lines": line_ids}, f"Marked {len(line_ids):,} line(s) as unrelated.")
+
+
+@bank.command()
+@_line_ids
+@_by
+@runs
+async def reopen(line_ids: tuple[int, ...], person: str) -> None:
+    """Take back the mark that lines are unrelated."""
+    from activities import bank_decisions
+
+    async with database() as db:
+        await bank_decisions.reopen(db, line_ids, person)
+    await print_result({"lines": line_ids}, f"Reopened {len(line_ids):,} line(s).")
+
+
+@bank.group()
+def rules() -> None:
+    """Kinds of line that are unrelated, such as rent or the bank's fees."""
+
+
+@rules.command()
+@click.option("--code", help="The bank's whole code for the kind, as `bank lines` shows it.")
+@click.option("--party", help="Part of the other party's name.")
+@click.option("--text", help="Part of the line's text.")
+@click.option("--direction", type=click.Choice(["credit", "debit"]))
+@_by
+@_note
+@runs
+async def add(person: str, note: str, **conditions: Any) -> None:
+    """Cover every line, past and future, that meets all the conditions and names no payout."""
+    from activities.bank_decisions import add_rule
+
+    async with database() as db:
+        rule_id = await add_rule(db, bank_lines.Rule(**conditions), person, note)
+    await print_result({"rule": rule_id}, f"Added rule {rule_id}.")
+
+
+@rules.command("list")
+@paged
+@runs
+async def list_(limit: int | None, after: str | None) -> None:
+    """The rules, oldest first."""
+    async with database() as db:
+        rows = bank_lines.rules(db, number(after), limit)
+        await print_rows(rows, "id code party text direction made_by note", limit=limit)
+
+
+@rules.command()
+@click.argument("rule_id", metavar="RULE", type=ROW_ID)
+@_by
+@runs
+async def remove(rule_id: int, person: str) -> None:
+    """The lines that it covered are open again."""
+    from activities.bank_decisions import remove_rule
+
+    async with database() as db:
+        await remove_rule(db, rule_id, person)
+    await print_result({"rule": rule_id}, f"Removed rule {rule_id}.")
