@@ -10,6 +10,7 @@ NAMES = (
     "workflows",
     "poison",
     "drift",
+    "settlement",
     "reconcile",
     "nightly",
     "commands",
