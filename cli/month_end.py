@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-from activities.month_end import close_month, month_report
-from cli.findings import COLUMNS
 from cli.options import output_format
 from cli.output import heading, print_json, print_rows, print_table
 from cli.running import actor, database, runs
@@ -44,6 +42,8 @@ async def close(month: datetime, dry_run: bool) -> None:
 
     What arrives later for a closed month is booked in the first open one, and marked.
     """
+    from activities.month_end import close_month, month_report
+
     async with database() as db:
         report = await (
             month_report(db, month.date()) if dry_run else close_month(db, month.date(), actor())
@@ -58,6 +58,8 @@ async def close(month: datetime, dry_run: bool) -> None:
 
 
 async def _print(report: dict[str, Any]) -> None:
+    from cli.findings import COLUMNS
+
     click.echo(f"{report['month']} is {'closed' if report['closed'] else 'open'}.")
     heading("Accounts (debit balances are positive)")
     await print_table(in_major_units(report["accounts"], _ROLLED), _ACCOUNT)

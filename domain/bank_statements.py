@@ -84,7 +84,7 @@ class Continuity:
             if gap:
                 self.breaks.append((page.statement, gap))
             has_balances = reach.statement.closing and page.statement.opening
-            if gap or (not has_balances and page.first_day > reach.last_day + _DAY):
+            if gap or (not has_balances and page.first_day - reach.last_day > _DAY):
                 spans.append((start, reach.last_day))
                 start = page.first_day
             if page.last_day >= reach.last_day:

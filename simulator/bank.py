@@ -192,7 +192,7 @@ class Bank:
 
     def _notify(self, entry: Entry) -> None:
         notice = E.Ntfctn(
-            E.Id(f"N-{entry.bank_reference}"), self._account(entry.currency), entry_element(entry)
+            E.Id(f"N-{entry.bank_reference}"), self._account(entry.currency), _entry(entry)
         )
         self._send("camt.054.001.08", "BkToCstmrDbtCdtNtfctn", entry.at, notice)
 
@@ -207,7 +207,7 @@ class Bank:
             self._account(currency),
             _balance("OPBD", opening, currency, start),
             _balance("CLBD", self._stated[currency], currency, end),
-            *(entry_element(entry) for entry in due if entry.currency == currency),
+            *(_entry(entry) for entry in due if entry.currency == currency),
         )
 
     def _account(self, currency: str) -> etree._Element:
@@ -233,7 +233,7 @@ class Bank:
             draft.rename(self.incoming / name)
 
 
-def entry_element(entry: Entry) -> etree._Element:
+def _entry(entry: Entry) -> etree._Element:
     is_incoming = entry.code == _RECEIVED
     party = E("Dbtr" if is_incoming else "Cdtr", E.Pty(E.Nm(entry.party)))
     details = E.TxDtls(

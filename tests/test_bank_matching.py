@@ -134,7 +134,9 @@ async def test_unrelated_lines_by_hand_and_by_rule(compared):
     rule = (await site.json("bank", "rules", "add", "--text", "rent", *BY))["rule"]
     await site.json("bank", "unrelated", 3, 4, *BY)
     await assert_found(site, "short of")
-    assert len(await site.json("bank", "lines", "--state", "open", "--limit", 1)) <= 1
+    assert [
+        each["id"] for each in await site.json("bank", "lines", "--after", 2, "--limit", 1)
+    ] == [3]
     assert (await site.run("bank", "rules", "add", "--direction", "debit", *BY)).exit_code == 2
     assert (await site.run("bank", "unrelated", 1, 99, *BY)).exit_code == 2
     await site.json("bank", "rules", "remove", rule, "--by", "ada")

@@ -17,8 +17,8 @@ IN_MARCH, IN_APRIL = (("--from", f"2024-0{m}-01", "--to", f"2024-0{m}-30") for m
 @pytest.fixture
 async def shop(open_site):
     processor, site = await Processor.open(open_site, worker=False)
-    await processor.tell("captured", "p1", 1000, MARCH, reference="=SUM(A1)")
-    await processor.tell("captured", "p2", 250, APRIL)
+    await processor.tell("succeeded", "p1", 1000, MARCH, reference="=SUM(A1)")
+    await processor.tell("succeeded", "p2", 250, APRIL)
     await site.settle()
     return processor
 
@@ -58,7 +58,7 @@ async def test_a_closed_month_never_changes(shop):
     assert not (await site.json("close", "2024-03", "--dry-run"))["closed"]
     march = await site.json("close", "2024-03")
     assert (march["closed"], receivable(march["unsettled"])["balance"]) == (True, 1000)
-    await shop.tell("captured", "late", 7, MARCH)
+    await shop.tell("succeeded", "late", 7, MARCH)
     await site.settle()
     assert await site.json("close", "2024-03") == march
     as_closed = await site.json("ledger", "balances", "--as-of", "2024-03-31")
@@ -97,7 +97,8 @@ async def test_a_period_has_its_own_findings_and_totals(shop):
     assert totals == {"capture": (1000, 1000, None), "provider_payout": (1000, 1000, 1000)}
     april = await site.run("reconcile", *IN_APRIL)
     assert april.exit_code == 1
-    assert all(word in april.output for word in ("amount_mismatch", "bank_mismatch", "2.51"))
+    for word in ("fee_gross_net", "bank_mismatch", "2.51"):
+        assert word in april.output, april.output
     assert (await site.json("close", "2024-03"))["findings"] == []
     assert len((await site.json("close", "2024-04"))["findings"]) == 2
     assert (await site.run("reconcile", "--from", "2024-03-01")).exit_code == 2

@@ -107,7 +107,7 @@ class Fields:
 
 
 def _walk(element: Element, steps: dict[object, _Step], found: Found) -> None:
-    for child in element:
+    for child in element[:]:  # a list is much cheaper to make than an iterator
         if (step := steps.get(child.tag)) is None:
             continue
         if name := step.name:

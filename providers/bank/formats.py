@@ -69,6 +69,8 @@ class BankFile:
                 for each in self.statements
                 if not (each.opening and each.closing)
             ]
+        if self.format == "bank_csv" and self.rows and not self.statements[0].net:
+            found.append("no row has the mapping's `booked_mark`, so none moves money")
         accounts = {statement.account for statement in self.statements}
         found += [gap.detail for after, gap in continuity.breaks if after.account in accounts]
         left_out = [f"and {len(found) - MAX_PROBLEMS:,} more"] if found[MAX_PROBLEMS:] else []
@@ -122,7 +124,7 @@ def _open_export(path: Path, options: ReadOptions, mapping: "CsvMapping") -> Ban
 
 def inspect_bank_file(file: BankFile) -> dict[str, Any]:
     """Say what it is, and total its booked entries in minor units."""
-    statuses = []
+    statuses: list[dict[str, Any]] = []
     for item in file.read():
         if isinstance(item, PaymentStatus) and len(statuses) < _LISTED:
             statuses.append(structs.asdict(item))
