@@ -65,28 +65,32 @@ _NAMING = f"""
     WHERE EXISTS (SELECT FROM expected) ORDER BY w.id, is_exact DESC, e.n"""
 
 _FITTING = f"""
-    SELECT l.id AS line_id, e.n, way.is_forward,
+    WITH wanted AS MATERIALIZED (  -- or else the join may be planned on the currency alone
+        SELECT *, true AS is_forward, amount AS due FROM expected WHERE NOT is_shown
+        UNION ALL SELECT *, false, -amount FROM expected WHERE is_shown AND NOT is_undone
+    )
+    SELECT l.id AS line_id, e.n, e.is_forward,
            count(*) OVER (PARTITION BY l.id) = 1
-               AND count(*) OVER (PARTITION BY e.n, way.is_forward) = 1 AS is_unique
-    FROM expected e CROSS JOIN (VALUES (true, 1), (false, -1)) AS way (is_forward, sign)
-    JOIN bank_lines l ON (l.currency, l.amount) = (e.currency, e.amount * way.sign)
+               AND count(*) OVER (PARTITION BY e.n, e.is_forward) = 1 AS is_unique
+    FROM wanted e JOIN bank_lines l ON (l.currency, l.amount) = (e.currency, e.due)
     WHERE l.payout IS NULL AND l.decided_by IS NULL AND ({RULE}) IS NULL
       AND NOT EXISTS (SELECT FROM naming WHERE line_id = l.id)
-      AND NOT EXISTS (SELECT FROM naming x WHERE (x.n, x.is_forward) = (e.n, way.is_forward))
+      AND NOT EXISTS (SELECT FROM naming x WHERE (x.n, x.is_forward) = (e.n, e.is_forward))
       -- Our payouts go out with their id, so a line that bears another is not one of them.
       AND (e.payout_id IS NULL OR {_bare("e.payout")} ^@ {_bare("l.reference")})
       AND l.booked_on >= e.at::date - 1
-      AND CASE WHEN way.is_forward
-          THEN NOT e.is_shown AND NOT l.is_return AND e.state NOT IN ('pending', 'failed')
+      AND CASE WHEN e.is_forward
+          THEN NOT l.is_return AND e.state NOT IN ('pending', 'failed')
                AND l.booked_on <= e.at::date + {_DAYS_TO_ARRIVE}
-          ELSE e.is_shown AND NOT e.is_undone AND (l.is_return OR e.state = 'failed')
+          ELSE (l.is_return OR e.state = 'failed')
                AND l.booked_on <= e.at::date + {_DAYS_TO_RETURN} END"""
 
 
 async def compare(db: Db) -> datetime:
     """Set the two sides against each other, for the queries below. Returns when it did."""
+    # Lines that were just imported have no statistics, and a loop over them would be quadratic.
     await db.execute(
-        f"""SET LOCAL work_mem = '128MB';
+        f"""SET LOCAL work_mem = '128MB'; SET LOCAL enable_nestloop = off;
             CREATE TEMP TABLE expected ON COMMIT DROP AS
                 SELECT row_number() OVER () AS n, * FROM ({_PAYOUTS}) p;
             ANALYZE expected;
