@@ -8,7 +8,7 @@ from typing import Any
 from db import audit, gate, payment
 from db.pool import Db
 from domain.errors import BadInputError
-from domain.gate import EXPLANATIONS, Override, Refusal, Standing, payout_refusal, read_override
+from domain.gate import EXPLANATIONS, Override, Refusal, read_override
 from settings.model import Policy
 
 _LONGEST_RECORDED_REQUEST = 4000
@@ -33,15 +33,14 @@ async def check_payout(db: Db, policy: Policy, name: str, connection: str | None
     """Call it in the transaction that commits the money: it locks the payment's merchant."""
     payments = await payment.find(db, name, connection)
     if not payments:
-        held = bool(await gate.holding_connections(db, name.replace("\0", "")))
-        unknown = Standing(known=False, held=held, proven=False, fresh=False, all_stopped=False)
-        return Answer(None, None, payout_refusal(unknown))
+        held = await gate.holding_connections(db, name.replace("\0", ""))
+        return Answer(None, None, Refusal.HELD if held else Refusal.UNKNOWN)
     for found in payments:  # where two connections use the name, both must pass
         ref = found["provider_ref"]
-        standing = await gate.standing(
+        refusal = await gate.refusal(
             db, found["connection"], ref, policy.proof_valid_for, policy.stop_payouts_above
         )
-        if refusal := payout_refusal(standing):
+        if refusal:
             break
     return Answer(ref, found["merchant"], refusal)
 

@@ -36,9 +36,9 @@ async def lock_payout(db: Db, payout_id: int) -> Payout:
 
 async def move(db: Db, payout: Payout, state: PayoutState, reason: str | None = None) -> None:
     """Any news of a payout also ends the leave to send it."""
-    is_news = state != payout.state
-    payout.state, payout.to_send = state, False
-    payout.reason = reason[:_LONGEST_REASON].replace("\0", "") if reason else None
+    reason = reason[:_LONGEST_REASON].replace("\0", "") if reason else None
+    is_news = (state, reason) != (payout.state, payout.reason)
+    payout.state, payout.reason, payout.to_send = state, reason, False
     await payout_db.save(db, payout)
     if is_news:
         told = ("id", "end_to_end_id", "amount", "currency", "state", "reason")
@@ -85,18 +85,31 @@ async def booked_debit(db: Db, payout_id: int, booked_on: date) -> None:
         return
     journals = []
     if payout.state == PayoutState.FAILED:
-        batch = await lock_batch(db, payout.settlement_id)
-        payout.surplus = batch.state == BatchState.INSTRUCTED or batch.net != payout.owed
-        if not payout.surplus:
-            await settlement.set_state(db, batch, BatchState.INSTRUCTED)
+        payout.surplus = not await _reinstate(db, payout)
         journals = instructing(payout, booked_on)
     payout.paid_on = booked_on
     await move(db, payout, PayoutState.PAID)
     await ledger.post(db, [*journals, debiting(payout, booked_on)])
 
 
+async def _reinstate(db: Db, payout: Payout) -> bool:
+    """Let a failed payout stand for its batch again, unless the batch has changed or been paid."""
+    latest = await lock_payout(db, await payout_db.latest_of(db, payout.settlement_id) or payout.id)
+    if latest.state == PayoutState.PENDING:
+        await fail(db, latest, f"voided: payout {payout.id} was paid after all")
+    batch = await lock_batch(db, payout.settlement_id)
+    if batch.state == BatchState.INSTRUCTED:
+        return False
+    if batch.net == payout.owed:
+        await settlement.set_state(db, batch, BatchState.INSTRUCTED)
+    elif batch.net:
+        why = f"payout {payout.id}, of another amount, was paid after all"
+        await settlement.set_state(db, batch, BatchState.NEEDS_RELEASE, why)
+    return batch.net == payout.owed
+
+
 async def returned(db: Db, payout_id: int, booked_on: date) -> None:
-    """The money is back in our account. It must have left, even if that statement is yet to come."""
+    """The money is back in our account. It must have left, whether or not we saw it go."""
     await booked_debit(db, payout_id, booked_on)
     payout = await lock_payout(db, payout_id)
     if payout.returned_on is None:

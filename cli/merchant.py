@@ -10,14 +10,31 @@ from activities.merchant import save
 from cli.files import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
+from cli.payout import approver_option, seconded, standing_of
 from cli.running import actor, database, runs
 from db import merchant
+from domain.bank import BankAccount
 from domain.errors import BadInputError
 from domain.merchant_fields import FIELDS
 from providers.files.options import ReadOptions
 
+_BANK_ACCOUNT = {
+    "holder": "Bank account: the name on it. By default, the merchant's.",
+    "iban": "Bank account: its IBAN.",
+    "number": "Bank account: its number, where it has no IBAN.",
+    "clearing_system": "Bank account: such as USABA or GBDSC.",
+    "clearing_code": "Bank account: its bank's routing number or sort code.",
+    "bic": "Bank account: its bank's BIC.",
+    "town": "Bank account: the holder's town.",
+    "country": "Bank account: the holder's country, such as DE.",
+}
+
 
 def _fields(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = approver_option(command)
+    for name, description in reversed(_BANK_ACCOUNT.items()):
+        flag = f"--bank-{name.replace('_', '-')}"
+        command = click.option(flag, help=description)(command)
     for name, (_, description) in reversed(FIELDS.items()):
         flag = f"--{name.replace('_', '-')}"
         command = click.option(flag, multiple=True, help=description)(command)
@@ -25,10 +42,21 @@ def _fields(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 async def _save_one(merchant_id: str, given: dict[str, Any], *, exists: bool) -> None:
-    typed = {name: " ".join(values) for name, values in given.items() if values}
+    typed = {name: " ".join(given[name]) for name in FIELDS if given[name]}
+    account = {name: text for name in _BANK_ACCOUNT if (text := given[f"bank_{name}"])}
+    if given["approver"] is not None and not account:
+        raise click.UsageError("--approver goes with a bank account")
+    notes = []
     async with database() as db:
         saved = await save(db, actor(), merchant_id, typed, exists=exists)
-    await print_result(saved, f"Saved the merchant {merchant_id}.")
+        if account:
+            from activities.payout_approvals import ask_for_account
+
+            details = BankAccount(**{"holder": saved["name"], **account})
+            request = await ask_for_account(db, merchant_id, details, actor())
+            saved["bank_account"] = await seconded(db, request, given["approver"])
+            notes.append(standing_of(saved["bank_account"]))
+    await print_result(saved, f"Saved the merchant {merchant_id}.", notes)
 
 
 @click.group()

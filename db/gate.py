@@ -7,41 +7,116 @@ from typing import Any
 from asyncpg import Record
 
 from db.pool import Db, stream
-from domain.gate import Override, Standing
+from domain.gate import Override, Refusal
+
+# Of a connection `c`, where $1 is how long proof lasts.
+IS_FRESH = "coalesce(c.complete_run_at > statement_timestamp() - $1::interval, false)"
+_HAS_SETTLEMENT = "'B' = ANY(c.checked_sources)"
+_OWN = "(provider_ref, connection) = (p.ref, p.connection)"
+_IS_PROVEN = f"""
+    p.captured > 0 AND p.credited_epoch < c.checked_epoch
+    AND (NOT p.troubled OR p.epoch < c.checked_epoch) AND {_HAS_SETTLEMENT} AND (
+        NOT EXISTS (
+            SELECT FROM watched WHERE (ref, connection) = (p.ref, p.connection) AND NOT settled
+        )
+        -- A person who answers for its being unsettled stands in for the report.
+        OR EXISTS (SELECT FROM findings WHERE {_OWN} AND kind = 'unsettled_past_sla'
+                      AND (state = 'resolved' OR state = 'open' AND holds))
+    )"""
+# What a payment has had in batches whose payouts have gone to the bank.
+_PAID_OUT = """
+    SELECT sum(part.amount) FROM (
+        SELECT s.id, -e.amount AS amount FROM entries e JOIN settlements s
+            ON s.account_id = e.account_id AND e.seq > s.from_seq AND e.seq <= s.to_seq
+        WHERE e.payment_id = p.id
+        UNION ALL SELECT settlement_id, amount FROM settlement_lines WHERE payment_id = p.id
+    ) part WHERE EXISTS (
+        SELECT FROM payouts WHERE settlement_id = part.id
+           AND state IN ('sent', 'sent_unknown', 'paid')
+    )"""
+_MODE = f"""
+    SELECT CASE WHEN ({_PAID_OUT}) > 0 THEN 'too_late'
+                WHEN m.paid_by = 'us' AND p.provider_pays IS NOT TRUE THEN 'enforced'
+                ELSE 'advisory' END
+    FROM (SELECT) one LEFT JOIN merchants m ON m.id = h.merchant
+    LEFT JOIN payments p ON (p.ref, p.connection) = (h.provider_ref, h.connection)"""
 
 
-async def standing(
+def with_refusals(asked: str) -> str:
+    """The gate check: each row of `asked`, with why the money of its `payment_id` may not leave.
+
+    A payout needs proof, not just silence. $1 is how long proof lasts, and $2 is `all_stopped`.
+    Lock the payments' merchant first, so that no hold can land unseen meanwhile.
+    """
+    return f"""
+        SELECT asked.*, CASE
+            WHEN p.id IS NULL THEN '{Refusal.UNKNOWN}'
+            WHEN EXISTS (SELECT FROM holds WHERE {_OWN} AND overridden_until IS NULL)
+                THEN '{Refusal.HELD}'
+            WHEN $2 THEN '{Refusal.ALL_STOPPED}'
+            WHEN NOT ({_IS_PROVEN}) THEN '{Refusal.NOT_PROVEN}'
+            WHEN NOT {IS_FRESH} THEN '{Refusal.STALE}'
+        END AS refusal
+        FROM {asked} asked LEFT JOIN payments p ON p.id = asked.payment_id
+        LEFT JOIN connections c ON c.name = p.connection"""
+
+
+async def refusal(
     db: Db, connection: str, ref: str, proof_valid_for: timedelta, stop_above: int | None
-) -> Standing:
-    """Locks the merchant until the transaction ends, so no hold can land unseen meanwhile."""
-    await db.execute(
-        """SELECT FROM merchants WHERE id = (
-               SELECT merchant FROM payments WHERE ref = $2 AND connection = $1
-           ) FOR SHARE""",
+) -> Refusal | None:
+    """Of one payment. Locks its merchant until the transaction ends."""
+    payment_id = await db.fetchval(
+        """SELECT p.id FROM payments p JOIN merchants m ON m.id = p.merchant
+           WHERE ref = $2 AND connection = $1 FOR SHARE OF m""",
         connection,
         ref,
     )
     (row,) = await db.fetch(
-        """WITH own AS (SELECT * FROM holds WHERE provider_ref = $2 AND connection = $1)
-           SELECT p.id IS NOT NULL AS known,
-               EXISTS (SELECT FROM own WHERE overridden_until IS NULL) AS held,
-               coalesce(p.captured > 0 AND p.credited_epoch < c.checked_epoch
-                   AND (NOT p.troubled OR p.epoch < c.checked_epoch)
-                   AND 'B' = ANY(c.checked_sources) AND (
-                       NOT EXISTS (SELECT FROM watched WHERE ref = $2 AND connection = $1 AND NOT settled)
-                       -- A person who answers for its being unsettled stands in for the report.
-                       OR EXISTS (SELECT FROM findings WHERE provider_ref = $2 AND connection = $1
-                                  AND kind = 'unsettled_past_sla' AND state = 'resolved')
-                       OR EXISTS (SELECT FROM own WHERE kind = 'unsettled_past_sla')
-                   ), false) AS proven,
-               coalesce(c.complete_run_at > statement_timestamp() - $3::interval, false) AS fresh
-           FROM connections c LEFT JOIN payments p ON p.connection = c.name AND p.ref = $2
-           WHERE c.name = $1""",
-        connection,
-        ref,
+        with_refusals("(SELECT $3::bigint AS payment_id)"),
         proof_valid_for,
+        await all_stopped(db, stop_above),
+        payment_id,
     )
-    return Standing(**row, all_stopped=await all_stopped(db, stop_above))
+    return Refusal(row["refusal"]) if row["refusal"] else None
+
+
+async def gather_doubtful(
+    db: Db, merchant: str, proof_valid_for: timedelta, *, is_all_stopped: bool
+) -> None:
+    """Fill the temporary table `doubtful` with each payment of a merchant that the gate may refuse.
+
+    They are few, unless a whole connection is in doubt. One that was never captured is left out,
+    since it can be owed nothing, unless it began before the books.
+    """
+    await db.execute(
+        """DROP TABLE IF EXISTS pg_temp.doubtful;
+           CREATE TEMP TABLE doubtful (payment_id bigint) ON COMMIT DROP"""
+    )
+    # Epochs are read first: a run that ends meanwhile moves payments from them into `watched`.
+    for connection, unchecked_from in await db.fetch(
+        f"""SELECT name, CASE WHEN {IS_FRESH} AND {_HAS_SETTLEMENT} AND NOT $2
+                              THEN checked_epoch ELSE 0 END FROM connections c""",
+        proof_valid_for,
+        is_all_stopped,
+    ):
+        await db.execute(
+            """INSERT INTO doubtful SELECT id FROM payments
+               WHERE merchant = $1 AND connection = $2 AND epoch >= $3""",
+            merchant,
+            connection,
+            unchecked_from,
+        )
+    await db.execute(
+        """INSERT INTO doubtful SELECT id FROM (
+               SELECT ref, connection FROM watched WHERE NOT settled
+               UNION SELECT provider_ref, connection FROM holds
+           ) named, LATERAL (
+               SELECT id, merchant FROM payments
+               WHERE (ref, connection) = (named.ref, named.connection) OFFSET 0
+           ) p WHERE merchant = $1
+           UNION ALL SELECT id FROM payments WHERE merchant = $1 AND status = 'pre_opening'""",
+        merchant,
+    )
 
 
 async def all_stopped(db: Db, stop_above: int | None) -> bool:
@@ -59,15 +134,15 @@ def holds(
 ) -> AsyncIterator[dict[str, Any]]:
     return stream(
         db,
-        """SELECT provider_ref, bool_or(overridden_until IS NULL) AS blocked, connection, merchant,
-                  CASE (SELECT paid_by FROM merchants WHERE id = h.merchant)
-                      WHEN 'us' THEN 'enforced' ELSE 'advisory' END AS mode,
+        f"""SELECT provider_ref, bool_or(overridden_until IS NULL) AS blocked, connection, merchant,
+                  ({_MODE}) AS mode,
                   array_agg(kind ORDER BY kind) AS findings, min(first_seen) AS since,
                   CASE WHEN bool_and(overridden_until IS NOT NULL)
                        THEN min(overridden_until) END AS overridden_until
            FROM holds h
            WHERE ($1::text IS NULL OR provider_ref = $1) AND ($2::text IS NULL OR provider_ref > $2)
-           GROUP BY provider_ref, connection, merchant ORDER BY provider_ref, connection LIMIT $3""",
+           GROUP BY provider_ref, connection, merchant
+           ORDER BY provider_ref, connection LIMIT $3""",
         ref,
         after,
         limit,

@@ -42,7 +42,8 @@ async def set_settled_through(db: Db, merchant: str, day: date) -> None:
 
 async def merchants_to_look_at(db: Db, limit: int) -> list[Record]:
     return await db.fetch(
-        """SELECT id, timezone, cutoff FROM merchants LEFT JOIN settlement_days ON merchant = id
+        """SELECT id, timezone, cutoff, paid_from
+           FROM merchants LEFT JOIN settlement_days ON merchant = id
            WHERE paid_by = 'us' AND (look_at IS NULL OR look_at <= now())
            ORDER BY look_at LIMIT $1""",
         limit,
@@ -152,7 +153,8 @@ async def wake_waiting(db: Db, merchant: str | None = None) -> None:
     """What they waited for may have come. One that is locked is being looked at already."""
     await db.execute(
         """UPDATE settlements SET workflow_due_at = now() WHERE id IN (
-               SELECT id FROM settlements WHERE state = 'due' AND ($1::text IS NULL OR merchant = $1)
+               SELECT id FROM settlements
+               WHERE state = 'due' AND ($1::text IS NULL OR merchant = $1)
                FOR NO KEY UPDATE SKIP LOCKED
            )""",
         merchant,

@@ -1,4 +1,4 @@
-"""The gate's policy: when money may leave, and what makes a break-glass override valid."""
+"""Why the gate refuses a payout, and what makes a break-glass override valid."""
 
 import re
 from dataclasses import dataclass
@@ -29,27 +29,6 @@ EXPLANATIONS = {
     Refusal.NOT_PROVEN: "No run has yet found this payment's captures in a settlement report.",
     Refusal.STALE: "Its connection has had no complete reconciliation recently enough.",
 }
-
-
-@dataclass(frozen=True)
-class Standing:
-    known: bool
-    held: bool  # by a finding that no live override covers
-    proven: bool
-    fresh: bool
-    all_stopped: bool
-
-
-def payout_refusal(standing: Standing) -> Refusal | None:
-    """A payout needs proof, not just silence."""
-    checks = (
-        (standing.held, Refusal.HELD),
-        (not standing.known, Refusal.UNKNOWN),
-        (standing.all_stopped, Refusal.ALL_STOPPED),
-        (not standing.proven, Refusal.NOT_PROVEN),
-        (not standing.fresh, Refusal.STALE),
-    )
-    return next((refusal for failed, refusal in checks if failed), None)
 
 
 def parse_duration(text: str) -> timedelta:

@@ -57,7 +57,7 @@ class Clock(Struct, frozen=True):
     cutoff: time
 
     def end_of(self, day: date) -> datetime:
-        """A cutoff that the clocks skip falls just after the gap; one they repeat, the first time."""
+        """A cutoff that the clocks skip falls after the gap; one they repeat, the first time."""
         on = day + ONE_DAY if self.cutoff == time() else day
         return datetime.combine(on, self.cutoff, ZoneInfo(self.timezone)).astimezone(UTC)
 

@@ -15,7 +15,7 @@ class Settlement(Section):
     alert_after_waiting: Duration = timedelta(days=1)
 
 
-class OwnAccount(Section):
+class AccountDetails(Section):
     holder: str
     iban: str | None = None
     number: str | None = None
@@ -29,7 +29,7 @@ class OwnAccount(Section):
 class Bank(Section):
     outgoing: Path
     incoming: Path
-    accounts: dict[Currency, OwnAccount] = {}  # that payouts in each currency are made from
+    accounts: dict[Currency, AccountDetails] = {}  # that payouts in each currency are made from
 
     @field_validator("outgoing", "incoming")
     @classmethod

@@ -1,0 +1,181 @@
+"""Instruct a batch's payout and hand it to the bank, asking the gate before each."""
+
+import asyncio
+import os
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from activities.payout import fail, lock_batch, lock_payout, move
+from activities.runtime import Runtime
+from activities.settlement import carry
+from db import ledger, rates, settlement, settlement_lines
+from db import merchant as merchant_db
+from db import payout as payout_db
+from db.pool import Db
+from domain.bank import Transfer
+from domain.errors import BadInputError, UnreachableError
+from domain.gate import EXPLANATIONS, Refusal
+from domain.payout import Payout, PayoutState, instructing
+from domain.rates import converted
+from domain.settlement import Adjustment, Batch, BatchState
+from providers.bank import pain001
+from providers.bank.folders import Folders
+from settings.model import Policy, Settings
+
+# A new rate or account wakes a waiting batch at once. This is for changes to the settings.
+_WAIT = timedelta(minutes=15)
+_INTERRUPTED = "sending was interrupted, and the file is not in the bank's folder"
+
+
+async def gate_objection(db: Db, policy: Policy, batch: Batch) -> str | None:
+    """Why the batch may not be paid as it stands. Its merchant must be locked."""
+    refused = await settlement_lines.ask_gate(
+        db, batch, policy.proof_valid_for, policy.stop_payouts_above, may_release=False
+    )
+    if refused is None:
+        return None
+    why = EXPLANATIONS[Refusal(refused["refusal"])]
+    return f"the gate refuses {refused['ref'] or 'one of its payments'}. {why}"
+
+
+async def sending_objection(db: Db, policy: Policy, payout: Payout) -> str | None:
+    account = await payout_db.account_of(db, payout.merchant)
+    if account is None or account[1] != payout.approval_id:
+        return "the merchant's bank account has changed"
+    return await gate_objection(db, policy, await lock_batch(db, payout.settlement_id))
+
+
+async def instruct(db: Db, settings: Settings, settlement_id: int) -> int | None:
+    """Returns the payout to send, if there is one. Needs a transaction."""
+    batch = await lock_batch(db, settlement_id)
+    if batch.state == BatchState.INSTRUCTED:
+        return await payout_db.latest_of(db, settlement_id)
+    if batch.state == BatchState.DUE:
+        if await gate_objection(db, settings.policy, batch):
+            await settlement_lines.follow_gate(db, batch)
+        await carry(db, batch)
+        try:
+            if payout_id := await _issue(db, settings, batch):
+                return payout_id
+        except BadInputError as error:
+            await settlement.set_state(db, batch, BatchState.DUE, str(error))
+            await settlement.set_workflow_due(db, batch.id, _WAIT)
+            return None
+        await settlement.set_state(db, batch, BatchState.NOTHING_DUE)
+    await settlement.set_workflow_due(db, batch.id, None)
+    return None
+
+
+async def _issue(db: Db, settings: Settings, batch: Batch) -> int | None:
+    """Raises BadInputError, before it writes anything, to say what the batch must wait for."""
+    if not batch.net:
+        return None
+    merchant = await merchant_db.lock(db, batch.merchant)
+    currency = (merchant and merchant.payout_currency) or batch.currency
+    amount, rate = batch.net, None
+    if currency != batch.currency:
+        if (rate := await rates.rate_on(db, batch.day, batch.currency, currency)) is None:
+            raise BadInputError(f"there is no {batch.currency} to {currency} rate for {batch.day}")
+        if not (amount := converted(batch.net, batch.currency, currency, rate)):
+            await settlement_lines.add(db, batch, Adjustment.CARRIED_FORWARD, -batch.net)
+            return None
+    if settings.bank is None or (debtor := settings.bank.debtor(currency)) is None:
+        raise BadInputError(f"the settings have no bank.accounts.{currency}")
+    if (account := await payout_db.account_of(db, batch.merchant)) is None:
+        raise BadInputError("the merchant has no approved bank account")
+    now = datetime.now(UTC)
+    payout = Payout(
+        end_to_end_id=uuid.uuid4().hex.upper(),
+        settlement_id=batch.id,
+        merchant=batch.merchant,
+        amount=amount,
+        currency=currency,
+        owed=batch.net,
+        owed_currency=batch.currency,
+        rate=rate,
+        approval_id=account[1],
+    )
+    transfer = Transfer(
+        id=payout.end_to_end_id,
+        created_at=now,
+        execute_on=now.date(),
+        currency=currency,
+        amount=amount,
+        debtor=debtor,
+        creditor=account[0],
+        remittance=f"Settlement {batch.id} of {batch.day} for {batch.merchant}",
+    )
+    await payout_db.add(db, payout, pain001.instruction(transfer))
+    await settlement.set_state(db, batch, BatchState.INSTRUCTED)
+    await ledger.post(db, instructing(payout, now.date()))
+    return payout.id
+
+
+async def send(runtime: Runtime, payout_id: int) -> bool:
+    """Returns whether it was voided instead, so that its batch is to be instructed again.
+
+    The attempt is committed before the file is written. So if this is cut short, the payout is
+    `sent_unknown`, and no later call writes the file: the bank's client may have taken it.
+    """
+    settings = runtime.settings
+    if settings.bank is None:
+        raise UnreachableError("no bank is configured")
+    folders = Folders(settings.bank.outgoing, settings.bank.incoming)
+    # Found out after the attempt is on record, this would make the outcome needlessly unknown.
+    if not await asyncio.to_thread(os.access, folders.outgoing, os.W_OK | os.X_OK):
+        raise UnreachableError(f"the bank's folder {folders.outgoing} cannot be written to")
+    async with runtime.pool.acquire() as db:
+        async with db.transaction():
+            attempt = await _begin_attempt(db, folders, payout_id)
+        if attempt is None:
+            return False
+        async with db.transaction():
+            return await _hand_over(db, settings.policy, folders, payout_id, attempt)
+
+
+async def _begin_attempt(db: Db, folders: Folders, payout_id: int) -> int | None:
+    payout = await lock_payout(db, payout_id)
+    if payout.to_send:
+        payout.sends += 1
+        # No news for the merchant: every payout passes through this state for a moment.
+        payout.state, payout.reason, payout.to_send = PayoutState.SENT_UNKNOWN, None, False
+        await payout_db.save(db, payout)
+        return payout.sends
+    if payout.state == PayoutState.SENT_UNKNOWN and payout.reason is None:
+        if await asyncio.to_thread(folders.is_waiting, payout.end_to_end_id):
+            await move(db, payout, PayoutState.SENT)
+        else:
+            await move(db, payout, PayoutState.SENT_UNKNOWN, _INTERRUPTED)
+    await _rest(db, payout)
+    return None
+
+
+async def _hand_over(
+    db: Db, policy: Policy, folders: Folders, payout_id: int, attempt: int
+) -> bool:
+    """The merchant stays locked until the file is written, so a hold is either seen or too late."""
+    payout = await lock_payout(db, payout_id)
+    if (payout.state, payout.sends) != (PayoutState.SENT_UNKNOWN, attempt):
+        return False
+    objection = await sending_objection(db, policy, payout)
+    if objection is None:
+        content = await payout_db.instruction_of(db, payout_id)
+        await asyncio.to_thread(folders.send, payout.end_to_end_id, content)
+        await move(db, payout, PayoutState.SENT)
+    else:
+        payout.sends -= 1
+        if not payout.sends:
+            await fail(db, payout, f"voided: {objection}")
+            batch = await lock_batch(db, payout.settlement_id)
+            await settlement.set_state(db, batch, BatchState.DUE)
+            return True
+        await move(db, payout, PayoutState.SENT_UNKNOWN, f"it was not sent again: {objection}")
+    await _rest(db, payout)
+    return False
+
+
+async def _rest(db: Db, payout: Payout) -> None:
+    """Unless the batch has been released again meanwhile, the rest is up to the bank."""
+    batch = await lock_batch(db, payout.settlement_id)
+    if batch.state != BatchState.DUE and await payout_db.latest_of(db, batch.id) == payout.id:
+        await settlement.set_workflow_due(db, batch.id, None)

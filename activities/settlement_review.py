@@ -1,0 +1,47 @@
+"""Raise findings for what keeps merchants from being paid, and close them once it is gone."""
+
+from activities import alerts
+from db import findings, settlement_reports
+from db.pool import Db
+from domain.findings import Difference, FindingKind, Grading, Seen, finding
+from domain.money import shown
+from domain.settlement import SETTLEMENT
+from settings.model import Settings
+
+
+async def review(db: Db, settings: Settings) -> None:
+    """Needs a transaction."""
+    began = await settlement_reports.begin_review(db)
+    seen = await _troubles(db, settings)
+    await findings.begin_staging(db)
+    await findings.stage(db, seen)
+    await findings.commit_staged(db, SETTLEMENT, may_release=True, as_of=began)
+    if seen:
+        await alerts.queue_new(db, settings.alerts, None)
+
+
+async def _troubles(db: Db, settings: Settings) -> list[Seen]:
+    policy, limits = settings.policy, settings.settlement
+    grading = Grading(policy.severities, policy.materiality)
+    seen = []
+
+    def note(subject: str, merchant: str | None, difference: Difference) -> None:
+        seen.append(finding(subject, [difference], grading)._replace(merchant=merchant))
+
+    for name in await settlement_reports.stale_connections(db, policy.proof_valid_for):
+        detail = f"money is withheld from merchants: {name} has had no recent complete run"
+        note(f"stale:{name}", None, Difference(FindingKind.STUCK, detail))
+    for merchant, currency, debt in await settlement_reports.debts(db):
+        if debt > limits.alert_above_debt.get(currency, 0):
+            detail = f"{merchant} owes {shown(debt, currency)} {currency}, which is carried forward"
+            owing = Difference(FindingKind.NEGATIVE_BALANCE, detail, currency, -debt)
+            note(f"debt:{merchant}:{currency}", merchant, owing)
+    for row in await settlement_reports.stuck(db, limits.alert_after_waiting):
+        detail = f"settlement {row['id']}, of {row['day']} for {row['merchant']}: {row['why']}"
+        unpaid = Difference(FindingKind.STUCK, detail, row["currency"], row["net"])
+        note(f"settlement:{row['id']}", row["merchant"], unpaid)
+    for payout_id, merchant, currency, amount in await settlement_reports.surplus_payouts(db):
+        detail = f"the bank paid payout {payout_id} after it had failed; later batches recover it"
+        surplus = Difference(FindingKind.BANK_MISMATCH, detail, currency, 0, amount)
+        note(f"payout:{payout_id}", merchant, surplus)
+    return seen

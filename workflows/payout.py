@@ -1,0 +1,52 @@
+"""Pay one batch, and take in what the bank sends back."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+with workflow.unsafe.imports_passed_through():
+    from activities.settlement_steps import SettlementSteps
+    from activities.steps import HEARTBEAT_TIMEOUT
+
+_LONG = timedelta(hours=1)
+_UNTIL_IT_CAN_BE_REACHED = RetryPolicy(maximum_interval=timedelta(minutes=1))
+_INSTRUCTIONS_IN_A_RUN = 10  # the dispatcher starts another if the batch is still unpaid
+
+
+@workflow.defn(name="Payout")
+class PayoutWorkflow:
+    @workflow.run
+    async def run(self, settlement_id: int) -> None:
+        """Ends once the file is with the bank, or the batch has to wait."""
+        for _ in range(_INSTRUCTIONS_IN_A_RUN):
+            payout_id = await workflow.execute_activity_method(
+                SettlementSteps.instruct,
+                settlement_id,
+                start_to_close_timeout=_LONG,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT,
+                retry_policy=_UNTIL_IT_CAN_BE_REACHED,
+            )
+            if payout_id is None:
+                return
+            was_voided = await workflow.execute_activity_method(
+                SettlementSteps.send,
+                payout_id,
+                start_to_close_timeout=_LONG,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT,
+                retry_policy=_UNTIL_IT_CAN_BE_REACHED,
+            )
+            if not was_voided:
+                return
+
+
+@workflow.defn(name="BankFolder")
+class BankFolderWorkflow:
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.execute_activity_method(
+            SettlementSteps.read_bank_folder,
+            start_to_close_timeout=_LONG,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            retry_policy=_UNTIL_IT_CAN_BE_REACHED,
+        )
