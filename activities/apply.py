@@ -16,6 +16,7 @@ from activities.runtime import Connected
 from db import connection as connection_db
 from db import delivery, errand, ledger, merchant, outbox, payment, reports
 from db.delivery import Arrival, Outcome
+from db import report_merging
 from db.pool import Db
 from domain.booking import Booking
 from domain.dating import settle_dates
@@ -119,7 +120,7 @@ async def _take_effect(
     journals, booking = [], None
     if rows := [row for meaning in meanings.values() for row in meaning.rows]:
         await reports.lock(db, name)
-        journals = books.journals_for(name, await reports.merge_told(db, name, rows), "events")
+        journals = books.journals_for(name, await report_merging.merge_told(db, name, rows), "events")
     notices = {id_: meaning.notice for id_, meaning in meanings.items() if meaning.notice}
     concerned = None
     if notices or any(meaning.mention for meaning in meanings.values()):

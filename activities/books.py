@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from db import connection as connection_db
-from db import ledger, merchant, reports
+from db import ledger, merchant, report_merging, reports
 from db.pool import Db
 from domain.errors import BadInputError
 from domain.ledger import HOUSE, Journal, scope_of
@@ -17,7 +17,9 @@ from settings.model import Connection
 _JOURNALS_AT_ONCE = 5000
 
 
-def journals_for(connection: str, totals: Sequence[reports.Total], memo: str) -> list[Journal]:
+def journals_for(
+    connection: str, totals: Sequence[report_merging.Total], memo: str
+) -> list[Journal]:
     """One journal for each day, provider account and rate."""
     journals: dict[tuple[object, ...], Journal] = {}
     for total in totals:
@@ -28,7 +30,7 @@ def journals_for(connection: str, totals: Sequence[reports.Total], memo: str) ->
     return list(journals.values())
 
 
-def _conversion(total: reports.Total) -> str:
+def _conversion(total: report_merging.Total) -> str:
     """Where the source states no rate, the one that its two amounts imply."""
     rows = total.rows
     if rows.currency == rows.net_currency or not rows.amount:
@@ -38,7 +40,7 @@ def _conversion(total: reports.Total) -> str:
     return f", {rows.currency} to {rows.net_currency} at the rate {rate}"
 
 
-async def book(db: Db, connection: str, totals: Sequence[reports.Total], memo: str) -> None:
+async def book(db: Db, connection: str, totals: Sequence[report_merging.Total], memo: str) -> None:
     journals = journals_for(connection, totals, memo)
     for start in range(0, len(journals), _JOURNALS_AT_ONCE):
         await ledger.post(db, journals[start : start + _JOURNALS_AT_ONCE])
@@ -46,7 +48,7 @@ async def book(db: Db, connection: str, totals: Sequence[reports.Total], memo: s
 
 async def book_told(db: Db, connection: str, rows: Sequence[Row], memo: str) -> None:
     await reports.lock(db, connection)
-    await book(db, connection, await reports.merge_told(db, connection, rows), memo)
+    await book(db, connection, await report_merging.merge_told(db, connection, rows), memo)
 
 
 def told_row(
@@ -92,6 +94,6 @@ async def _move_opening_day(db: Db, name: str, opens: datetime | None) -> None:
     # The sums leave out rows from before the stored day, so there is none while they are taken.
     await connection_db.set_books_from(db, name, None)
     span = (opens, opened, 1) if earlier else (opened, opens, -1)
-    totals = await reports.totals_between(db, name, *span)
+    totals = await report_merging.totals_between(db, name, *span)
     await connection_db.set_books_from(db, name, opens)
     await book(db, name, totals, "books_from changed")

@@ -1,24 +1,22 @@
 """Load report files and lists into the rows of sources A and B, and book what they alone know."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pyarrow as pa
 from msgspec.structs import replace
-from pyarrow import csv
 
 from activities import books
 from activities.runtime import Connected, Runtime
+from activities.spool import spooled
 from db import audit, reports
+from db import report_merging as staging
 from db.pool import Db
 from domain.errors import BadInputError
 from domain.reports import Period, Source
 from providers.formats import ReadOptions, Report, open_report
-
-_NO_HEADER = csv.WriteOptions(include_header=False)
 
 
 @dataclass
@@ -48,23 +46,28 @@ async def import_files(
     planned = [
         (path, report, _owner(runtime, path, report, connection_name)) for path, report in opened
     ]
+    # The smaller source first: Postgres then has work while the larger one is being read.
+    planned.sort(key=lambda each: each[1].source is Source.PAYMENTS)
     results, to_book = [], []
-    async with runtime.pool.acquire() as db, db.transaction():
+    async with (
+        spooled([report for _, report, _ in planned], on_rows) as next_report,
+        runtime.pool.acquire() as db,
+        db.transaction(),
+    ):
         for name in sorted({connection.name for _, _, connection in planned}):
             await reports.lock(db, name)
         for path, report, connection in planned:
-            await reports.begin_staging(db)
-            await reports.stage_csv(db, _as_csv(report.batches(), on_rows))
+            await staging.begin(db)
+            await staging.add_csv(db, next_report())
             periods = _periods(path, report, stated_period)
             imported, totals = await _store(db, connection.name, path.name, report, periods)
-            await audit.write(
-                db, actor, "import", {**vars(imported), "problems": len(report.problems)}
-            )
-            results.append(imported)
+            said = {**vars(imported), "problems": len(report.problems)}
+            await audit.write(db, actor, "import", said)
+            results.append((paths.index(path), imported))
             to_book.append((connection.name, totals, f"import of {path.name}"))
         for name, totals, memo in to_book:
             await books.book(db, name, totals, memo)
-    return results
+    return [imported for _, imported in sorted(results, key=lambda each: each[0])]
 
 
 def _owner(runtime: Runtime, path: Path, report: Report, name: str | None) -> Connected:
@@ -85,25 +88,6 @@ def _owner(runtime: Runtime, path: Path, report: Report, name: str | None) -> Co
     return fitting[0]
 
 
-async def _as_csv(
-    batches: Iterator[pa.RecordBatch], on_rows: Callable[[int], None]
-) -> AsyncIterator[bytes]:
-    """Read in a thread, one batch ahead of what Postgres is taking in."""
-
-    def next_chunk() -> bytes | None:
-        if (batch := next(batches, None)) is None:
-            return None
-        sink = pa.BufferOutputStream()
-        csv.write_csv(batch, sink, _NO_HEADER)
-        on_rows(batch.num_rows)
-        return sink.getvalue().to_pybytes()
-
-    ahead = asyncio.create_task(asyncio.to_thread(next_chunk))
-    while (chunk := await ahead) is not None:
-        ahead = asyncio.create_task(asyncio.to_thread(next_chunk))
-        yield chunk
-
-
 def _periods(path: Path, report: Report, stated: tuple[datetime, datetime] | None) -> list[Period]:
     if stated:
         blank = [Period("", *stated)]
@@ -117,16 +101,16 @@ def _periods(path: Path, report: Report, stated: tuple[datetime, datetime] | Non
 
 async def _store(
     db: Db, connection: str, name: str, report: Report, periods: list[Period]
-) -> tuple[Imported, list[reports.Total]]:
+) -> tuple[Imported, list[staging.Total]]:
     source = report.source
     import_id = await reports.begin_import(db, connection, source, report.format, name)
-    merged = await reports.merge_staged(
+    merged = await staging.merge_staged(
         db, connection, source, import_id, unique_keys=report.unique_keys
     )
     await reports.add_periods(db, connection, source, periods)
     if source is Source.SETTLEMENT:
         whole_payouts = all(not period.complete for period in report.periods)
-        await reports.note_payout_gaps(db, connection, always_itemized=whole_payouts)
+        await staging.note_payout_gaps(db, connection, always_itemized=whole_payouts)
     counts = (report.rows, merged.new, merged.restated)
     return Imported(
         name, report.format, connection, source, *counts, report.problems

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from activities import books
 from activities.runtime import Connected, Runtime
-from db import ledger, merchant, payment, reconciliation, reports
+from db import ledger, merchant, payment, reconciliation, report_merging, reports
 from domain.reports import Period, Row, Source
 from providers.base import Lists
 
@@ -53,12 +53,12 @@ async def store_pages(
     """All of the pages or none: half a list would look like missing payments."""
     name = connection.name
     async with runtime.pool.acquire() as db, db.transaction():
-        await reports.begin_staging(db)
+        await report_merging.begin(db)
         async for rows in pages:
-            await reports.stage(db, rows)
+            await report_merging.add(db, rows)
         await reports.lock(db, name)
         import_id = await reports.begin_import(db, name, source, *named)
-        merged = await reports.merge_staged(db, name, source, import_id, unique_keys=True)
+        merged = await report_merging.merge_staged(db, name, source, import_id, unique_keys=True)
         await reports.add_periods(db, name, source, periods)
         await books.book(db, name, merged.totals, "the provider's balance transactions")
 

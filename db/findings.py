@@ -7,7 +7,7 @@ from typing import Any
 
 from asyncpg import Record
 
-from db.pool import Db, stream
+from db.pool import Db, planned_without, stream
 from domain.findings import Seen
 
 LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
@@ -76,6 +76,13 @@ async def commit_staged(
         """SELECT FROM merchants WHERE id IN (SELECT merchant FROM seen WHERE holds)
            ORDER BY id FOR NO KEY UPDATE"""
     )
+    async with planned_without(db, "nestloop"):
+        await _merge_seen(db, connection, as_of, may_release=may_release)
+
+
+async def _merge_seen(
+    db: Db, connection: str, as_of: datetime | None, *, may_release: bool
+) -> None:
     await _update_seen(db, connection, may_release=may_release)
     await _telling_gates(
         db,

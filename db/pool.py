@@ -95,6 +95,14 @@ async def session(url: str) -> AsyncIterator["asyncpg.Connection[Record]"]:
         db.terminate()
 
 
+@asynccontextmanager
+async def planned_without(db: Db, method: str) -> AsyncIterator[None]:
+    """For bulk work on tables that have outgrown their statistics. Needs a transaction."""
+    await db.execute(f"SET LOCAL enable_{method} = off")
+    yield
+    await db.execute(f"SET LOCAL enable_{method} = on")
+
+
 async def stream(db: Db, query: str, *arguments: object) -> AsyncIterator[dict[str, Any]]:
     """Every row of a query, a page at a time."""
     if db.is_in_transaction():

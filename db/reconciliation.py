@@ -7,7 +7,7 @@ from typing import Any
 from asyncpg import Record
 
 from db.ledger import EXPECTED, POSTED
-from db.pool import Db, count_of, pages, stream
+from db.pool import Db, count_of, pages, planned_without, stream
 from domain.coverage import Gap
 from domain.reports import Source
 
@@ -84,36 +84,45 @@ async def find_differing(
     """Fill the temporary table `differing`. Without `since_epoch`, every payment is compared."""
     await db.execute("SET LOCAL work_mem = '192MB'")
     of_ours = of_theirs = of_entries = "true"
+    avoided = "nestloop"
     if since_epoch is not None and await _gather_candidates(db, connection, since_epoch, imports):
-        wanted = "ANY(ARRAY(SELECT ref FROM candidates))"
+        wanted, avoided = "ANY(ARRAY(SELECT ref FROM candidates))", "seqscan"
         of_ours, of_theirs = f"ref = {wanted}", f"payment_ref = {wanted}"
-        of_entries = f"""payment_id = ANY(ARRAY(
-            SELECT id FROM payments WHERE connection = $1 AND {of_ours}
-        ))"""
+        of_entries = "payment_id = ANY(ARRAY(SELECT id FROM ours))"
     differs = "".join(f" OR {_DIFFERS[source]}" for source in sources)
-    await db.execute(
-        f"""CREATE TEMP TABLE differing ON COMMIT DROP AS
-            SELECT ref, ours.id IS NULL AS unknown FROM (
-                SELECT p.*, posted FROM payments p
-                LEFT JOIN ({POSTED} AND {of_entries} GROUP BY 1) e ON e.payment_id = p.id
-                WHERE connection = $1 AND {of_ours}
-            ) ours FULL JOIN ({_theirs(of_theirs)}) theirs USING (ref)
-            WHERE ours.id IS NULL OR troubled OR coalesce(posted, 0) <> {EXPECTED}
-               OR ours.currency <> theirs.currency OR theirs.currency <> other_currency {differs}
-            UNION SELECT ref, false FROM ({_TWINS}) twins""",
-        connection,
-        *(max_fee or (None, None)),
-    )
+    async with planned_without(db, avoided):
+        await db.execute(
+            f"""CREATE TEMP TABLE differing ON COMMIT DROP AS
+                WITH ours AS (
+                    SELECT id, ref, currency, status, troubled, authorized, captured, refunded,
+                           disputed, before_books
+                    FROM payments WHERE connection = $1 AND {of_ours}
+                )
+                SELECT ref, ours.id IS NULL AS unknown FROM ours
+                LEFT JOIN ({POSTED} AND {of_entries} GROUP BY 1) e ON e.payment_id = ours.id
+                FULL JOIN ({_theirs(of_theirs)}) theirs USING (ref)
+                WHERE ours.id IS NULL OR troubled OR coalesce(posted, 0) <> {EXPECTED}
+                   OR ours.currency <> theirs.currency OR theirs.currency <> other_currency
+                   {differs}""",
+            connection,
+            *(max_fee or (None, None)),
+        )
+    if await db.fetchval(f"SELECT EXISTS ({_SIBLINGS})", connection):
+        await db.execute(
+            f"""INSERT INTO differing SELECT ref, false FROM ({_TWINS}) twins
+                EXCEPT SELECT * FROM differing""",
+            connection,
+        )
 
 
+_SIBLINGS = """
+    SELECT other.name FROM connections own JOIN connections other USING (provider)
+    WHERE own.name = $1 AND other.name <> $1 AND provider <> 'standard'"""
 # The same payment, booked through another connection to the same provider account.
-_TWINS = """
+_TWINS = f"""
     SELECT p.ref, twin.connection AS twin FROM payments p JOIN payments twin USING (ref, account)
     WHERE p.connection = $1 AND p.captured > 0 AND twin.captured > 0
-      AND twin.connection IN (
-          SELECT other.name FROM connections own JOIN connections other USING (provider)
-          WHERE own.name = $1 AND other.name <> $1 AND provider <> 'standard'
-      )"""
+      AND twin.connection IN ({_SIBLINGS})"""
 
 
 async def _gather_candidates(

@@ -1,202 +1,21 @@
 """The rows of sources A and B, where they came from, and which periods they cover."""
 
-from collections.abc import AsyncIterable, Collection, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from asyncpg import Record
-from msgspec import json, structs
+from msgspec import structs
 
 from db.pool import Db, columns, unnest
-from domain.postings import RowTotal
 from domain.reports import Period, Row, Source
 
 _FIELDS = Row.__struct_fields__
 ROW = ", ".join(_FIELDS)
-_RECORDSET = "json_populate_recordset(NULL::report_row, ${}::text::json)"
-
-
-@dataclass(frozen=True)
-class Total:
-    """Rows to book, summed so that a million fees make one journal a day."""
-
-    day: date
-    account: str
-    rate: str | None
-    rows: RowTotal
-
-
-@dataclass(frozen=True)
-class Merged:
-    new: int
-    restated: int  # known rows that now state other amounts
-    totals: list[Total]
-
-
-def _summed(rows: str) -> str:
-    """Over a relation that has the fields of a row, and `sign`. $1 is the connection."""
-    return f"""
-        SELECT CASE WHEN source = 'B' AND (kind = 'opening' OR at >= coalesce(
-                   (SELECT books_from FROM connections WHERE name = $1), '-infinity'
-               )) THEN at::date END AS day,
-               account, rate, kind, coalesce(currency, net_currency), net_currency,
-               sum(sign * amount), sum(sign * gross), sum(sign * fee), sum(sign * net),
-               count(*) FILTER (WHERE counted) AS count
-        FROM ({rows}) r GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 2, 3, 4, 5, 6"""
-
-
-def _totals(records: Sequence[Record]) -> list[Total]:
-    return [
-        Total(
-            day, account, rate, RowTotal(kind, currency, settled_in, *(int(n or 0) for n in sums))
-        )
-        for day, account, rate, kind, currency, settled_in, *sums, _ in records
-        if day is not None
-    ]
-
-
-_MONEY = "source, at, account, rate, kind, currency, net_currency, amount, gross, fee, net"
-# A later statement of a row replaces its figures, and keeps any detail that it does not repeat.
-_RESTATED = {
-    "kind": "CASE WHEN new.kind IN ('adjustment', 'other') THEN old.kind ELSE new.kind END",
-    "at": "CASE WHEN old.import_id IS NULL THEN new.at ELSE old.at END",
-    "payment_ref": """CASE WHEN old.payment_ref <> old.movement_ref THEN old.payment_ref
-                      ELSE coalesce(new.payment_ref, old.payment_ref) END""",
-    **{
-        name: f"""CASE WHEN new.currency IS NULL AND new.gross = old.gross
-                  THEN old.{name} ELSE new.{name} END"""
-        for name in ("currency", "amount")
-    },
-    **{name: f"new.{name}" for name in ("net_currency", "gross", "fee", "net")},
-    **{
-        name: f"coalesce(new.{name}, old.{name})" for name in ("rate", "movement_ref", "payout_ref")
-    },
-}
-_FIGURES = ("amount", "gross", "fee", "net")
-
-
-def _restate(incoming: str) -> str:
-    """An event may not overrule what is stored, except to say that a payout has failed."""
-    changed = ", ".join(f"{value} AS {name}" for name, value in _RESTATED.items())
-    before, after = (", ".join(f"{side}.{name}" for name in _RESTATED) for side in ("old", "now"))
-    was = ", ".join(f"(old).{name}" for name in _MONEY.split(", "))
-    differs = " OR ".join(f"{name} <> (old).{name}" for name in ("amount", "gross", "fee", "net"))
-    both_sides = f"""
-        SELECT {_MONEY}, 1 AS sign, (old).import_id IS NOT NULL AND ({differs}) AS counted FROM pairs
-        UNION ALL SELECT {was}, -1, false FROM pairs"""
-    return f"""
-        WITH pairs AS (
-            SELECT old, now.* FROM ({incoming}) new
-            JOIN report_rows old ON (old.key, old.connection, old.source) = (new.key, $1, $2),
-            LATERAL (SELECT old.key, old.source, old.account, {changed}) now
-            WHERE ($3::int IS NOT NULL OR new.kind = 'opening' OR (new.kind, new.net) = ('arrival', 0))
-              AND ((old.import_id IS NULL AND $3 IS NOT NULL) OR ({before}) IS DISTINCT FROM ({after}))
-        ), updated AS (
-            UPDATE report_rows r SET import_id = $3, {", ".join(f"{n} = p.{n}" for n in _RESTATED)}
-            FROM pairs p WHERE (r.key, r.connection, r.source) = (p.key, $1, $2)
-        ) {_summed(both_sides)}"""
-
-
-def _insert(incoming: str) -> str:
-    return f"""
-        WITH inserted AS (
-            INSERT INTO report_rows (connection, source, import_id, {ROW})
-            SELECT $1, $2, $3, {ROW} FROM ({incoming}) new WHERE NOT EXISTS (
-                SELECT FROM report_rows old WHERE (old.key, old.connection, old.source) = (new.key, $1, $2)
-            ) RETURNING {_MONEY}
-        ) {_summed("SELECT *, 1 AS sign, true AS counted FROM inserted")}"""
 
 
 async def lock(db: Db, connection: str) -> None:
     """The right to write this connection's rows. It is taken before any other lock."""
     await db.execute("SELECT pg_advisory_xact_lock(hashtext('rows of ' || $1))", connection)
-
-
-async def _merge(db: Db, incoming: str, *arguments: object) -> Merged:
-    restated = await db.fetch(_restate(incoming), *arguments)
-    new = await db.fetch(_insert(incoming), *arguments)
-    added, changed = (sum(record["count"] for record in records) for records in (new, restated))
-    return Merged(added, changed, _totals([*restated, *new]))
-
-
-async def merge_told(db: Db, connection: str, rows: Sequence[Row]) -> list[Total]:
-    """Balance rows that an event or an operator told us of. They are booked, but prove nothing."""
-    incoming = f"SELECT DISTINCT ON (key) * FROM {_RECORDSET.format(4)} ORDER BY key, abs(net)"
-    encoded = json.encode(rows).decode()
-    return (await _merge(db, incoming, connection, Source.SETTLEMENT, None, encoded)).totals
-
-
-async def begin_staging(db: Db) -> None:
-    await db.execute(
-        """DROP TABLE IF EXISTS pg_temp.incoming;
-           CREATE TEMP TABLE incoming (LIKE report_row) ON COMMIT DROP;
-           SET LOCAL work_mem = '128MB'"""
-    )
-
-
-async def stage_csv(db: Db, chunks: AsyncIterable[bytes]) -> None:
-    await db.copy_to_table("incoming", source=chunks, format="csv")
-
-
-async def stage(db: Db, rows: Sequence[Row]) -> None:
-    await db.copy_records_to_table("incoming", records=map(structs.astuple, rows))
-
-
-async def merge_staged(
-    db: Db, connection: str, source: Source, import_id: int, *, unique_keys: bool
-) -> Merged:
-    await db.execute("ANALYZE incoming (key)")
-    if unique_keys:
-        incoming = "SELECT DISTINCT ON (key) * FROM incoming ORDER BY key, ctid DESC"
-    else:
-        numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
-        incoming = f"""SELECT {numbered}, {ROW.removeprefix("key, ")} FROM incoming
-                       WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
-    merged = await _merge(db, incoming, connection, source, import_id)
-    await db.execute(
-        "UPDATE imports SET rows_stored = $2 WHERE id = $1", import_id, merged.new + merged.restated
-    )
-    return merged
-
-
-async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) -> list[Record]:
-    """Add up the staged rows of each payout whose own row is known, from here or from before.
-
-    Unless `always_itemized`, a file without the payout's own row may hold only a part of it.
-    """
-    return await db.fetch(
-        """WITH listed AS (
-               SELECT payout_ref, net_currency AS currency,
-                      sum(net) FILTER (WHERE NOT own) AS net, sum(net) FILTER (WHERE own) AS paid
-               FROM incoming, LATERAL (
-                   SELECT kind = 'payout' AND (net < 0 OR movement_ref = payout_ref) AS own
-               ) o WHERE payout_ref IS NOT NULL AND NOT (own AND net > 0) GROUP BY 1, 2
-           ), compared AS (
-               SELECT payout_ref, currency, coalesce(net, 0) + coalesce(paid, (
-                   SELECT min(net) FROM report_rows WHERE $2 AND kind = 'payout' AND net < 0
-                      AND movement_ref = listed.payout_ref AND connection = $1
-               )) AS difference FROM listed WHERE net IS NOT NULL OR $2
-           ), mended AS (
-               DELETE FROM payout_gaps g USING compared c WHERE c.difference = 0
-                  AND (g.connection, g.payout_ref, g.currency) = ($1, c.payout_ref, c.currency)
-           )
-           INSERT INTO payout_gaps SELECT $1, * FROM compared WHERE difference <> 0
-           ON CONFLICT (connection, payout_ref, currency) DO UPDATE SET difference = excluded.difference
-           RETURNING *""",
-        connection,
-        always_itemized,
-    )
-
-
-async def totals_between(
-    db: Db, connection: str, start: datetime | None, end: datetime | None, sign: int
-) -> list[Total]:
-    """For booking, or taking back, the rows that a change of `books_from` brings in or leaves out."""
-    rows = f"""SELECT {_MONEY}, $4::int AS sign, true AS counted FROM report_rows
-               WHERE connection = $1 AND source = 'B' AND kind <> 'opening'
-                 AND at >= coalesce($2::timestamptz, '-infinity')
-                 AND at < coalesce($3::timestamptz, 'infinity')"""
-    return _totals(await db.fetch(_summed(rows), connection, start, end, sign))
 
 
 async def net_since(db: Db, connection: str, account: str, start: datetime) -> dict[str, int]:

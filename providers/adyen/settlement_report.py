@@ -89,7 +89,7 @@ class SettlementDetails(AdyenReport):
         key = joined(payment, types.labels, movement, batch)
         if payment.null_count:
             about_account = payment.is_null()
-            parts = (account, batch, types.labels, movement, money["net_currency"], money["net"])
+            parts = (account, batch, types.labels, movement, money["net_currency"])
             account_key = joined(*(part.filter(about_account).cast(pa.string()) for part in parts))
             account_key = pc.replace_substring_regex(account_key, r"\s+", " ")
             key = pc.replace_with_mask(key, about_account, account_key)
