@@ -77,6 +77,7 @@ class Temporal(Section):
     address: str | None = None
     namespace: str | None = None
     task_queue: str = "tallygate"
+    ui_url: HttpUrl | None = None  # for the links in the console
 
 
 class Deliveries(Section):
