@@ -14,9 +14,8 @@ from activities import books, splits, terms
 from activities.request_changes import Concerned
 from activities.runtime import Connected
 from db import connection as connection_db
-from db import delivery, errand, ledger, merchant, outbox, payment, reports
+from db import delivery, errand, ledger, merchant, outbox, payment, report_merging, reports
 from db.delivery import Arrival, Outcome
-from db import report_merging
 from db.pool import Db
 from domain.booking import Booking
 from domain.dating import settle_dates
@@ -87,7 +86,8 @@ async def apply(
             state, reason = State.PARKED, Reason.AWAITING_FETCH
         elif state is State.PARKED:
             reason = Reason.MISSING_PREREQUISITE
-        outcomes.append(Outcome(id_, state, reason, None, meaning.event_type, refs.get(id_)))
+        ref = refs.get(id_) or (meaning.leg.payment_ref if meaning.leg else None)
+        outcomes.append(Outcome(id_, state, reason, None, meaning.event_type, ref))
     if states:
         await delivery.move_earlier(db, states)
     if outcomes:
@@ -120,7 +120,9 @@ async def _take_effect(
     journals, booking = [], None
     if rows := [row for meaning in meanings.values() for row in meaning.rows]:
         await reports.lock(db, name)
-        journals = books.journals_for(name, await report_merging.merge_told(db, name, rows), "events")
+        journals = books.journals_for(
+            name, await report_merging.merge_told(db, name, rows), "events"
+        )
     notices = {id_: meaning.notice for id_, meaning in meanings.items() if meaning.notice}
     concerned = None
     if notices or any(meaning.mention for meaning in meanings.values()):

@@ -19,8 +19,7 @@ _IN_PERIOD = f"""
     state = 'open' AND CASE WHEN connection = '{BANK}' AND subject ~ '^\\d{{4}}-\\d\\d-\\d\\d:'
         THEN left(subject, 10)::date BETWEEN $1 AND $2
         ELSE (SELECT bool_or(day BETWEEN $1 AND $2) FROM (
-            SELECT at::date FROM report_rows r
-            WHERE (r.payment_ref, r.connection) = (findings.provider_ref, findings.connection)
+            SELECT at::date FROM rows_of_payment(findings.connection, findings.provider_ref)
             UNION ALL
             SELECT coalesce(j.effective_on, to_timestamp(began_at)::date)
             FROM payments p LEFT JOIN entries e ON e.payment_id = p.id

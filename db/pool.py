@@ -96,11 +96,11 @@ async def session(url: str) -> AsyncIterator["asyncpg.Connection[Record]"]:
 
 
 @asynccontextmanager
-async def planned_without(db: Db, method: str) -> AsyncIterator[None]:
+async def planned_without(db: Db, *methods: str) -> AsyncIterator[None]:
     """For bulk work on tables that have outgrown their statistics. Needs a transaction."""
-    await db.execute(f"SET LOCAL enable_{method} = off")
+    await db.execute("".join(f"SET LOCAL enable_{method} = off;" for method in methods))
     yield
-    await db.execute(f"SET LOCAL enable_{method} = on")
+    await db.execute("".join(f"SET LOCAL enable_{method} = on;" for method in methods))
 
 
 async def stream(db: Db, query: str, *arguments: object) -> AsyncIterator[dict[str, Any]]:

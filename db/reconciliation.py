@@ -20,8 +20,8 @@ def _sum(source: str, kind: str) -> str:
     return f"sum({_AMOUNT}) FILTER (WHERE kind = '{kind}' AND source = '{source}')"
 
 
-def _theirs(which: str) -> str:
-    """$2 and $3 are the fee schedule. This need only be sure of agreement: the rules judge the rest."""
+def _theirs(rows: str) -> str:
+    """This need only be sure of agreement: the rules judge the rest. $2 and $3 are the top fee."""
     return f"""
         SELECT payment_ref AS ref,
             min(coalesce(currency, net_currency)) AS currency,
@@ -36,10 +36,22 @@ def _theirs(which: str) -> str:
             -coalesce({_sum("B", "refund")}, 0) AS b_refunded,
             -coalesce({_sum("B", "dispute")}, 0) AS b_disputed,
             bool_or(gross - fee <> net OR fee > $2::bigint + gross * $3::numeric / 10000) AS odd_fees
-        FROM report_rows
-        WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL AND {which}
+        FROM {rows} WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL
         GROUP BY payment_ref"""
 
+
+_OURS = """id, ref, currency, status, troubled, authorized, captured, refunded, disputed,
+           before_books"""
+_ALL = f"""
+    (SELECT {_OURS} FROM payments WHERE connection = $1) ours
+    LEFT JOIN ({POSTED} GROUP BY 1) e ON e.payment_id = ours.id
+    FULL JOIN ({_theirs("report_rows")}) theirs USING (ref)"""
+_CANDIDATES = f"""
+    candidates c
+    LEFT JOIN LATERAL (SELECT {_OURS} FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0)
+        ours ON true
+    LEFT JOIN LATERAL ({POSTED} AND payment_id = ours.id GROUP BY 1) e ON true
+    LEFT JOIN LATERAL ({_theirs("rows_of_payment($1, c.ref)")}) theirs ON true"""
 
 _DIFFERS = {
     Source.PAYMENTS: """
@@ -54,7 +66,8 @@ _DIFFERS = {
 
 async def unchecked_imports(db: Db, connection: str) -> list[Record]:
     return await db.fetch(
-        "SELECT id, rows_stored FROM imports WHERE connection = $1 AND NOT checked", connection
+        "SELECT id, refs IS NULL AS large FROM imports WHERE connection = $1 AND NOT checked",
+        connection,
     )
 
 
@@ -83,24 +96,15 @@ async def find_differing(
 ) -> None:
     """Fill the temporary table `differing`. Without `since_epoch`, every payment is compared."""
     await db.execute("SET LOCAL work_mem = '192MB'")
-    of_ours = of_theirs = of_entries = "true"
-    avoided = "nestloop"
-    if since_epoch is not None and await _gather_candidates(db, connection, since_epoch, imports):
-        wanted, avoided = "ANY(ARRAY(SELECT ref FROM candidates))", "seqscan"
-        of_ours, of_theirs = f"ref = {wanted}", f"payment_ref = {wanted}"
-        of_entries = "payment_id = ANY(ARRAY(SELECT id FROM ours))"
+    few = since_epoch is not None and await _gather_candidates(db, connection, since_epoch, imports)
     differs = "".join(f" OR {_DIFFERS[source]}" for source in sources)
-    async with planned_without(db, avoided):
+    async with (
+        planned_without(db, "seqscan") if few else planned_without(db, "nestloop", "indexscan")
+    ):
         await db.execute(
             f"""CREATE TEMP TABLE differing ON COMMIT DROP AS
-                WITH ours AS (
-                    SELECT id, ref, currency, status, troubled, authorized, captured, refunded,
-                           disputed, before_books
-                    FROM payments WHERE connection = $1 AND {of_ours}
-                )
-                SELECT ref, ours.id IS NULL AS unknown FROM ours
-                LEFT JOIN ({POSTED} AND {of_entries} GROUP BY 1) e ON e.payment_id = ours.id
-                FULL JOIN ({_theirs(of_theirs)}) theirs USING (ref)
+                SELECT {"c.ref" if few else "ref"}, ours.id IS NULL AS unknown
+                FROM {_CANDIDATES if few else _ALL}
                 WHERE ours.id IS NULL OR troubled OR coalesce(posted, 0) <> {EXPECTED}
                    OR ours.currency <> theirs.currency OR theirs.currency <> other_currency
                    {differs}""",
@@ -129,22 +133,18 @@ async def _gather_candidates(
     db: Db, connection: str, since_epoch: int, imports: Sequence[Record]
 ) -> bool:
     """Returns False where there would be so many that a full pass is quicker."""
-    known = await db.fetchval("SELECT last_value FROM payments_id_seq")
-    if max((row["rows_stored"] for row in imports), default=0) > known * _SHARE_FOR_FULL_PASS:
+    if any(row["large"] for row in imports):
         return False
-    ids = [row["id"] for row in imports]
     status = await db.execute(
         """CREATE TEMP TABLE candidates ON COMMIT DROP AS
            SELECT ref FROM payments WHERE epoch >= $2 AND connection = $1
            UNION SELECT ref FROM watched WHERE connection = $1
-           UNION SELECT payment_ref FROM report_rows
-                 WHERE import_id BETWEEN $4 AND $5 AND import_id = ANY($3) AND payment_ref IS NOT NULL""",
+           UNION SELECT unnest(refs) FROM imports WHERE id = ANY($3) ORDER BY 1""",
         connection,
         since_epoch,
-        ids,
-        min(ids, default=0),
-        max(ids, default=0),
+        [row["id"] for row in imports],
     )
+    known = await db.fetchval("SELECT last_value FROM payments_id_seq")
     return bool(count_of(status) <= known * _SHARE_FOR_FULL_PASS)
 
 
@@ -168,8 +168,9 @@ async def rename_rows(db: Db, connection: str, renamed: Sequence[Record]) -> Non
     await db.execute(
         """WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (alias, ref)),
            moved AS (
-               UPDATE report_rows SET payment_ref = ref FROM given
-               WHERE payment_ref = alias AND payment_ref = ANY($2) AND connection = $1
+               UPDATE report_rows stored SET payment_ref = given.ref
+               FROM given, LATERAL (SELECT * FROM rows_of_payment($1, alias) OFFSET 0) r
+               WHERE (stored.key, stored.connection, stored.source) = (r.key, $1, r.source)
            )
            INSERT INTO watched SELECT DISTINCT ref, $1, false FROM given ON CONFLICT DO NOTHING""",
         connection,
@@ -217,8 +218,8 @@ async def any_begun(db: Db, connection: str, gap: Gap) -> bool:
 async def pending_debits(db: Db, connection: str) -> dict[tuple[str, str], int]:
     """Bank debits that the provider's balance already counts, though we book them only once paid."""
     rows = await db.fetch(
-        """SELECT r.account, r.net_currency, sum(r.gross) FROM payments p
-           JOIN report_rows r ON (r.payment_ref, r.connection) = (p.ref, p.connection)
+        """SELECT r.account, r.net_currency, sum(r.gross)
+           FROM payments p, LATERAL (SELECT * FROM rows_of_payment($1, p.ref) OFFSET 0) r
            WHERE p.status = 'pending' AND p.connection = $1 AND r.source = 'B' GROUP BY 1, 2""",
         connection,
     )
@@ -226,7 +227,7 @@ async def pending_debits(db: Db, connection: str) -> dict[tuple[str, str], int]:
 
 
 async def mark_imports_checked(db: Db, ids: Sequence[int]) -> None:
-    await db.execute("UPDATE imports SET checked = true WHERE id = ANY($1)", ids)
+    await db.execute("UPDATE imports SET checked = true, refs = NULL WHERE id = ANY($1)", ids)
 
 
 async def take_turn(db: Db, connection: str) -> None:

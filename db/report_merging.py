@@ -12,6 +12,7 @@ from db.reports import ROW
 from domain.postings import RowTotal
 from domain.reports import Row, Source
 
+_MOST_REFS = 2_000_000
 _STAGED = ROW.replace(", at,", ", to_timestamp(at / 1e6::float) AS at,")
 _RECORDSET = "json_populate_recordset(NULL::report_row, ${}::text::json)"
 
@@ -160,8 +161,13 @@ async def merge_staged(
             incoming = f"""SELECT {_STAGED.replace("key", numbered, 1)} FROM incoming
                            WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
         merged = await _merge(db, incoming, connection, source, import_id)
+    # Past a point, the next run is quicker comparing every payment than looking these up.
     await db.execute(
-        "UPDATE imports SET rows_stored = $2 WHERE id = $1", import_id, merged.new + merged.restated
+        f"""UPDATE imports SET refs = ARRAY(
+                SELECT DISTINCT payment_ref FROM incoming WHERE payment_ref IS NOT NULL
+            ) WHERE id = $1 AND $2 <= least({_MOST_REFS}, (SELECT last_value / 2 FROM payments_id_seq))""",
+        import_id,
+        merged.new + merged.restated,
     )
     return merged
 

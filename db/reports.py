@@ -34,10 +34,9 @@ async def of_payments(
 ) -> dict[str, dict[Source, list[Row]]]:
     """The evidence about each of these payments."""
     records = await db.fetch(
-        f"""SELECT r.* FROM unnest($2::text[]) AS wanted (name), LATERAL (
-                SELECT source, {ROW} FROM report_rows
-                WHERE payment_ref = name AND connection = $1 AND import_id IS NOT NULL OFFSET 0
-            ) r""",
+        f"""SELECT source, {ROW} FROM unnest($2::text[]) AS wanted (name), LATERAL (
+                SELECT * FROM rows_of_payment($1, name) OFFSET 0
+            ) r WHERE import_id IS NOT NULL""",
         connection,
         list(refs),
     )
@@ -52,7 +51,8 @@ async def odd_account_rows(db: Db, connection: str) -> list[Row]:
     """Rows about no payment whose gross less fee is not their net."""
     records = await db.fetch(
         f"""SELECT {ROW} FROM report_rows
-            WHERE payment_ref IS NULL AND connection = $1 AND gross - fee <> net""",
+            WHERE payment_ref IS NULL AND starts_with(key, payment_ref || ':') IS NOT TRUE
+              AND connection = $1 AND gross - fee <> net""",
         connection,
     )
     return [Row(*record) for record in records]

@@ -30,8 +30,8 @@ _WAS_CAPTURED_BEFORE = f"""EXISTS (
     SELECT FROM {_FACTS} WHERE (f ->> 4)::bigint < {_START} AND (
         f ->> 0 = '{Kind.CAPTURED}' OR f ->> 0 = '{Kind.AUTHORIZED}' AND f ->> 5 = '{AUTOMATIC}'
         OR f ->> 0 = '{Kind.CAPTURED_TOTAL}' AND (
-            SELECT min(at) >= to_timestamp({_START}) FROM report_rows
-            WHERE (payment_ref, connection, source, kind) = (p.ref, p.connection, 'B', 'capture')
+            SELECT min(at) >= to_timestamp({_START}) FROM rows_of_payment(p.connection, p.ref)
+            WHERE source = 'B' AND kind = 'capture'
         ) IS NOT TRUE
     )
 )"""

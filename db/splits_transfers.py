@@ -71,9 +71,8 @@ async def take_reported_costs(db: Db, connection: str) -> list[tuple[str, int]]:
         f"""WITH twice AS (
                 SELECT id, currency, cost FROM transfers t
                 WHERE cost <> 0 AND connection = $1 AND EXISTS (
-                    SELECT FROM report_rows r
-                    WHERE (r.payment_ref, r.connection) = (t.payment_ref, $1)
-                      AND r.source = '{Source.SETTLEMENT}' AND r.fee <> 0
+                    SELECT FROM rows_of_payment($1, t.payment_ref) r
+                    WHERE r.source = '{Source.SETTLEMENT}' AND r.fee <> 0
                       AND t.movement IN ('', r.movement_ref)
                 )
             ), taken AS (

@@ -6,7 +6,7 @@ CREATE TABLE imports (
     format text NOT NULL,
     name text NOT NULL,
     at timestamptz NOT NULL DEFAULT now(),
-    rows_stored bigint NOT NULL DEFAULT 0,  -- new, or restated
+    refs text[],  -- the payments it speaks of, until a run has seen it; null if there are too many
     checked boolean NOT NULL DEFAULT false
 );
 CREATE INDEX ON imports (connection, source, at);
@@ -65,8 +65,18 @@ CREATE TABLE report_rows (
     payout_ref text,
     PRIMARY KEY (key, connection, source)
 );
-CREATE INDEX ON report_rows (payment_ref);
-CREATE INDEX ON report_rows USING brin (import_id) WITH (autosummarize = on);
+-- A row whose key begins with its payment's id is found by that, which saves it an index entry.
+CREATE INDEX report_rows_by_payment ON report_rows (payment_ref)
+    WHERE starts_with(key, payment_ref || ':') IS NOT TRUE;
+CREATE FUNCTION rows_of_payment(of_connection text, ref text) RETURNS SETOF report_rows
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM report_rows
+    WHERE key >= ref || ':' AND key < ref || ';' AND payment_ref = ref AND connection = of_connection
+    UNION ALL
+    SELECT * FROM report_rows
+    WHERE payment_ref = ref AND starts_with(key, payment_ref || ':') IS NOT TRUE
+      AND connection = of_connection
+$$;
 CREATE INDEX report_rows_payouts ON report_rows (movement_ref) WHERE kind = 'payout';
 
 -- Payouts that their rows do not add up to, as the latest file that listed them had it.

@@ -66,6 +66,10 @@ class PaymentAccounting(AdyenReport):
     def unimportable(self) -> str | None:
         return self._lacking("Psp Reference")
 
+    def _start(self) -> None:
+        super()._start()
+        self._recent: list[Column] = []  # first stages; an echo of one adds nothing
+
     def _translate(self, cells: Cells) -> pa.RecordBatch:
         types = self._row_types(cells, _TYPES)
         if not self.unimportable:
@@ -92,7 +96,8 @@ class PaymentAccounting(AdyenReport):
             amount=amount,
         )
         first, echo = _stages(cells, types)
-        repeats = pc.is_in(echo, value_set=first.drop_null(), skip_nulls=True)
+        self._recent = [*self._recent[-1:], first.drop_null()]
+        repeats = pc.is_in(echo, value_set=pa.chunked_array(self._recent), skip_nulls=True)
         return rows.filter(pc.invert(pc.or_(types.of_kind(RowKind.PENDING), repeats)))
 
     def totals(self) -> Totals:

@@ -10,6 +10,7 @@ from pydantic import Field, HttpUrl, SecretStr, field_validator
 
 from domain.delivery import Rules, identity_of
 from domain.reports import Row
+from domain.splits_pairing import SECOND
 from providers import base
 from providers.adyen import events, signature
 from providers.adyen.calls import AdyenCalls
@@ -97,7 +98,7 @@ class Adyen(base.Adapter):
 
     @staticmethod
     def fact_key(row: Row) -> str:
-        second = events.SECOND if row.label.lower() == "secondchargeback" else ""
+        second = SECOND if row.label.lower() == "secondchargeback" else ""
         return (row.movement_ref or row.key) + second
 
     async def download_report(self, address: str, into: Path) -> None:

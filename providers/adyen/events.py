@@ -8,11 +8,10 @@ from domain.delivery import DeliveryError, Fetch, Meaning, Mention, Reason, Rule
 from domain.facts import AUTOMATIC, Fact, Kind, Notice
 from domain.money import MoneyError, from_provider
 from domain.request import MANUAL_CAPTURE_PREFIX, ours
+from domain.splits_pairing import SECOND
 from providers.adyen import transfers
 from providers.adyen.amounts import SCALES
 from providers.wire import UNDATED, Id, decode, seconds, text
-
-SECOND = ":second"  # both chargebacks of one dispute have the same reference
 
 _KINDS = {
     "AUTHORISATION": Kind.AUTHORIZED,
