@@ -24,6 +24,7 @@ from domain.errors import BadInputError, UnreachableError
 from domain.gate import Refusal
 from domain.outcomes import is_standing
 from domain.request import FINAL, Next, Request, RequestKind, RequestState, Step, next_step
+from domain.splits import PROVIDER as SPLITTING_PROVIDER
 from domain.splits import Part
 from providers.calls import Calls, Outcome, Result
 from settings.model import Policy
@@ -286,8 +287,10 @@ async def _is_held(db: Db, policy: Policy, request: Request) -> bool:
 
 
 async def _splits(db: Db, connection: Connected, request: Request) -> list[Part] | None:
-    if request.kind != RequestKind.PAYMENT or connection.settings.provider != "adyen":
+    if connection.settings.provider != SPLITTING_PROVIDER:
         return None
-    return await splits.expect_before_call(
-        db, connection.name, request.id, request.merchant, request.amount, request.currency
-    )
+    about = (request.merchant, request.amount, request.currency)
+    if request.kind == RequestKind.PAYMENT:
+        return await splits.expect_before_call(db, connection.name, request.id, *about)
+    # Without its own, a partial capture would all go to the platform.
+    return await splits.agreed_now(db, *about) if request.kind == RequestKind.CAPTURE else None

@@ -37,14 +37,19 @@ async def expect_before_call(
     """
     if recorded := (await splits.expectations(db, connection, [request_id])).get(request_id):
         return recorded[0].parts  # a retry sends the same, whatever the terms are by then
+    parts = await agreed_now(db, merchant, amount, currency)
+    if parts:
+        await splits.add_expectation(db, connection, request_id, "", Basis.REQUEST, currency, parts)
+    return parts
+
+
+async def agreed_now(db: Db, merchant: str, amount: int, currency: str) -> list[Part] | None:
     dated = (await merchant_db.terms_of(db, [merchant])).get(merchant, [])
     current = in_force(dated, int(time.time()))
     if current is None or current.terms.split is None:
         return None
-    parts = parts_by_profile(current.terms, amount, currency)
-    parts.append(Part(Bucket.FEE, current.terms.split.fee_account, 0))
-    await splits.add_expectation(db, connection, request_id, "", Basis.REQUEST, currency, parts)
-    return parts
+    bears_fees = Part(Bucket.FEE, current.terms.split.fee_account, 0)
+    return [*parts_by_profile(current.terms, amount, currency), bears_fees]
 
 
 async def follow(

@@ -239,7 +239,7 @@ def test_an_unreadable_file_says_why(tmp_path, content, message):
 
 def test_other_files_and_missing_ones(tmp_path):
     with pytest.raises(UnknownFormatError, match="balance_transaction_id"):
-        read(write(tmp_path, "name,age", "Ada,36"))
+        read(write(tmp_path, "name,age", "first,36"))
     with pytest.raises(BadInputError, match="No such file"):
         read(tmp_path / "absent.csv")
 

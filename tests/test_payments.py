@@ -271,3 +271,13 @@ async def test_an_unknown_refund_is_swept_up_and_an_operator_resolves_it(open_si
         assert (await site.json("audit"))[0]["action"] == "request_resolved"
         assert "stuck" not in {each["kind"] for each in (await site.reconcile())["findings"]}
         assert (await checkout.modify(payment_id, "refunds"))["state"] == "approved"
+
+
+async def test_a_split_merchants_payment_carries_its_legs_to_adyen(checkout):
+    profile = ("--seller-account", "BA1", "--liable-account", "BA0", "--fee-basis-points", "100")
+    await checkout.site.json("merchants", "add", "seller", *profile)
+    checkout.key = await checkout.key_for("merchant", "--merchant", "seller")
+    paid = await checkout.pay("eu", 10_000)
+    sent = checkout.accounts["eu"].requested_splits[paid["provider_ref"]]
+    amounts = {leg["type"]: leg["amount"]["value"] for leg in sent if "amount" in leg}
+    assert amounts == {"BalanceAccount": 9900, "Commission": 100}

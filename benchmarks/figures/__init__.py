@@ -7,6 +7,7 @@ NAMES = (
     "backlog",
     "splits",
     "burst",
+    "accepts",
     "latency",
     "workflows",
     "poison",

@@ -17,6 +17,14 @@ from cli.main import tallygate
 
 _SMALL = 1000
 _REQUESTS = 200
+_FEW_REQUESTS = 20
+_PATHS = (
+    "/v1/payments",
+    "/v1/merchants/default/balance",
+    "/v1/reconciliation/summary",
+    "/v1/reconciliation/runs",
+    "/metrics",
+)
 # In the order they run: those that change anything come last. `_arguments` fills in the capitals.
 _COMMANDS = (
     "payments list",
@@ -31,7 +39,17 @@ _COMMANDS = (
     "deliveries stats",
     "ledger balances",
     "ledger balances --by-merchant",
+    "ledger balances --as-of 2100-01-01",
+    "ledger export --daily",
+    "close 2025-01 --dry-run",
     "replay",
+    "requests unknown",
+    "settlements list",
+    "payouts list",
+    "bank lines",
+    "bank statements",
+    "splits list",
+    "webhooks list",
     "findings list",
     "findings list --all",
     "gate list",
@@ -50,9 +68,10 @@ _COMMANDS = (
     "merchants list",
     "keys create --role viewer",
     "keys list",
+    "keys rotate 2",
     "keys revoke 1",
-    "gate override HELD --approver Ada --reason benchmark --for 1h",
-    "findings resolve --payment HELD --by Ada --note benchmark",
+    "gate override HELD --approver benchmark --reason benchmark --for 1h",
+    "findings resolve --payment HELD --by benchmark --note benchmark",
     "deliveries redrive",
 )
 # Timed by other benchmarks, or of no ledger's size.
@@ -107,6 +126,8 @@ async def _endpoints(ledger: Reconciled) -> dict[str, float]:
     requests = {
         "GET /readyz": [render("GET", "/readyz", {})] * _REQUESTS,
         "GET /v1/gate/{payment}": [render("GET", f"/v1/gate/{r[0]}", bearer) for r in refs],
+        "GET /v1/payments/{id}": [render("GET", f"/v1/payments/{r[0]}", bearer) for r in refs],
+        **{f"GET {path}": [render("GET", path, bearer)] * _FEW_REQUESTS for path in _PATHS},
         "POST /webhooks/{connection}": [post.request for post in poison(_REQUESTS, [CONNECTION])],
     }
     timings = {
@@ -138,10 +159,7 @@ async def _arguments(ledger: Reconciled) -> dict[str, str | Path]:
 def _names(group: click.Group) -> Iterator[str]:
     context = click.Context(group)
     for name in group.list_commands(context):
-        try:
-            command = group.get_command(context, name)
-        except ImportError:  # it is then named as untimed, and the rest still are timed
-            command = None
+        command = group.get_command(context, name)
         if isinstance(command, click.Group):
             yield from (f"{name} {inner}" for inner in _names(command))
         else:

@@ -44,7 +44,7 @@ async def send(
     per_second: float | None = None,
     connections: int = CONNECTIONS,
 ) -> Sent:
-    """As fast as they are answered, or else at a steady pace. Any answer but 200 is an error."""
+    """As fast as they are answered, or else at a steady pace. Any answer but a 2xx is an error."""
     load, loop = _Load(requests), asyncio.get_running_loop()
     opened = [
         await loop.create_connection(partial(_Connection, load), LOOPBACK, port)
@@ -132,7 +132,7 @@ class _Connection(asyncio.Protocol):
         length = head.partition(b"Content-Length: ")[2].partition(b"\r")[0]
         if not whole or len(body) < int(length or 0):
             return
-        if head.startswith(b"HTTP/1.1 200"):
+        if head.startswith(b"HTTP/1.1 20"):
             self._load.answered(self, self._index)
         else:
             self._load.fail(f"request {self._index} was answered {self._answer[:500]!r}")
