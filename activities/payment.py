@@ -1,16 +1,21 @@
 """One payment: its position, and its whole story."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import structs
 
 from activities.gate import check_payout
-from db import findings, gate, ledger, payment, reports
+from db import findings, gate, ledger, payment, payment_settlements, payout, reports, splits_views
+from db import request as request_db
 from db.pool import Db
 from domain.errors import BadInputError, NotFoundError
 from domain.history import history
 from settings.model import Policy
+
+# Not the call itself, which holds the customer's payment method.
+_TOLD_OF_A_REQUEST = ("id", "created_at", "kind", "currency", "amount", "state", "code")
 
 
 async def find_one(db: Db, name: str, connection: str | None) -> dict[str, Any]:
@@ -62,5 +67,35 @@ async def explain(db: Db, policy: Policy, name: str, within: str | None) -> dict
     which = findings.Filter(state=None, connection=connection, payment=name)
     story["findings"] = [row async for row in findings.listing(db, which)]
     story["holds"] = [row async for row in gate.holds(db, name) if row["connection"] == connection]
+    story["splits"] = await splits_views.of_payment(db, name, connection)
+    story |= await _requests(db, connection, name)
+    story |= await _settlement(db, ours.id if ours else None)
     story["gate"] = (await check_payout(db, policy, name, connection)).document()
     return story
+
+
+async def _requests(db: Db, connection: str, ref: str) -> dict[str, Any]:
+    requests = await request_db.of_payment(db, connection, ref, None)
+    return {
+        "requests": [
+            {name: getattr(each, name) for name in _TOLD_OF_A_REQUEST} for each in requests
+        ],
+        "attempts": [
+            {"request": each.id, **attempt}
+            for each in requests
+            for attempt in await request_db.attempts_of(db, each.id)
+        ],
+    }
+
+
+async def _settlement(db: Db, payment_id: int | None) -> dict[str, Any]:
+    """A batch that withheld all of the payment has its lines, but its payout has none of it."""
+    lines = await payment_settlements.lines_of(db, payment_id) if payment_id else []
+    nets: Counter[int] = Counter()
+    for line in lines:
+        nets[line["settlement"]] += line["amount"]
+    payouts = []
+    for settlement_id, net in nets.items():
+        if net:
+            payouts += [row async for row in payout.listing(db, settlement_id=settlement_id)]
+    return {"settlement_lines": list(map(dict, lines)), "payouts": payouts}

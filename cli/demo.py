@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import sys
 import tempfile
 import threading
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli.options import output_format
-from cli.output import as_list, heading, print_json, print_table
+from cli.output import as_list, print_json
 from cli.running import run_async, runs, runtime
 
 if TYPE_CHECKING:
@@ -22,8 +23,24 @@ if TYPE_CHECKING:
     from cli.demo_traffic import Providers
     from workers.local.stack import Stack
 
-_BREAKS = ("amount-mismatch", "drop", "duplicate", "reorder", "replay", "tamper", "unmodelled")
-_POSITIONS_SHOWN = 12
+_BREAKS = (
+    "amount-mismatch",
+    "drop",
+    "duplicate",
+    "reorder",
+    "replay",
+    "split-mismatch",
+    "tamper",
+    "unmodelled",
+)
+_WORTH_A_LOOK = (
+    "findings list",
+    "payments explain ID",
+    "splits list",
+    "settlements show 1",
+    "bank lines",
+    "ledger balances",
+)
 
 
 @click.command()
@@ -44,9 +61,9 @@ def demo(breaks: tuple[str, ...], keep: bool) -> None:
     for name in [name for name in os.environ if name.startswith("TALLYGATE_")]:
         del os.environ[name]  # so that the demo can reach nothing of the user's own
     breaks = tuple(name for name in breaks or _BREAKS if name != "none")
-    providers = play(breaks)
     with tempfile.TemporaryDirectory(prefix="tallygate-demo-") as scratch:
         folder = Path(scratch)
+        providers = play(breaks, folder)
         config = folder / "tallygate.toml"
         with _stand_in(providers) as stripe_url:
             config.write_text(providers.settings(stripe_url))
@@ -55,12 +72,22 @@ def demo(breaks: tuple[str, ...], keep: bool) -> None:
                 run_async(_tell(providers, breaks, folder, stack))
                 sys.stdout.flush()
                 if keep:
-                    click.echo(
-                        f"\nTemporal's UI is at {stack.temporal_ui_url}. In another terminal, try:\n"
-                        f"  tallygate --data {folder} findings list\nStop with Ctrl-C.",
-                        err=True,
-                    )
+                    _say_how_to_look(folder, stack)
                     stack.supervise()
+
+
+def _say_how_to_look(folder: Path, stack: "Stack") -> None:
+    program = shlex.quote(str(Path(sys.executable).with_name("tallygate")))
+    lines = [
+        "\nThe stack is still up. In another terminal, with any provider_ref above as ID:",
+        f"  export TALLYGATE_DATA={shlex.quote(str(folder))}",
+        *(f"  {program} {command}" for command in _WORTH_A_LOOK),
+        f"The console is at {stack.api_url}/console. For its key:",
+        f"  {program} keys create --role operator",
+        f"Temporal's UI is at {stack.temporal_ui_url}, and the bank's files are in {folder}/bank.",
+        "Ctrl-C stops it all and deletes the folder.",
+    ]
+    click.echo("\n".join(lines), err=True)
 
 
 @contextmanager
@@ -81,8 +108,27 @@ async def _tell(
     providers: "Providers", breaks: tuple[str, ...], folder: Path, stack: "Stack"
 ) -> None:
     from activities.importing import import_files
+    from cli.demo_settling import add_merchants, settle_and_pay
+    from cli.demo_story import print_story
     from providers.files.options import ReadOptions
     from settings.loading import Locations
+
+    async with runtime(Locations(None, folder), writes=True) as opened:
+        await add_merchants(opened, providers)
+        story: dict[str, Any] = {"breaks": breaks, "receipts": await _send(providers, stack)}
+        files = providers.write_adyen_reports(folder)
+        await import_files(opened, files, ReadOptions(), connection_name="eu", actor="demo")
+        story |= await _reconcile(opened)
+        story |= await settle_and_pay(opened, providers)
+        # Last, or the batch might pay the very payment that it is there to hold back.
+        story |= await _override(opened, story["blocked"][:1])
+    if output_format() == "json":
+        await print_json(story)
+    else:
+        await print_story(story)
+
+
+async def _send(providers: "Providers", stack: "Stack") -> list[dict[str, Any]]:
     from simulator import send
 
     receipts = []
@@ -91,17 +137,10 @@ async def _tell(
         receipts += [
             {"connection": name, "status": s, "count": n} for s, n in sorted(statuses.items())
         ]
-    async with runtime(Locations(None, folder), writes=True) as opened:
-        files = providers.write_adyen_reports(folder)
-        await import_files(opened, files, ReadOptions(), connection_name="eu", actor="demo")
-        story = {"breaks": breaks, "receipts": receipts, **await _reconcile_and_override(opened)}
-    if output_format() == "json":
-        await print_json(story)
-    else:
-        await _print(story)
+    return receipts
 
 
-async def _reconcile_and_override(opened: "Runtime") -> dict[str, Any]:
+async def _reconcile(opened: "Runtime") -> dict[str, Any]:
     from activities.report import report
     from db import delivery, gate, payment
     from workers import requests
@@ -116,34 +155,14 @@ async def _reconcile_and_override(opened: "Runtime") -> dict[str, Any]:
             for name, part in parts.items()
         }
         story["deliveries"] = (await delivery.summary(db))["states"]
-        story["override"] = None
-        if story["blocked"]:
-            asked = {"approver": "demo", "reason": "to show break-glass", "for": "2h"}
-            story["override"] = await requests.override(
-                opened, asked | {"payments": story["blocked"][:1]}
-            )
-        story["gate_after_override"] = await as_list(gate.holds(db))
     return story
 
 
-async def _print(story: dict[str, Any]) -> None:
-    from cli import gate, payment
-    from cli.reconciliation import print_report
+async def _override(opened: "Runtime", refs: list[str]) -> dict[str, Any]:
+    from db import gate
+    from workers import requests
 
-    click.echo(f"What goes wrong: {', '.join(story['breaks']) or 'nothing'}")
-    heading("1. Receipts. Only a good, fresh signature gets a 200")
-    await print_table(story["receipts"], "connection status count")
-    click.echo()
-    await print_table(story["deliveries"], "connection state reason count")
-    heading(f"2. Positions ({_POSITIONS_SHOWN} of {len(story['payments'])})")
-    step = len(story["payments"]) // _POSITIONS_SHOWN
-    await print_table(story["payments"][::step][:_POSITIONS_SHOWN], payment.COLUMNS)
-    heading("3. The exception report")
-    await print_report(story)
-    heading("4. The gate holds only what cannot be accounted for")
-    await print_table(story["gate"], gate.COLUMNS, "No payment is held.")
-    if override := story["override"]:
-        heading(
-            f"5. Break-glass: an audited override opens {override['payments'][0]} for two hours"
-        )
-        await print_table(story["gate_after_override"], gate.COLUMNS)
+    asked = {"approver": "demo", "reason": "to show break-glass", "for": "2h", "payments": refs}
+    override = await requests.override(opened, asked) if refs else None
+    async with opened.pool.acquire() as db:
+        return {"override": override, "gate_after_override": await as_list(gate.holds(db))}

@@ -1,5 +1,6 @@
-"""What the demo's simulated providers do, and what goes wrong."""
+"""What the demo's simulated providers and bank do, and what goes wrong."""
 
+import json
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,7 +8,15 @@ from pathlib import Path
 
 from simulator import DAY, AdyenAccount, Period, StripeAccount, faults, traffic
 from simulator.adyen import reports
+from simulator.adyen.notifications import Notification
+from simulator.adyen.platform import Deal, Platform
+from simulator.bank import Bank
+from simulator.clock import stamp
 
+FLORIST = "florist"  # we pay it, whereas Adyen pays the bakery its share of each sale
+_FLORIST_STORE = "ST-florist"
+_FLORIST_SALES = (4500, 12_000, 2750, 6800)
+_BAKERY_DEAL = Deal()
 _PAYMENTS_EACH = 30
 _DAYS = 20
 _SEED = 7
@@ -18,6 +27,7 @@ _SEEDED = {"amount-mismatch": "listed_amount_off", "drop": "all_webhooks_lost"}
 class Providers:
     shop: StripeAccount
     eu: AdyenAccount
+    bank: Bank
     period: Period
 
     def settings(self, stripe_url: str) -> str:
@@ -35,7 +45,30 @@ provider = "adyen"
 livemode = false
 hmac_keys = ["{self.eu.profile.hmac_key}"]
 capture = "manual"
+
+[bank]
+outgoing = {json.dumps(str(self.bank.outgoing), ensure_ascii=False)}
+incoming = {json.dumps(str(self.bank.incoming), ensure_ascii=False)}
+
+[bank.accounts.EUR]
+holder = "Platform"
+iban = "{self.bank.iban}"
 """
+
+    def merchants(self) -> dict[str, dict[str, str]]:
+        paid_by_us = {"paid_by": "us", "paid_from": stamp(self.period.start)[:10]}
+        return {
+            FLORIST: {"store": _FLORIST_STORE, "fee_basis_points": "200", **paid_by_us},
+            "bakery": _BAKERY_DEAL.merchant_fields("EUR"),
+        }
+
+    def run_bank(self) -> None:
+        """It credits the providers' payouts, pays ours, and sends its statement."""
+        now = int(time.time())
+        for account in (self.shop, self.eu):
+            self.bank.receive_payouts(account, until=now)
+        self.bank.work(at=now)
+        self.bank.write_statement(at=now, since=self.period.start)
 
     def write_adyen_reports(self, folder: Path) -> list[Path]:
         files = {
@@ -47,14 +80,23 @@ capture = "manual"
         return list(files)
 
 
-def play(breaks: Collection[str]) -> Providers:
+def play(breaks: Collection[str], folder: Path) -> Providers:
     now = int(time.time())
     shop, eu = StripeAccount(_SEED), AdyenAccount(_SEED, capture="manual")
+    period = Period(now - _DAYS * DAY, now + 1)
+    early = period.start + 3 * DAY  # so that Adyen has settled these, and the gate has its proof
+    florists = [eu.pay(amount, "EUR", at=early) for amount in _FLORIST_SALES]
+    platform = Platform(eu)
+    platform.sell(_BAKERY_DEAL, 8000, "EUR", at=early)
+    if "split-mismatch" in breaks:
+        platform.play_mismatch(_BAKERY_DEAL, "EUR", at=early)
     seeded = [fault for name, fault in _SEEDED.items() if name in breaks]
     for account in (shop, eu):
-        traffic.generate(
+        injected = traffic.generate(
             account, _PAYMENTS_EACH, now=now, days=_DAYS, faults=seeded, without=["thin"]
         )
+        if account is eu:
+            _sell_in_store(eu, [*florists, *(fault.provider_ref for fault in injected)])
         if "duplicate" in breaks:
             faults.duplicate(account, 5)
         if "tamper" in breaks:
@@ -66,4 +108,11 @@ def play(breaks: Collection[str]) -> Providers:
     if "reorder" in breaks:
         faults.reorder(shop)
         faults.reorder(eu)
-    return Providers(shop, eu, Period(now - _DAYS * DAY, now + 1))
+    return Providers(shop, eu, Bank(folder / "bank" / "out", folder / "bank" / "in"), period)
+
+
+def _sell_in_store(eu: AdyenAccount, refs: Collection[str]) -> None:
+    """Make these payments the florist's."""
+    for webhook in eu.webhooks:
+        if isinstance(webhook, Notification) and webhook.provider_ref in refs:
+            webhook.additional_data = {**(webhook.additional_data or {}), "store": _FLORIST_STORE}

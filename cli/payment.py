@@ -10,13 +10,20 @@ from settings.loading import load
 
 COLUMNS = "id provider_ref connection currency authorized captured refunded disputed status"
 _STORY = {
+    "requests": "id created_at kind currency amount state code",
+    "attempts": "request key started_at finished_at outcome code",
     "deliveries": "id received_at origin event_type state reason",
     "facts": "at kind key currency amount note delivery parked",
     "journals": "journal effective_on merchant line account currency amount memo",
     "report_rows": "source at label movement_ref currency amount net_currency gross fee net",
+    "splits": "step movement state currency amount detail",
     "findings": "id state severity kind detail resolved_by",
     "holds": "blocked mode findings since overridden_until",
+    "settlement_lines": "settlement date kind currency amount reason",
+    "payouts": "id settlement currency amount state end_to_end_id paid_on reason",
 }
+# Many payments have none of these, and four empty tables would bury the rest.
+_ONLY_IF_ANY = ("requests", "attempts", "splits", "payouts")
 _connection = click.option("--connection", metavar="NAME")
 
 
@@ -60,7 +67,7 @@ async def show(name: str, connection: str | None) -> None:
 @_connection
 @runs
 async def explain(name: str, connection: str | None) -> None:
-    """One payment's deliveries, facts, journals, report rows, findings and holds."""
+    """One payment's story, from our request and its webhooks to its batch and payout."""
     from activities.payment import explain as story_of
 
     if output_format() == "csv":
@@ -73,8 +80,9 @@ async def explain(name: str, connection: str | None) -> None:
     position = [story["payment"]] if story["payment"] else []
     await print_table(position, f"{COLUMNS} merchant", "Only the provider knows this payment.")
     for part, columns in _STORY.items():
-        heading(part.replace("_", " ").capitalize())
-        await print_table(story[part], columns)
+        if story[part] or part not in _ONLY_IF_ANY:
+            heading(part.replace("_", " ").capitalize())
+            await print_table(story[part], columns)
     heading("Gate")
     click.echo("Open." if story["gate"]["allowed"] else f"Closed. {story['gate']['detail']}")
 

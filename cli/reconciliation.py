@@ -69,9 +69,13 @@ async def reconcile_and_print(
     return FAULT if result["verdict"] == Verdict.DEGRADED else 0
 
 
-async def print_report(result: dict[str, Any]) -> None:
+def print_verdict(result: dict[str, Any]) -> None:
     verdict = click.style(result["verdict"], fg=_COLOURS[result["verdict"]], bold=True)
     click.echo(f"Run {result['run']}: {verdict}")
+
+
+async def print_report(result: dict[str, Any]) -> None:
+    print_verdict(result)
     heading("Sources (A is the provider's payments, B its settlement report, C the bank)")
     await print_table(result["sources"], "connection source status detail", "No connection is set.")
     if days := result.get("period"):
@@ -98,6 +102,19 @@ async def print_report(result: dict[str, Any]) -> None:
         if rows := await as_list(result[part]):
             heading(title)
             await print_table(rows, columns)
+    await _print_sweeps(result["sweeps"] or {})
+
+
+async def _print_sweeps(sweeps: dict[str, Any]) -> None:
+    """Only those that have something to say."""
+    checks = {name: swept for name, swept in sweeps.items() if name != "reserve"}
+    if found := [{"sweep": name, **swept} for name, swept in checks.items() if swept["count"]]:
+        heading("Splits and balance accounts that differ or are overdue")
+        await print_table(found, "sweep count samples")
+    if reserves := [row for row in sweeps.get("reserve", ()) if row["held"] or row["target"]]:
+        heading("Reserves")
+        amounts = "held target overdue"
+        await print_table(in_major_units(reserves, amounts), f"currency mode {amounts} samples")
 
 
 @click.command()

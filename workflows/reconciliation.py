@@ -10,6 +10,7 @@ from temporalio.exceptions import ActivityError
 with workflow.unsafe.imports_passed_through():
     from activities.reconciliation import Finished, ReconciliationSteps
     from activities.steps import HEARTBEAT_TIMEOUT
+    from domain.bank import BANK, BANK_SOURCE
     from domain.findings import Checked, SourceStatus
     from workflows.retries import UNTIL_POSTGRES_IS_BACK
 
@@ -30,7 +31,7 @@ class ReconciliationWorkflow:
         sources: list[Checked] = []
         for connection in begun.connections:
             sources += await _or_degraded(_check(connection, full=full), connection, "AB")
-        sources += await _or_degraded(_check_bank(), "bank", "C")
+        sources += await _or_degraded(_check_bank(), BANK, BANK_SOURCE)
         return await workflow.execute_activity_method(
             ReconciliationSteps.finish_run,
             args=[begun.run_id, sources],
