@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import aiohttp
 import msgspec
 
+from domain.errors import BadInputError
+from domain.money import MoneyError, to_provider
 from domain.request import Request
 from domain.splits import Part
 from providers.base import Received
@@ -50,6 +52,14 @@ class Calls(Protocol):
         """What became of it, by means that move no money. None proves nothing."""
 
     async def close(self) -> None: ...
+
+
+def check_amount(request: Request, scales: Mapping[str, int]) -> None:
+    try:
+        to_provider(request.amount, request.currency, scales)
+    except MoneyError:
+        message = f"the provider takes no fractions of {request.currency}"
+        raise BadInputError(message, field="amount") from None
 
 
 class Reply(NamedTuple):

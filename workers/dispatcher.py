@@ -1,9 +1,7 @@
-"""Start the workflow for every row of unfinished work that has none.
-
-Deliveries that wait come first. Workflows that only record an outcome take the time that is left.
-"""
+"""Start the workflow for every row of unfinished work that has none."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -33,6 +31,7 @@ _UPKEEP_SECONDS = 5
 _DELIVERIES_AT_ONCE = 16
 _FOLLOW_UPS_AT_ONCE = 4
 _GATES_AT_ONCE = 8
+_RESTS_WHILE_BUSY = 4  # times as long as a page of gates took
 _ERRANDS_AT_ONCE = 8
 # Either means that single workflows are about a second behind.
 _BEHIND_SECONDS = 1
@@ -47,6 +46,7 @@ class Dispatcher:
         self._task_queue = runtime.settings.temporal.task_queue
         self._catching_up: dict[str, asyncio.Task[None]] = {}
         self._deliveries_wait = False
+        self._delivered_at = 0.0
         self._schedule: str | None = None
 
     async def run(self, subjects: Sequence[Subject]) -> None:
@@ -56,7 +56,8 @@ class Dispatcher:
             self._keep(self._keep_up, _UPKEEP_SECONDS)
             self._keep(self._start_deliveries, _IDLE_SECONDS, CHANNEL)
             self._keep(self._start_errands, _IDLE_SECONDS)
-            self._keep(self._start_the_rest, _IDLE_SECONDS)
+            self._keep(self._signal_gates, _IDLE_SECONDS)
+            self._keep(self._start_follow_ups, _IDLE_SECONDS)
             for subject in subjects:
                 for index, start_due in enumerate(subject.dispatchers):
                     once = partial(start_due, self._runtime, self._client)
@@ -95,6 +96,8 @@ class Dispatcher:
             room = _DELIVERIES_AT_ONCE - sum(row["begun"] for row in backlog)
             due = await dispatch.take_unfinished(db, list(self._catching_up), max(room, 1))
         await self._start_each(due)
+        if due:
+            self._delivered_at = time.monotonic()
         if self._catching_up:
             await asyncio.sleep(5 * _BUSY_SECONDS)
             return True
@@ -158,20 +161,28 @@ class Dispatcher:
                 )
         return bool(due)
 
-    async def _start_the_rest(self) -> bool:
-        """Gate workflows and follow-ups. The ledger and the holds do not wait for either."""
+    async def _signal_gates(self) -> bool:
+        """The holds bind already, so this rests between pages, and longer while deliveries come."""
+        began = time.monotonic()
+        async with self._runtime.pool.acquire() as db, db.transaction():
+            gates = await dispatch.take_gate_signals(db, _GATES_AT_ONCE)
+            for connection, ref in gates:
+                await signal_gate(self._client, self._task_queue, connection, ref, "changed")
+        is_busy = self._catching_up or self._delivered_at > began - _BEHIND_SECONDS
+        rest = (time.monotonic() - began) * (_RESTS_WHILE_BUSY if is_busy else 1)
+        await asyncio.sleep(min(rest, _UPKEEP_SECONDS) if len(gates) == _GATES_AT_ONCE else 0)
+        return bool(gates)
+
+    async def _start_follow_ups(self) -> bool:
+        """These only record an outcome, so they take the time that deliveries leave."""
         if self._catching_up:
             return False
         if self._deliveries_wait:
             return True
         async with self._runtime.pool.acquire() as db:
-            async with db.transaction():
-                gates = await dispatch.take_gate_signals(db, _GATES_AT_ONCE)
-                for connection, ref in gates:
-                    await signal_gate(self._client, self._task_queue, connection, ref, "changed")
             follow_ups, begun = await dispatch.take_follow_ups(db, _FOLLOW_UPS_AT_ONCE)
         await self._start_each(follow_ups)
-        return bool(gates or follow_ups or begun)
+        return bool(follow_ups or begun)
 
 
 async def _repeat(

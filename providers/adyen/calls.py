@@ -10,13 +10,13 @@ from msgspec import json
 
 from domain.delivery import identity_of
 from domain.errors import BadInputError
-from domain.money import MoneyError, to_provider
+from domain.money import to_provider
 from domain.request import Request, RequestKind
 from domain.splits import Part
 from providers.adyen.amounts import SCALES
 from providers.adyen.transfers import split_items
 from providers.base import Received
-from providers.calls import Outcome, Poster, Reply, Result
+from providers.calls import Outcome, Poster, Reply, Result, check_amount
 from providers.wire import text
 
 _VERSION = "v71"
@@ -38,10 +38,7 @@ class AdyenCalls:
         await self._poster.close()
 
     def account_for(self, request: Request, capture: str | None) -> str:
-        try:
-            to_provider(request.amount, request.currency, SCALES)
-        except MoneyError as error:
-            raise BadInputError(f"Adyen cannot take it: {error}", field="amount") from None
+        check_amount(request, SCALES)
         if capture == "automatic" and self._capture == "manual":
             raise BadInputError("this Adyen account captures manually", field="capture")
         if not (account := request.account or self._account):

@@ -8,11 +8,10 @@ from urllib.parse import quote, urlencode
 
 from msgspec import json
 
-from domain.errors import BadInputError
-from domain.money import MoneyError, to_provider
+from domain.money import to_provider
 from domain.request import METADATA_KEY, Request, RequestKind
 from domain.splits import Part
-from providers.calls import Outcome, Poster, Reply, Result
+from providers.calls import Outcome, Poster, Reply, Result, check_amount
 from providers.stripe.client import StripeClient, as_delivery
 from providers.stripe.objects import SCALES
 from providers.wire import text
@@ -34,10 +33,7 @@ class StripeCalls:
         await self._poster.close()
 
     def account_for(self, request: Request, capture: str | None) -> str:
-        try:
-            to_provider(request.amount, request.currency, SCALES)
-        except MoneyError as error:
-            raise BadInputError(f"Stripe cannot take it: {error}", field="amount") from None
+        check_amount(request, SCALES)
         return request.account
 
     def prepare(self, request: Request, splits: Sequence[Part] | None) -> list[str] | None:
