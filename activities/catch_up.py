@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 import structlog
@@ -9,6 +10,7 @@ import structlog
 from activities.apply import apply
 from activities.runtime import Connected, Runtime
 from db import delivery
+from db.delivery import Outcome
 from db.pool import UNAVAILABLE
 from domain.delivery import State
 
@@ -67,13 +69,15 @@ async def apply_waiting(runtime: Runtime, connection: Connected, up_to: int | No
         async with runtime.pool.acquire() as db, db.transaction():
             stored = await delivery.lock_waiting(db, connection.name, _BATCH, up_to)
             ids = [row["id"] for row in stored]
-            await apply(db, connection, stored, _followed_up(runtime))
+            outcomes = await apply(db, connection, stored, _followed_up(runtime))
     except UNAVAILABLE:
         raise
     except Exception as error:
         if not ids:
             raise
         await _around_the_bad_one(runtime, connection, ids, error)
+    else:
+        _log_batch(connection, outcomes)
     return len(ids)
 
 
@@ -91,11 +95,24 @@ async def _around_the_bad_one(
         try:
             async with runtime.pool.acquire() as db, db.transaction():
                 stored = await delivery.lock_unfinished(db, half)
-                await apply(db, connection, stored, _followed_up(runtime))
+                outcomes = await apply(db, connection, stored, _followed_up(runtime))
         except UNAVAILABLE:
             raise
         except Exception as error:
             await _around_the_bad_one(runtime, connection, half, error)
+        else:
+            _log_batch(connection, outcomes)
+
+
+def _log_batch(connection: Connected, outcomes: Sequence[Outcome]) -> None:
+    if ids := [outcome.id for outcome in outcomes]:
+        log.info(
+            "batch_applied",
+            connection=connection.name,
+            first_delivery=min(ids),
+            last_delivery=max(ids),
+            states=Counter([outcome.state for outcome in outcomes]),
+        )
 
 
 def _followed_up(runtime: Runtime) -> list[State]:

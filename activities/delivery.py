@@ -56,7 +56,7 @@ class DeliverySteps(Steps):
     async def _verify(self, db: Db, delivery_id: int) -> Progress:
         stored = await delivery.read(db, delivery_id)
         if stored is None or stored["state"] not in UNFINISHED:
-            return await _conclude(db, delivery_id, stored)
+            return await self._conclude(db, delivery_id, stored)
         if connection := self._runtime.connections.get(stored["connection"]):
             with suppress(DeliveryError):
                 if not interpret(stored, connection.translate, None).ignored:
@@ -69,19 +69,27 @@ class DeliverySteps(Steps):
         stored = await delivery.read(db, delivery_id)
         if stored is not None and stored["state"] in UNFINISHED:
             raise self._lease_held()
-        return await _conclude(db, delivery_id, stored)
+        return await self._conclude(db, delivery_id, stored)
 
     async def _apply(self, db: Db, delivery_id: int) -> Progress:
         async with db.transaction():
             stored = await delivery.lock_unfinished(db, [delivery_id])
             if not stored:
-                return await _conclude(db, delivery_id, await delivery.read(db, delivery_id))
+                return await self._conclude(db, delivery_id, await delivery.read(db, delivery_id))
             if connection := self._runtime.connections.get(stored[0]["connection"]):
                 (outcome,) = await apply(db, connection, stored)
             else:
                 outcome = Outcome(delivery_id, State.DEAD, Reason.UNKNOWN_CONNECTION)
                 await delivery.record(db, [outcome], None, follow_up=())
-        return Progress(outcome.state, outcome.reason)
+        return _decided(outcome)
+
+    async def _conclude(self, db: Db, delivery_id: int, stored: Record | None) -> Progress:
+        """It was decided elsewhere, so this workflow only records the outcome."""
+        if stored is None:
+            return _decided(Outcome(delivery_id, State.DEAD, Reason.CORRUPTED))
+        await delivery.workflow_done(db, delivery_id)
+        about = self._about(stored)
+        return _decided(Outcome(delivery_id, stored["state"], stored["reason"], None, *about))
 
     async def _attempt(
         self, step: Callable[[Db, int], Awaitable[Progress]], delivery_id: int
@@ -110,7 +118,7 @@ class DeliverySteps(Steps):
                 raise self._lease_held()
             if failed["state"] == State.DEAD:
                 await delivery.workflow_done(db, delivery_id)
-                return Progress(State.DEAD, reason)
+                return _decided(failure)
         raise await self._retry(reason, detail, failed["attempts"])
 
     def _about(self, stored: Record | None) -> tuple[str | None, str | None]:
@@ -135,9 +143,13 @@ def _lease() -> str:
     return str(activity.info().workflow_run_id)
 
 
-async def _conclude(db: Db, delivery_id: int, stored: Record | None) -> Progress:
-    """It was decided elsewhere, so this workflow only records the outcome."""
-    if stored is None:
-        return Progress(State.DEAD, Reason.CORRUPTED)
-    await delivery.workflow_done(db, delivery_id)
-    return Progress(stored["state"], stored["reason"])
+def _decided(outcome: Outcome) -> Progress:
+    """The one line that a delivery's own workflow logs."""
+    log.info(
+        "delivery_decided",
+        delivery=outcome.id,
+        payment=outcome.payment_ref,
+        state=outcome.state,
+        reason=outcome.reason,
+    )
+    return Progress(outcome.state, outcome.reason)

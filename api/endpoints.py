@@ -3,28 +3,68 @@
 import math
 import re
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, LiteralString, TypeVar
 
+import structlog
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import PydanticCustomError
 
 from activities.runtime import Runtime
-from api.problems import problem, unavailable
+from api.problems import Fault, problem, unavailable
 from db import keys
 from db.pool import UNAVAILABLE
 from domain.access import READERS, Holder, Role
 from domain.errors import BadInputError, ConflictError, NotFoundError, UnreachableError
 
+log = structlog.get_logger()
 M = TypeVar("M", bound=BaseModel)
 _KEY_TRUSTED_SECONDS = 1  # a revoked key works for at most this long
 _MAX_BODY_BYTES = 64_000
+_REFUSED = "refused"
+
+
+def refusal(message: LiteralString) -> PydanticCustomError:
+    """For a validator's rule that no schema can state, which answers 422 and not 400."""
+    return PydanticCustomError(_REFUSED, message)
+
+
+def _without_a_point(amount: object) -> object:
+    """To JSON Schema 10.0 is an integer, but whoever sends it is counting in major units."""
+    if isinstance(amount, float) and amount.is_integer():
+        raise refusal("is in minor units, so it has no decimal point")
+    return amount
+
+
+MINOR_UNITS = BeforeValidator(_without_a_point)
 
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Limited(Input):
+    limit: int = Field(default=50, ge=1, le=500)
+
+
+class PageQuery(Limited):
+    after: int | None = Field(
+        default=None, ge=0, lt=2**53, description="`next_after` of the page before."
+    )
+
+
+async def page(
+    rows: AsyncIterator[dict[str, Any]],
+    limit: int,
+    key: str = "id",
+    names: tuple[str, str] = ("data", "next_after"),
+) -> dict[str, Any]:
+    """The rows and the cursor, under `names`. `rows` has one beyond the limit if there is more."""
+    found = [row async for row in rows]
+    return {names[0]: found[:limit], names[1]: found[limit - 1][key] if found[limit:] else None}
 
 
 @dataclass(frozen=True)
@@ -34,14 +74,26 @@ class Call:
     holder: Holder
     body: bytes
 
+    @property
+    def actor(self) -> str:
+        """For the audit trail."""
+        return f"key {self.holder.key_id}"
+
     def path(self, name: str) -> str:
         value = self.request.match_info[name]
         if not value.isprintable():
             raise NotFoundError(f"nothing has that {name}")
         return value
 
+    def path_id(self, name: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text := self.path(name)):
+            raise NotFoundError(f"no {name} has that id")
+        return int(text)
+
     def query(self, model: type[M]) -> M:
-        return model.model_validate(dict(self.request.query))
+        """A parameter that is given twice becomes a list, which no model accepts."""
+        given = {name: self.request.query.getall(name) for name in set(self.request.query)}
+        return model.model_validate({k: v[0] if len(v) == 1 else v for k, v in given.items()})
 
     def json(self, model: type[M]) -> M:
         return model.model_validate_json(self.body or b"{}", strict=True)
@@ -59,12 +111,13 @@ class Endpoint:
     method: str
     path: str
     handler: Callable[[Call], Awaitable[BaseModel | web.StreamResponse]]
-    response: type[BaseModel]
+    response: type[BaseModel] | None
     roles: Collection[Role] = READERS
     query: type[BaseModel] | None = None
     body: type[BaseModel] | None = None
     status: int = HTTPStatus.OK
     required_headers: tuple[str, ...] = ()
+    text_type: str | None = None  # of an answer that is not JSON
 
 
 @dataclass
@@ -92,6 +145,12 @@ class Guard:
                 return _refused(error)
             except (UnreachableError, *UNAVAILABLE):
                 return unavailable("unavailable", "The database cannot be reached. Try again.")
+            except Exception:
+                log.exception("request_failed", method=endpoint.method, route=endpoint.path)
+                if request.writer.output_size:  # a stream has begun, and can only be cut short
+                    raise
+                detail = "This is a fault of ours, and the server's log has more."
+                return problem(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", detail)
 
         return web.route(endpoint.method, endpoint.path, handle)
 
@@ -153,11 +212,11 @@ class Guard:
 
 def _invalid(error: ValidationError) -> web.Response:
     """Names each field, and never repeats its value: that could be a card number."""
-    faults: list[dict[str, Any]] = [
-        {"field": _field_name(fault["loc"]), "message": fault["msg"]}
-        for fault in error.errors(include_input=False)[:20]
-    ]
-    detail = "; ".join(f"{fault['field']}: {fault['message']}" for fault in faults)
+    found = error.errors(include_input=False)[:20]
+    faults = [Fault(field=_field_name(fault["loc"]), message=fault["msg"]) for fault in found]
+    detail = "; ".join(f"{fault.field}: {fault.message}" for fault in faults)
+    if all(fault["type"] == _REFUSED for fault in found):
+        return problem(HTTPStatus.UNPROCESSABLE_ENTITY, _REFUSED, detail, errors=faults)
     return problem(HTTPStatus.BAD_REQUEST, "invalid", detail, errors=faults)
 
 
@@ -167,12 +226,12 @@ def _field_name(location: tuple[int | str, ...]) -> str:
 
 
 def _refused(error: BadInputError) -> web.Response:
-    status, code = HTTPStatus.UNPROCESSABLE_ENTITY, "refused"
+    status, code = HTTPStatus.UNPROCESSABLE_ENTITY, _REFUSED
     if error.code == "invalid":
         status = HTTPStatus.BAD_REQUEST
     elif isinstance(error, NotFoundError):
         status, code = HTTPStatus.NOT_FOUND, "not_found"
     elif isinstance(error, ConflictError):
         status, code = HTTPStatus.CONFLICT, "conflict"
-    errors = [{"field": error.field, "message": str(error)}] if error.field else []
+    errors = [Fault(field=error.field, message=str(error))] if error.field else []
     return problem(status, error.code or code, str(error), errors=errors)

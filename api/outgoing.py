@@ -2,17 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from activities.outgoing import Webhooks
-from api.endpoints import Call, Endpoint, Input
+from api.endpoints import Call, Endpoint, Input, Limited, page
+from api.payment_models import Moment
 from domain.access import PAYERS
+from domain.gate import parse_duration
 from domain.outgoing import MessageState
-from settings.section import Duration
 
 
 class NewWebhook(Input):
@@ -28,18 +29,21 @@ class WebhookChange(Input):
 
 
 class Rotation(Input):
-    overlap: Duration = Field(default=timedelta(hours=24), description="Such as `0s` or `2h`.")
+    overlap: str = Field(
+        default="24h",
+        pattern=r"^([0-9]{1,9}(ms|[smhdw])){1,6}$",
+        description="Such as `0s` or `2h`.",
+    )
 
 
 class Replay(Input):
     ids: list[str] = Field(default=[], max_length=1000)
     state: MessageState = MessageState.DEAD
-    since: AwareDatetime | None = None
+    since: Moment | None = None
 
 
-class WebhookQuery(Input):
-    after: str | None = None
-    limit: int = Field(default=50, ge=1, le=500)
+class WebhookQuery(Limited):
+    after: str | None = Field(default=None, description="`next` of the page before.")
 
 
 class MessageQuery(WebhookQuery):
@@ -89,13 +93,7 @@ class Replayed(BaseModel):
 @asynccontextmanager
 async def _webhooks(call: Call) -> AsyncIterator[Webhooks]:
     async with call.runtime.pool.acquire() as db, db.transaction():
-        yield Webhooks(db, f"key {call.holder.key_id}", call.holder.merchant)
-
-
-async def _page(name: str, rows: AsyncIterator[dict[str, Any]], limit: int) -> dict[str, Any]:
-    """`rows` has one beyond the limit if there is a next page."""
-    found = [row async for row in rows]
-    return {name: found[:limit], "next": found[limit - 1]["id"] if found[limit:] else None}
+        yield Webhooks(db, call.actor, call.holder.merchant)
 
 
 async def add_webhook(call: Call) -> WebhookWithSecret:
@@ -110,7 +108,7 @@ async def list_webhooks(call: Call) -> WebhookPage:
     query = call.query(WebhookQuery)
     async with _webhooks(call) as webhooks:
         rows = webhooks.endpoints(query.after, query.limit + 1)
-        return WebhookPage(**await _page("webhooks", rows, query.limit))
+        return WebhookPage(**await page(rows, query.limit, names=("webhooks", "next")))
 
 
 async def show_webhook(call: Call) -> Webhook:
@@ -134,7 +132,7 @@ async def remove_webhook(call: Call) -> Webhook:
 
 async def rotate_webhook_secret(call: Call) -> WebhookWithSecret:
     """Replace the secret. During the overlap, messages carry a signature from each."""
-    name, overlap = call.path("endpoint"), call.json(Rotation).overlap
+    name, overlap = call.path("endpoint"), parse_duration(call.json(Rotation).overlap)
     async with _webhooks(call) as webhooks:
         return WebhookWithSecret(**await webhooks.rotate(name, overlap))
 
@@ -144,7 +142,7 @@ async def list_webhook_messages(call: Call) -> MessagePage:
     name, query = call.path("endpoint"), call.query(MessageQuery)
     async with _webhooks(call) as webhooks:
         rows = await webhooks.messages(name, query.state, query.after, query.limit + 1)
-        return MessagePage(**await _page("messages", rows, query.limit))
+        return MessagePage(**await page(rows, query.limit, names=("messages", "next")))
 
 
 async def replay_webhook_messages(call: Call) -> Replayed:

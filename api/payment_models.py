@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
-from api.endpoints import Input
+from api.endpoints import MINOR_UNITS, Input, Limited, refusal
 from domain.errors import BadInputError
 from domain.money import MAX_AMOUNT, exponent
 from domain.request import RequestState, holds_card_number
@@ -25,14 +25,24 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
+class _ListsCurrencies:
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        import iso4217  # parses an XML table, so only when the contract is asked for
+
+        codes = sorted({each.code for each in iso4217.Currency if each.exponent is not None})
+        return {"type": "string", "enum": [*codes, *map(str.lower, codes)]}
+
+
 def _plausible(moment: datetime) -> datetime:
     if not 2000 <= moment.year < 2200:
-        raise ValueError("is not between the years 2000 and 2200")
+        raise refusal("is not between the years 2000 and 2200")
     return moment
 
 
-Amount = Annotated[int, Field(gt=0, le=MAX_AMOUNT)]
-Currency = Annotated[str, Field(pattern=r"^[A-Za-z]{3}$"), AfterValidator(_currency)]
+Amount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), MINOR_UNITS]
+Currency = Annotated[
+    str, Field(pattern=r"^[A-Za-z]{3}$"), AfterValidator(_currency), _ListsCurrencies()
+]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,255}$")]
 Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,255}$"), AfterValidator(_no_card)]
@@ -66,7 +76,7 @@ class Wait(Input):
     )
 
 
-class PaymentSearch(Input):
+class PaymentSearch(Limited):
     merchant: Name | None = None
     state: RequestState | None = None
     provider_ref: Name | None = None
@@ -77,7 +87,6 @@ class PaymentSearch(Input):
     created_from: Moment | None = None
     created_before: Moment | None = None
     after: Name | None = Field(default=None, description="`next` of the page before.")
-    limit: int = Field(default=50, ge=1, le=500)
 
 
 class Outcome(BaseModel):

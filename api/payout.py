@@ -1,27 +1,19 @@
 """Payouts, and the requests that take two operators' keys."""
 
 import datetime as dt
-import re
-from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from activities import payout_approvals as approvals
-from api.endpoints import Call, Endpoint, Input
+from api.endpoints import Call, Endpoint, Input, PageQuery, page
 from db import payout as payout_db
 from db import payout_approvals
 from domain.access import OPERATORS
 from domain.bank import BankAccount
-from domain.errors import NotFoundError
 from domain.payout import PayoutState
 from settings.settlement import AccountDetails
-
-
-class PageQuery(Input):
-    after: int | None = Field(default=None, ge=0, lt=2**62)
-    limit: int = Field(default=50, ge=1, le=500)
 
 
 class PayoutQuery(PageQuery):
@@ -70,22 +62,6 @@ class ApprovalPage(BaseModel):
     next_after: int | None
 
 
-async def page(rows: AsyncIterator[dict[str, Any]], limit: int, key: str = "id") -> dict[str, Any]:
-    """`rows` has one beyond the limit if there is a next page."""
-    data = [row async for row in rows]
-    return {"data": data[:limit], "next_after": data[limit - 1][key] if data[limit:] else None}
-
-
-def path_id(call: Call, name: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", text := call.path(name)):
-        raise NotFoundError(f"no {name} has that id")
-    return int(text)
-
-
-def _operator(call: Call) -> str:
-    return f"key {call.holder.key_id}"
-
-
 async def list_payouts(call: Call) -> PayoutPage:
     """Payouts, newest first. A merchant's key sees only its own."""
     query = call.query(PayoutQuery)
@@ -104,19 +80,19 @@ async def ask_for_bank_account(call: Call) -> Approval:
     """Ask to change where a merchant is paid. It takes effect once another key approves."""
     merchant, account = call.path("merchant"), BankAccount(**call.json(AccountDetails).model_dump())
     async with call.runtime.pool.acquire() as db, db.transaction():
-        return Approval(**await approvals.ask_for_account(db, merchant, account, _operator(call)))
+        return Approval(**await approvals.ask_for_account(db, merchant, account, call.actor))
 
 
 async def ask_for_release(call: Call) -> Approval:
     """Ask to pay a batch again, or to resend a payout of unknown outcome. The gate must agree."""
-    asked = (path_id(call, "settlement"), call.json(Justification).reason, _operator(call))
+    asked = (call.path_id("settlement"), call.json(Justification).reason, call.actor)
     async with call.runtime.pool.acquire() as db, db.transaction():
         return Approval(**await approvals.ask_for_release(db, call.runtime.settings, *asked))
 
 
 async def ask_for_failure(call: Call) -> Approval:
     """Ask to mark a payout failed, on the bank's word that it will not pay it."""
-    asked = (path_id(call, "payout"), call.json(Justification).reason, _operator(call))
+    asked = (call.path_id("payout"), call.json(Justification).reason, call.actor)
     async with call.runtime.pool.acquire() as db, db.transaction():
         return Approval(**await approvals.ask_for_failure(db, call.runtime.settings, *asked))
 
@@ -131,7 +107,7 @@ async def list_approvals(call: Call) -> ApprovalPage:
 
 async def approve(call: Call) -> Approval:
     """Carry out a request that another key made."""
-    asked = (path_id(call, "approval"), _operator(call))
+    asked = (call.path_id("approval"), call.actor)
     async with call.runtime.pool.acquire() as db, db.transaction():
         return Approval(**await approvals.approve(db, call.runtime.settings, *asked))
 

@@ -5,22 +5,14 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from activities import splits
-from api.endpoints import Call, Endpoint, Input
+from api.endpoints import Call, Endpoint, PageQuery, page
 from db import audit, reconciliation, splits_runs, splits_views
 from domain.access import OPERATORS, STAFF
 from domain.errors import NotFoundError
 from domain.splits import Basis, SplitState, Step
-
-
-class PageQuery(Input):
-    after: int | None = Field(default=None, ge=1, lt=2**63)
-    limit: int = Field(default=50, ge=1, le=500)
-
-    def next_after(self, rows: list[dict[str, Any]]) -> int | None:
-        return rows[-1]["id"] if len(rows) == self.limit else None
 
 
 class Leg(BaseModel):
@@ -88,27 +80,27 @@ async def summary(call: Call) -> SplitSummary:
 
 async def mismatches(call: Call) -> SplitPage:
     """Splits that were not booked as agreed and that nobody has resolved, newest first."""
-    return await _page(call, splits.MISMATCHED)
+    return await _listed(call, splits.MISMATCHED)
 
 
 async def awaiting(call: Call) -> SplitPage:
     """Splits whose legs are still short after 15 minutes, newest first."""
-    return await _page(call, splits.waiting_over(call.runtime.settings.splits.awaiting_after))
+    return await _listed(call, splits.waiting_over(call.runtime.settings.splits.awaiting_after))
 
 
-async def _page(call: Call, which: splits_views.Filter) -> SplitPage:
-    page, which = call.query(PageQuery), replace(which, merchant=call.holder.merchant)
+async def _listed(call: Call, which: splits_views.Filter) -> SplitPage:
+    query, which = call.query(PageQuery), replace(which, merchant=call.holder.merchant)
     async with call.runtime.pool.acquire() as db:
-        rows = [row async for row in splits_views.listing(db, which, page.after, page.limit)]
-    return SplitPage.model_validate({"data": rows, "next_after": page.next_after(rows)})
+        rows = splits_views.listing(db, which, query.after, query.limit + 1)
+        return SplitPage(**await page(rows, query.limit))
 
 
 async def runs(call: Call) -> RunPage:
     """Runs, newest first. One that is still going has no verdict."""
-    page = call.query(PageQuery)
+    query = call.query(PageQuery)
     async with call.runtime.pool.acquire() as db:
-        rows = [row async for row in reconciliation.runs(db, page.after, page.limit)]
-    return RunPage.model_validate({"data": rows, "next_after": page.next_after(rows)})
+        rows = reconciliation.runs(db, query.after, query.limit + 1)
+        return RunPage(**await page(rows, query.limit))
 
 
 async def latest_run(call: Call) -> Run:
@@ -123,22 +115,17 @@ async def start_run(call: Call) -> RunRequest:
     """Ask for a run. A worker starts it, and requests made together share one."""
     async with call.runtime.pool.acquire() as db, db.transaction():
         request_id = await splits_runs.request(db)
-        await audit.write(db, actor_of(call), "run_requested", {"request": request_id})
+        await audit.write(db, call.actor, "run_requested", {"request": request_id})
     return RunRequest(request_id=request_id, run_id=None)
 
 
 async def run_request(call: Call) -> RunRequest:
     """A request for a run. It has a `run_id` once that run has finished."""
-    digits = call.path("request_id")
-    if digits.isascii() and digits.isdecimal() and len(digits) < 19:
-        async with call.runtime.pool.acquire() as db:
-            if row := await splits_runs.read(db, int(digits)):
-                return RunRequest(**row)
+    request_id = call.path_id("request")
+    async with call.runtime.pool.acquire() as db:
+        if row := await splits_runs.read(db, request_id):
+            return RunRequest(**row)
     raise NotFoundError("no request for a run has that id")
-
-
-def actor_of(call: Call) -> str:
-    return f"key {call.holder.key_id}"
 
 
 _ROOT = "/v1/reconciliation"
@@ -149,5 +136,5 @@ ENDPOINTS = [
     Endpoint("GET", f"{_ROOT}/runs", runs, RunPage, STAFF, query=PageQuery),
     Endpoint("GET", f"{_ROOT}/runs/latest", latest_run, Run, STAFF),
     Endpoint("POST", f"{_ROOT}/runs", start_run, RunRequest, OPERATORS, status=HTTPStatus.ACCEPTED),
-    Endpoint("GET", f"{_ROOT}/requests/{{request_id}}", run_request, RunRequest, STAFF),
+    Endpoint("GET", f"{_ROOT}/requests/{{request}}", run_request, RunRequest, STAFF),
 ]

@@ -2,18 +2,33 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+from typing import NamedTuple
 
 import structlog
 from aiohttp import web
+from msgspec import json
 
 from activities.intake import Intake
+from activities.metrics import keep_tallying
 from activities.requests import PaymentIntake
 from activities.runtime import Runtime
-from api import gate, outgoing, payment, settlement, splits
+from api import (
+    gate,
+    metrics,
+    openapi,
+    outgoing,
+    payment,
+    payout,
+    reconciliation,
+    settlement,
+    splits,
+)
+from api.console import build_console
 from api.delivery import MAX_BODY_BYTES, Door
 from api.endpoints import Guard
-from api.problems import unavailable
+from api.problems import unavailable, unrouted_as_problems
 from db import request as request_db
 from db.listener import Listener
 from db.pool import UNAVAILABLE
@@ -26,11 +41,21 @@ ENDPOINTS = [
     *payment.ENDPOINTS,
     *outgoing.ENDPOINTS,
     *settlement.ENDPOINTS,
+    *payout.ENDPOINTS,
+    *reconciliation.ENDPOINTS,
     *splits.ENDPOINTS,
+    *metrics.ENDPOINTS,
 ]
 
 
-def build_app(runtime: Runtime, intake: Intake, changes: Listener) -> web.Application:
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+def _bare_app(runtime: Runtime) -> web.Application:
+    """What every listener has."""
+
     async def ready(request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(_READY_TIMEOUT_SECONDS):
@@ -39,43 +64,73 @@ def build_app(runtime: Runtime, intake: Intake, changes: Listener) -> web.Applic
             return unavailable("not_ready", "The database cannot be reached.")
         return web.Response(text="ready\n")
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
-    app[payment.INTAKE], app[payment.CHANGES] = PaymentIntake(runtime), changes
-    app.router.add_post("/webhooks/{connection}", Door(runtime, intake).receive)
-    app.add_routes(map(Guard(runtime).route, ENDPOINTS))
+    app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[unrouted_as_problems])
     app.router.add_get("/readyz", ready)
     return app
 
 
+def _main_app(runtime: Runtime, changes: Listener) -> web.Application:
+    async def contract(request: web.Request) -> web.Response:
+        return web.Response(body=_contract(), content_type="application/json")
+
+    app = _bare_app(runtime)
+    app[payment.INTAKE], app[payment.CHANGES] = PaymentIntake(runtime), changes
+    app.add_routes(map(Guard(runtime).route, ENDPOINTS))
+    app.router.add_get("/openapi.json", contract)
+    app.add_subapp("/console", build_console(runtime))
+    return app
+
+
+@cache
+def _contract() -> bytes:
+    return json.encode(openapi.document(ENDPOINTS))
+
+
 @asynccontextmanager
-async def serving(runtime: Runtime, host: str, port: int) -> AsyncIterator[str]:
-    """Yields the address. On leaving, requests in hand are committed and answered first."""
-    intake, changes = Intake(runtime.pool), Listener(runtime.url, request_db.CHANNEL)
+async def _listening(app: web.Application, address: Address) -> AsyncIterator[str]:
     # Signatures are over the bytes as sent, so nothing is decompressed.
-    runner = web.AppRunner(
-        build_app(runtime, intake, changes),
-        access_log=None,
-        auto_decompress=False,
-        shutdown_timeout=8,
-    )
+    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=8)
     await runner.setup()
-    helpers = [asyncio.create_task(helper) for helper in (changes.listen(), intake.keep_counting())]
     try:
         try:
-            await web.TCPSite(runner, host, port, backlog=1024).start()
+            await web.TCPSite(runner, *address, backlog=1024).start()
         except OSError as error:
-            raise BadInputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+            where = f"{address.host}:{address.port}"
+            raise BadInputError(f"cannot listen on {where}: {error.strerror}") from None
         yield "http://{}:{}".format(*runner.addresses[0][:2])
     finally:
         await runner.cleanup()
-        for helper in helpers:
-            helper.cancel()
-        await asyncio.gather(*helpers, return_exceptions=True)
 
 
-async def run_server(runtime: Runtime, host: str, port: int) -> None:
+@asynccontextmanager
+async def serving(
+    runtime: Runtime, host: str, port: int, webhooks: Address | None = None
+) -> AsyncIterator[str]:
+    """Yields the main address. On leaving, requests in hand are committed and answered first.
+
+    With `webhooks`, they are received there alone, so that nothing else need face the internet.
+    """
+    intake, changes = Intake(runtime.pool), Listener(runtime.url, request_db.CHANNEL)
+    main = _main_app(runtime, changes)
+    receiver = _bare_app(runtime) if webhooks else main
+    receiver.router.add_post("/webhooks/{connection}", Door(runtime, intake).receive)
+    background = (changes.listen(), intake.keep_counting(), keep_tallying(runtime.pool))
+    tasks = [asyncio.create_task(work) for work in background]
+    try:
+        async with AsyncExitStack() as listeners:
+            # First, so that the main listener's /readyz speaks for both.
+            if webhooks:
+                await listeners.enter_async_context(_listening(receiver, webhooks))
+            yield await listeners.enter_async_context(_listening(main, Address(host, port)))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def run_server(runtime: Runtime, host: str, port: int, webhooks: Address | None) -> None:
     """Until cancelled."""
     await runtime.prepare()
-    async with serving(runtime, host, port) as address:
-        log.info("api_started", address=address)
+    async with serving(runtime, host, port, webhooks) as address:
+        log.info("api_started", address=address, webhooks=webhooks)
         await runtime.follow_settings()

@@ -9,9 +9,8 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from api import payout
-from api.endpoints import Call, Endpoint
-from api.payout import PageQuery, PayoutModel, page, path_id
+from api.endpoints import Call, Endpoint, PageQuery, page
+from api.payout import PayoutModel
 from db import merchant as merchant_db
 from db import payout as payout_db
 from db import settlement_reports as reports
@@ -108,7 +107,7 @@ async def _settlements(db: Db, merchant: str, query: SettlementQuery) -> Settlem
 
 async def list_settlement_items(call: Call) -> ItemPage | web.StreamResponse:
     """A batch's line items, which add up to its net."""
-    settlement_id, query = path_id(call, "settlement"), call.query(ItemQuery)
+    settlement_id, query = call.path_id("settlement"), call.query(ItemQuery)
     async with call.runtime.pool.acquire() as db:
         found = [row async for row in reports.batches(db, ids=[settlement_id])]
         if not found:
@@ -158,6 +157,7 @@ ENDPOINTS = [
         list_settlements,
         SettlementPage,
         query=SettlementQuery,
+        text_type="text/csv",
     ),
     Endpoint(
         "GET",
@@ -165,6 +165,6 @@ ENDPOINTS = [
         list_settlement_items,
         ItemPage,
         query=ItemQuery,
+        text_type="text/csv",
     ),
-    *payout.ENDPOINTS,
 ]

@@ -1,14 +1,14 @@
 """/v1/splits: one payment's verdicts, and the legs that were agreed for it."""
 
 from http import HTTPStatus
+from typing import Annotated
 
 from pydantic import Field
 
 from activities.splits_expectations import splits_of, splitting_connection, supply
-from api import reconciliation
-from api.endpoints import Call, Endpoint, Input
+from api.endpoints import MINOR_UNITS, Call, Endpoint, Input
 from api.gate import GateQuery
-from api.reconciliation import SplitPage, actor_of
+from api.reconciliation import SplitPage
 from domain.access import OPERATORS
 from domain.errors import NotFoundError
 from domain.money import MAX_AMOUNT
@@ -18,7 +18,7 @@ from domain.splits import MAX_PARTS, Bucket, Part, Stated
 class AgreedLeg(Input):
     bucket: Bucket
     account: str = Field(min_length=1, max_length=255)
-    amount: int = Field(ge=0, le=MAX_AMOUNT)
+    amount: Annotated[int, Field(ge=0, le=MAX_AMOUNT), MINOR_UNITS]
 
 
 class AgreedLegs(GateQuery):
@@ -47,12 +47,11 @@ async def expect_legs(call: Call) -> SplitPage:
     parts = [Part(leg.bucket, leg.account, leg.amount) for leg in given.legs]
     stated = Stated(call.path("payment"), given.movement, given.currency, parts)
     async with call.runtime.pool.acquire() as db, db.transaction():
-        (ref,) = await supply(db, connection, actor_of(call), [stated])
+        (ref,) = await supply(db, connection, call.actor, [stated])
         return SplitPage.model_validate({"data": await splits_of(db, ref, connection.name)})
 
 
 ENDPOINTS = [
-    *reconciliation.ENDPOINTS,
     Endpoint("GET", "/v1/splits/{payment}", payment_splits, SplitPage, query=GateQuery),
     # Not for a merchant's key: a new expectation can clear a hold.
     Endpoint(

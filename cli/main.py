@@ -1,25 +1,29 @@
 """The command's entry point. A command's module is imported only when that command is run."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from cli.options import shared_options
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each command's module and summary, in the order that --help shows them.
 _COMMANDS = {
     "demo": ("demo", "Tell the whole story on a simulated Stripe and Adyen."),
     "up": ("processes", "Run Postgres, Temporal, the API and a worker on this machine."),
     "connect": ("connect", "Start on an existing account with only a read-only key."),
-    "reconcile": ("reconciliation", "Compare the ledger with the providers now."),
+    "reconcile": ("reconciliation", "Compare the ledger with the providers and the bank now."),
     "findings": ("findings", "List and resolve what does not add up."),
     "gate": ("gate", "See which payments are held, and break the glass."),
     "payments": ("payment", "Positions, and the story of one payment."),
     "requests": ("request", "Payments and refunds of ours whose outcome is unknown."),
     "deliveries": ("delivery", "The inbox and its dead letters."),
-    "ledger": ("ledger", "The trial balance, and a check of every chain."),
-    "inspect": ("files", "Say what a report is, and total it."),
-    "import": ("files", "Load reports."),
+    "ledger": ("ledger", "The trial balance, an export, and a check of every chain."),
+    "inspect": ("files", "Say what a report or a bank's file is, and total it."),
+    "import": ("files", "Load reports and bank files."),
     "backfill": ("healing", "Load a connection's history."),
     "heal": ("healing", "Take in the provider's record of webhooks that never came."),
     "replay": ("ledger", "Rebuild every position from the stored bytes, and compare."),
@@ -32,8 +36,10 @@ _COMMANDS = {
     "webhooks": ("outgoing", "Where our own events are sent, and what has become of them."),
     "runs": ("reconciliation", "Past reconciliations and their verdicts."),
     "merchants": ("merchant", "Add, change and import merchants."),
+    "operators": ("operator", "The people who may sign in to the console."),
     "keys": ("keys", "API keys."),
     "audit": ("keys", "Who did what."),
+    "doctor": ("doctor", "Check the installation, and say how to mend what is wrong."),
     "serve": ("processes", "Run the API on your own Postgres."),
     "worker": ("processes", "Run a worker on your own Postgres and Temporal."),
     "migrate": ("processes", "Bring the database's schema up to date."),
@@ -50,6 +56,17 @@ class _Commands(click.Group):
         offered = vars(import_module(f"cli.{_COMMANDS[cmd_name][0]}")).values()
         return next(c for c in offered if isinstance(c, click.Command) and c.name == cmd_name)
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """A group's own way would import every command, for its summary."""
+        from click.shell_completion import CompletionItem
+
+        commands = [
+            CompletionItem(name, help=summary)
+            for name, (_, summary) in _COMMANDS.items()
+            if name.startswith(incomplete)
+        ]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
@@ -64,6 +81,10 @@ def tallygate() -> None:
     \b
     Exit codes: 0 done; 1 the gate is closed or a check found a fault;
     2 bad usage or unreadable input; 3 a service could not be reached.
+
+    \b
+    Completion, in bash (for zsh and fish, name them instead):
+    eval "$(_TALLYGATE_COMPLETE=bash_source tallygate)"
     """
 
 

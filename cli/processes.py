@@ -1,6 +1,7 @@
 """The long-running processes, together or apart."""
 
 import asyncio
+import logging
 import signal
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +10,23 @@ from typing import TYPE_CHECKING
 import click
 
 from cli.output import print_result
-from cli.running import locations, runs, runtime
+from cli.progress import progress_bar
+from cli.running import locations, run_async, runs, runtime
 from domain.errors import BadInputError
 
 if TYPE_CHECKING:
     from workers.local.stack import Stack
 
 _PORT = click.IntRange(1, 65535)
+_webhook_port = click.option(
+    "--webhook-port",
+    type=_PORT,
+    help="Receive webhooks on this port alone, and nothing else on it.",
+)
 
 
 @contextmanager
-def embedded_stack(port: int | None) -> Iterator["Stack"]:
+def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterator["Stack"]:
     from activities.runtime import connect_all
     from settings.loading import load
     from workers.local.signals import StopRequested
@@ -34,33 +41,52 @@ def embedded_stack(port: int | None) -> Iterator["Stack"]:
         )
     connections = connect_all(settings).values()
     try:
-        with run_stack(where.data, where.file(with_stack=False), port) as stack:
+        config = where.file(with_stack=False)
+        with run_stack(where.data, config, port, webhook_port=webhook_port) as stack:
             lines = [
                 f"Tallygate is up, for evaluation or a single machine. Its data is in {where.data}",
                 f"  API          {stack.api_url}",
-                f"  Temporal UI  {stack.temporal_ui_url}  (temporal --address {stack.temporal_address})",
+                f"  Console      {stack.api_url}/console",
+                f"  Temporal UI  {stack.temporal_ui_url}  "
+                f"(temporal --address {stack.temporal_address})",
                 *(
-                    f"  Webhooks     {stack.api_url}/webhooks/{each.name}"
+                    f"  Webhooks     {stack.webhook_url}/webhooks/{each.name}"
                     for each in connections
                     if each.adapter.receives_webhooks
                 ),
             ]
+            if link := run_async(_first_link(stack.database_url)):
+                lines += [
+                    "Make the first operator here. The link works once:",
+                    f"  {stack.api_url}{link}",
+                ]
             click.echo("\n".join(lines), err=True)
             yield stack
     except StopRequested:
         raise SystemExit(0) from None
 
 
+async def _first_link(url: str) -> str | None:
+    from activities.operators import first_link
+    from db.pool import explaining_failures, session
+
+    with explaining_failures():
+        async with session(url) as db, db.transaction():
+            return await first_link(db)
+
+
 @click.command()
 @click.option("--port", type=_PORT, help="The API's port.  [default: 8080, or a free one]")
+@_webhook_port
 @runs
-def up(port: int | None) -> None:
+def up(port: int | None, webhook_port: int | None) -> None:
     """Run Postgres, Temporal with its UI, the API and a worker, on loopback, until stopped."""
-    with embedded_stack(port) as stack:
+    with embedded_stack(port, webhook_port) as stack:
         stack.supervise()
 
 
 async def _until_stopped(work: Awaitable[None]) -> None:
+    logging.captureWarnings(True)
     task = asyncio.ensure_future(work)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
@@ -71,21 +97,27 @@ async def _until_stopped(work: Awaitable[None]) -> None:
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=_PORT, default=8080, show_default=True)
+@click.option("--webhook-host", help="With --webhook-port.  [default: as --host]")
+@_webhook_port
 @runs
-async def serve(host: str, port: int) -> None:
-    """Receive webhooks and answer /v1. It needs Postgres, and not Temporal."""
-    from api.server import run_server
+async def serve(host: str, port: int, webhook_host: str | None, webhook_port: int | None) -> None:
+    """Receive webhooks and serve /v1 and the console. It needs Postgres, and not Temporal."""
+    from api.server import Address, run_server
 
+    if webhook_host and not webhook_port:
+        raise click.UsageError("--webhook-host needs --webhook-port")
+    webhooks = Address(webhook_host or host, webhook_port) if webhook_port else None
     async with runtime() as opened:
-        await _until_stopped(run_server(opened, host, port))
+        await _until_stopped(run_server(opened, host, port, webhooks))
 
 
 @click.command()
 @runs
 async def worker() -> None:
     """Apply deliveries, reconcile and keep the gate. Any number may run."""
-    from workers.worker import run_worker
+    from workers.worker import forward_temporal_logs, run_worker
 
+    forward_temporal_logs()
     async with runtime() as opened:
         await _until_stopped(run_worker(opened))
 
@@ -95,5 +127,7 @@ async def worker() -> None:
 async def migrate() -> None:
     """Bring the database's schema up to date. `serve` and `worker` do this too."""
     async with runtime() as opened:
-        applied = await opened.prepare()
+        with progress_bar() as tell:
+            tell("Migrating", 0, None)
+            applied = await opened.prepare()
     await print_result({"applied": applied}, f"Applied {len(applied)} migration(s).")

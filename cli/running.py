@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import getpass
-import logging
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -66,17 +65,9 @@ def locations() -> "Locations":
 
 
 def set_up_logging() -> None:
-    import structlog
+    from cli import logs
 
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.JSONRenderer(),
-        ],
-        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
-    )
-    logging.basicConfig(level=logging.ERROR)
+    logs.configure()
 
 
 @asynccontextmanager

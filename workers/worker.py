@@ -1,11 +1,15 @@
 """The worker process: Temporal's worker, and the dispatcher that feeds it."""
 
 import asyncio
+import logging
 from datetime import timedelta
+from typing import Any
 
 import structlog
+from temporalio import activity
+from temporalio import runtime as sdk
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.delivery import DeliverySteps
@@ -34,6 +38,36 @@ WORKFLOWS = (
 RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_all_modules())
 
 
+class _WorkflowIdInLogs(Interceptor):
+    def intercept_activity(
+        self,
+        next: ActivityInboundInterceptor,  # noqa: A002 (the SDK's name)
+    ) -> ActivityInboundInterceptor:
+        return _BindWorkflowId(next)
+
+
+class _BindWorkflowId(ActivityInboundInterceptor):
+    async def execute_activity(
+        self,
+        input: ExecuteActivityInput,  # noqa: A002 (the SDK's name)
+    ) -> Any:
+        # Never unbound: the task is this activity's own, and the SDK logs its failure afterwards.
+        info = activity.info()
+        structlog.contextvars.bind_contextvars(workflow=info.workflow_id, step=info.activity_type)
+        return await super().execute_activity(input)
+
+
+def forward_temporal_logs() -> None:
+    """The SDK's core writes plain text by itself. Call this before any client is made."""
+    forwarding = sdk.LogForwardingConfig(
+        logging.getLogger("temporalio"),
+        append_log_fields_to_message=False,  # they may hold a failure's message
+    )
+    logs = sdk.LoggingConfig(sdk.LoggingConfig.default.filter, forwarding)
+    sdk.Runtime.set_default(sdk.Runtime(telemetry=sdk.TelemetryConfig(logging=logs)))
+    activity.logger.activity_info_on_message = False
+
+
 def build_worker(runtime: Runtime, client: Client) -> Worker:
     deliveries, gates = DeliverySteps(runtime), GateSteps(runtime)
     runs = ReconciliationSteps(runtime)
@@ -56,6 +90,7 @@ def build_worker(runtime: Runtime, client: Client) -> Worker:
             runs.finish_run,
             *(activity for subject in SUBJECTS for activity in subject.activities(runtime)),
         ],
+        interceptors=[_WorkflowIdInLogs()],
         workflow_runner=RUNNER,
         max_cached_workflows=200,
         graceful_shutdown_timeout=timedelta(seconds=2),

@@ -31,6 +31,7 @@ class Stack:
     temporal_address: str
     temporal_ui_url: str | None
     api_url: str
+    webhook_url: str
     config: Path | None
     children: Sequence[Child] = field(repr=False)
 
@@ -42,7 +43,12 @@ class Stack:
 
 @contextmanager
 def run_stack(
-    data: Path, config: Path | None, port: int | None, *, env: Mapping[str, str] | None = None
+    data: Path,
+    config: Path | None,
+    port: int | None,
+    *,
+    webhook_port: int | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> Iterator[Stack]:
     """Yield once the API is ready. `env` adds to the environment of the API and the worker.
 
@@ -51,17 +57,25 @@ def run_stack(
     with StopSignals() as signals, ExitStack() as held:
         try:
             data = held.enter_context(claim_folder(data))
-            yield _start(held, data, config.absolute() if config else None, port, env or {})
+            config = config.absolute() if config else None
+            yield _start(held, data, config, port, webhook_port, env or {})
         finally:
             signals.disarm()
 
 
 def _start(
-    held: ExitStack, data: Path, config: Path | None, port: int | None, env: Mapping[str, str]
+    held: ExitStack,
+    data: Path,
+    config: Path | None,
+    port: int | None,
+    webhook_port: int | None,
+    env: Mapping[str, str],
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
     stack_file.unlink(missing_ok=True)
     logs.mkdir(mode=0o700, exist_ok=True)
+    if webhook_port:
+        held.enter_context(reserve_exactly(webhook_port))
     port = held.enter_context(
         reserve_first_free([_USUAL_API_PORT]) if port is None else reserve_exactly(port)
     )
@@ -80,7 +94,11 @@ def _start(
         "TALLYGATE_DATA": str(data),
         "TALLYGATE_CONFIG": "",  # they find the file, which may not exist yet, in the stack's own
     }
+    if ui_url := temporal.server.ui_url:
+        env = {"TALLYGATE_TEMPORAL__UI_URL": ui_url, **env}
     serve = [*_TALLYGATE, "serve", "--host", LOOPBACK, "--port", str(port)]
+    if webhook_port:
+        serve += ["--webhook-port", str(webhook_port)]
     api = Child("api", serve, data, logs, env)
     worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env)
     stack = Stack(
@@ -88,6 +106,7 @@ def _start(
         temporal_address=temporal.server.address,
         temporal_ui_url=temporal.server.ui_url,
         api_url=f"http://{LOOPBACK}:{port}",
+        webhook_url=f"http://{LOOPBACK}:{webhook_port or port}",
         config=config,
         children=(postgres.child, temporal.child, api, worker),
     )
@@ -106,6 +125,7 @@ def _describe(stack: Stack) -> str:
         "temporal_address": stack.temporal_address,
         "temporal_ui_url": stack.temporal_ui_url,
         "api_url": stack.api_url,
+        "webhook_url": stack.webhook_url,
         "config": str(stack.config) if stack.config else None,
     }
     return json.dumps(description, indent=2) + "\n"

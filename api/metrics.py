@@ -1,0 +1,28 @@
+"""/metrics, for Prometheus to scrape."""
+
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client.core import Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from activities.metrics import read_metrics
+from api.endpoints import Call, Endpoint
+from domain.access import STAFF
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    metrics: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.metrics
+
+
+async def scrape_metrics(call: Call) -> web.Response:
+    """The state of the inbox, the findings, the gate and the payouts, in Prometheus's format."""
+    text = generate_latest(_Scrape(await read_metrics(call.runtime)))
+    return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+ENDPOINTS = [Endpoint("GET", "/metrics", scrape_metrics, None, STAFF, text_type="text/plain")]
