@@ -59,6 +59,7 @@ async def import_files(
         for path, report, connection in planned:
             await staging.begin(db)
             await staging.add_csv(db, next_report())
+            _refuse_other_accounts(path, report, connection)
             periods = _periods(path, report, stated_period)
             imported, totals = await _store(db, connection.name, path.name, report, periods)
             said = {**vars(imported), "problems": len(report.problems)}
@@ -86,6 +87,14 @@ def _owner(runtime: Runtime, path: Path, report: Report, name: str | None) -> Co
         names = " or ".join(connection.name for connection in fitting)
         raise BadInputError(f"{path} may belong to {names}: say which with --connection")
     return fitting[0]
+
+
+def _refuse_other_accounts(path: Path, report: Report, connection: Connected) -> None:
+    for period in report.periods:
+        if period.account and not connection.adapter.owns(period.account):
+            raise BadInputError(
+                f"{path} has rows of {period.account}, which is no account of {connection.name}"
+            )
 
 
 def _periods(path: Path, report: Report, stated: tuple[datetime, datetime] | None) -> list[Period]:

@@ -55,7 +55,20 @@ def _judge_unknown(judgement: Judgement, said: dict[Source, Statement], terms: T
             Difference(kind, detail, currency_of(first), None, amount, REMOTE_AHEAD)
         )
         judgement.lacking = _distinct_lacking(said)
+        judgement.conflicting = len(said) == len(Source) and _contradict(*said.values())
         return
+
+
+def _contradict(one: Statement, other: Statement) -> bool:
+    """Each has a single capture, or refund, and they are the same one with different amounts."""
+    for these, those in ((one.captures, other.captures), (one.refunds, other.refunds)):
+        if len(these) == len(those) == 1:
+            this, that = these[0], those[0]
+            names = {this.row.movement_ref, that.row.movement_ref} - {None}
+            comparable = currency_of(this.row) == currency_of(that.row) and len(names) < 2
+            if comparable and this.amount != that.amount and this.amount * that.amount > 0:
+                return True
+    return False
 
 
 def _distinct_lacking(said: dict[Source, Statement]) -> list[Row]:

@@ -99,6 +99,10 @@ class Adapter(ABC):
         """The key that this row's movement has when it comes by webhook."""
         return row.movement_ref or row.key
 
+    def owns(self, account: str) -> bool:
+        """Whether a report's rows of this provider account are this connection's money."""
+        return True
+
     async def download_report(self, address: str, into: Path) -> None:
         raise RefusedError("this provider has no reports to download")
 

@@ -106,11 +106,12 @@ async def test_a_healed_movement_counts_once_though_a_side_gives_it_no_id(
     assert figures((await site.positions())["p1"]) == ("EUR", 1000, 1000, 600, 0)
 
 
-async def test_a_healed_payment_is_still_held_where_the_two_sources_disagree(open_site):
+async def test_a_payment_that_the_two_sources_state_differently_is_not_healed(open_site):
     processor, site = await Processor.open(open_site, heal=True)
     await processor.lists(*sale("p1", 1000))
     await processor.settles(row("capture", "p1", 999))
-    assert found(await site.reconcile()) == {("p1", "fee_gross_net")}
+    assert found(await site.reconcile()) == {("p1", "missing_locally")}
+    assert await site.positions() == {}
 
 
 async def test_a_refund_under_two_references_is_not_booked_twice(open_site):

@@ -124,3 +124,12 @@ async def test_a_report_address_off_the_allowlist_is_never_called(open_site):
         await tell(site, adyen)
         assert await outcomes(site) == {("dead", "fetch_refused"): 1}
         assert requests == []
+
+
+async def test_a_report_of_another_merchant_account_is_refused(open_site):
+    site = await open_shop(open_site, AdyenAccount(), merchant_accounts=["OurAccount"])
+    theirs = adyen_reports.settlement_details(busy(AdyenAccount()), Period(0, NOW))
+    result = await site.run("import", site.file("theirs.csv", theirs))
+    assert result.exit_code == 2
+    assert "no account of shop" in result.output
+    assert await site.balances() == {}

@@ -101,6 +101,9 @@ class Adyen(base.Adapter):
         second = SECOND if row.label.lower() == "secondchargeback" else ""
         return (row.movement_ref or row.key) + second
 
+    def owns(self, account: str) -> bool:
+        return not self.options.merchant_accounts or account in self.options.merchant_accounts
+
     async def download_report(self, address: str, into: Path) -> None:
         if self._client is None:
             raise base.RefusedError("downloading a report needs the connection's api_key")
