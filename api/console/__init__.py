@@ -3,7 +3,31 @@
 from aiohttp import web
 
 from activities.runtime import Runtime
+from api.console import (
+    access,
+    bank,
+    deliveries,
+    findings,
+    gate,
+    money,
+    operators,
+    overview,
+    payment,
+    settlements,
+    uploads,
+)
+from api.console.guard import add_protections, guarded
+from api.console.rendering import ASSETS, serve_asset
+
+_PAGES = (overview, findings, payment, gate, deliveries, money, settlements, bank, uploads)
+ROUTES = [route for module in (access, operators, *_PAGES) for route in module.ROUTES]
 
 
 def build_console(runtime: Runtime) -> web.Application:
-    return web.Application()
+    app = web.Application()
+    app[uploads.SHELF] = shelf = uploads.Shelf()
+    app.on_cleanup.append(shelf.clear)
+    app.on_response_prepare.append(add_protections)
+    app.add_routes(web.get(f"/{name}", serve_asset) for name in ASSETS)
+    app.add_routes(guarded(runtime, route) for route in [*ROUTES, access.ELSEWHERE])
+    return app

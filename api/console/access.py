@@ -1,0 +1,77 @@
+"""Signing in and out, and choosing a password at a one-time link."""
+
+from aiohttp import web
+
+from activities import operators
+from api.console.guard import set_cookie
+from api.console.rendering import ROOT, sentence
+from api.console.visit import Visit, action, redirect, view
+from db import operators as operators_db
+from domain.access import STAFF
+from domain.errors import BadInputError, NotFoundError
+from domain.operator import SHORTEST_PASSWORD, TooManyAttemptsError
+
+
+async def _enter(visit: Visit, session: str, then: str) -> web.Response:
+    async with visit.runtime.pool.acquire() as db:
+        await operators_db.end_session(db, visit.token)
+    response = redirect(then)
+    set_cookie(response, session)
+    return response
+
+
+async def sign_in_form(visit: Visit) -> web.Response:
+    return visit.show("sign_in", back=visit.query.text("back"), error=None)
+
+
+async def sign_in(visit: Visit) -> web.Response:
+    form, address = visit.form, visit.request.remote or ""
+    try:
+        session = await operators.sign_in(
+            visit.runtime.pool, form.text("name"), form.raw("password"), address
+        )
+    except BadInputError as error:
+        status = 429 if isinstance(error, TooManyAttemptsError) else 403
+        return visit.show("sign_in", status, back=form.text("back"), error=sentence(error))
+    return await _enter(visit, session, form.text("back"))
+
+
+async def sign_out(visit: Visit) -> web.Response:
+    async with visit.runtime.pool.acquire() as db:
+        await operators_db.end_session(db, visit.token)
+    return redirect(f"{ROOT}/sign-in")
+
+
+async def link_form(visit: Visit, error: str | None = None) -> web.Response:
+    async with visit.runtime.pool.acquire() as db:
+        link = await operators.read_link(db, visit.request.match_info["token"])
+    return visit.show(
+        "link", 400 if error else 200, link=link, shortest=SHORTEST_PASSWORD, error=error
+    )
+
+
+async def use_link(visit: Visit) -> web.Response:
+    form, token = visit.form, visit.request.match_info["token"]
+    if form.raw("password") != form.raw("again"):
+        return await link_form(visit, "The two passwords differ.")
+    try:
+        session = await operators.use_link(
+            visit.runtime.pool, token, form.text("name"), form.raw("password")
+        )
+    except BadInputError as error:
+        return await link_form(visit, sentence(error))
+    return await _enter(visit, session, ROOT)
+
+
+async def _no_such_page(visit: Visit) -> web.Response:
+    raise NotFoundError("the console has no such page")
+
+
+ELSEWHERE = view("/{path:.*}", _no_such_page)
+ROUTES = [
+    view("/sign-in", sign_in_form, None),
+    action("/sign-in", sign_in, None),
+    action("/sign-out", sign_out, STAFF),
+    view("/link/{token}", link_form, None),
+    action("/link/{token}", use_link, None),
+]

@@ -1,0 +1,90 @@
+"""What to do next about each kind of finding. Commands are between backticks."""
+
+from domain.findings import FindingKind as Kind
+
+# What it means, and what to do.
+ADVICE = {
+    Kind.MISSING_LOCALLY: (
+        "Only the provider knows this payment.",
+        "Heal it, then look for refused signatures with `tallygate deliveries stats`.",
+    ),
+    Kind.DUPLICATE_REMOTE: (
+        "The customer was charged twice for one intent or request.",
+        "Refund the second charge. If it was ours, that is under way.",
+    ),
+    Kind.CURRENCY_MISMATCH: ("The sides name different currencies.", "Ask the provider."),
+    Kind.MISSING_REMOTELY: (
+        "Only we know this payment.",
+        "Check that key, files and webhooks are of one account and mode. "
+        "If they are, rotate the webhook secret.",
+    ),
+    Kind.DUPLICATE_LOCAL: (
+        "We booked it twice, as through two connections.",
+        "Remove one endpoint, and correct one booking.",
+    ),
+    Kind.AMOUNT_MISMATCH: (
+        "What was authorised, captured, refunded or disputed differs.",
+        "Heal it if the provider is ahead. Otherwise ask the provider, then correct it.",
+    ),
+    Kind.STATUS_MISMATCH: (
+        "One side lacks the capture or the void.",
+        "Heal it if the provider is ahead. On Adyen, check the `capture` setting.",
+    ),
+    Kind.UNSETTLED_PAST_SLA: (
+        "It is overdue, and no settlement report has it.",
+        "Import the missing report, or ask the provider.",
+    ),
+    Kind.FEE_GROSS_NET: (
+        "Gross is not the capture, gross less fees is not net, or the fee is over its limit.",
+        "Ask the provider, and import its corrected report.",
+    ),
+    Kind.PARKED_STALE: (
+        "An event still waits for an earlier one.",
+        "Heal it, or set `books_from`.",
+    ),
+    Kind.DEAD_LETTERED: (
+        "A delivery never took effect.",
+        "Mend the cause, or add the type to `ignore_events`. Then redrive it under Deliveries.",
+    ),
+    Kind.CONSERVATION_BREACH: (
+        "Money is in suspense.",
+        "If it is the merchant's, resolve this with a correction of `authorized` or `refundable`.",
+    ),
+    Kind.MISSING_JOURNAL: (
+        "The position is not what its entries add up to: someone has changed the database.",
+        "Run `tallygate ledger verify` and `tallygate replay`.",
+    ),
+    Kind.SPLIT_MISMATCH: (
+        "The legs that were booked are not those that were agreed.",
+        "Compare them on the payment's page, put it right at the provider, then resolve this.",
+    ),
+    Kind.BANK_MISMATCH: (
+        "A payout and the bank's record differ.",
+        "Under Money, Bank, match the line by hand or mark it as unrelated. Or ask the bank.",
+    ),
+    Kind.STUCK: (
+        "A request or a payout has had no outcome for too long.",
+        "See Deliveries, Unknown payments, or Money, Settlements.",
+    ),
+    Kind.BALANCE_MISMATCH: (
+        "The provider's balance is not ours.",
+        "Mend the other findings first. Then check `opening_balance`.",
+    ),
+    Kind.NEGATIVE_BALANCE: (
+        "A merchant is overdrawn, or a refund was refused for that.",
+        "Recover it, or raise the limit with `tallygate merchants update --negative-limit`.",
+    ),
+    Kind.SOURCE_GAP: (
+        "A batch or period is missing, or a payout's rows do not add up to it.",
+        "Import what is missing, under Money, Files.",
+    ),
+    Kind.PARTIAL_STATE_DIVERGENCE: (
+        "The net is the same, from other captures and refunds.",
+        "Usually nothing.",
+    ),
+    Kind.UNKNOWN_REMOTE_ROW: (
+        "A refund or dispute row is of no known payment.",
+        "Set `books_from`, or run `tallygate backfill` from an earlier day.",
+    ),
+    Kind.IN_FLIGHT: ("It differs, but is within its grace.", "Nothing."),
+}

@@ -1,0 +1,74 @@
+"""The geometry of the overview's charts. Places are percentages, so that text keeps its size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Datum(NamedTuple):
+    label: str
+    value: float | None
+    told: str  # in full, for a pointer or a screen reader
+
+
+@dataclass(frozen=True)
+class Mark:
+    datum: Datum
+    x: float  # of its middle
+    y: float | None  # from the top
+    is_labelled: bool
+
+
+@dataclass(frozen=True)
+class Chart:
+    marks: list[Mark]
+    ticks: list[tuple[float, str]]
+
+    @property
+    def slot_width(self) -> float:
+        return 100 / len(self.marks)
+
+
+def counts(data: Sequence[Datum], labels: int) -> Chart | None:
+    """From zero. None where there is nothing to draw."""
+    if not (most := max((datum.value or 0 for datum in data), default=0)):
+        return None
+    top = 2 * max(1, _round_up(most / 2))
+    ticks = [(y, _compact(top * (100 - y) / 100)) for y in (0.0, 50.0, 100.0)]
+    return Chart(_marks(data, 0, top, labels), ticks)
+
+
+def percentages(data: Sequence[Datum], labels: int) -> Chart | None:
+    """Down from 100, as far as the lowest needs."""
+    if not (values := [datum.value for datum in data if datum.value is not None]):
+        return None
+    depth = 2 * _round_up(max(0.2, 100 - min(values)) / 2)
+    ticks = [(y, f"{100 - depth * y / 100:g}%") for y in (0.0, 50.0, 100.0)]
+    return Chart(_marks(data, 100 - depth, 100, labels), ticks)
+
+
+def _marks(data: Sequence[Datum], bottom: float, top: float, labels: int) -> list[Mark]:
+    every = math.ceil(len(data) / labels)
+    return [
+        Mark(
+            datum,
+            round(100 * (index + 0.5) / len(data), 2),
+            None if datum.value is None else round(100 * (top - datum.value) / (top - bottom), 2),
+            index % every == every // 2,
+        )
+        for index, datum in enumerate(data)
+    ]
+
+
+def _round_up(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= value)
+
+
+def _compact(value: float) -> str:
+    for size, unit in ((10**6, "M"), (1000, "k")):
+        if value >= size:
+            return f"{value / size:g}{unit}"
+    return f"{value:g}"

@@ -1,0 +1,90 @@
+"""Deliveries: what did not get in, what did not get out, and calls of unknown outcome."""
+
+from aiohttp import web
+
+from activities import requests
+from activities.outgoing import Webhooks
+from api.console.rendering import counted
+from api.console.visit import Visit, action, confirmed, view
+from db import audit, delivery, overview
+from db import request as request_db
+from domain.delivery import Reason, State
+from domain.errors import BadInputError, NotFoundError
+from domain.outgoing import MessageState
+
+_REDRIVABLE = (State.DEAD, State.IGNORED)
+
+
+async def incoming(visit: Visit) -> web.Response:
+    query = visit.query
+    queue = query.choice("queue", overview.DELIVERY_QUEUES) or "dead"
+    which = (query.optional("connection"), query.optional("reason"), query.id("after"))
+    async with visit.transaction() as db:
+        groups = await overview.delivery_groups(db, queue)
+        page = await visit.page(lambda n: overview.queued_deliveries(db, queue, *which, n))
+    return visit.show(
+        "deliveries",
+        queue=queue,
+        groups=groups,
+        page=page,
+        most_counted=overview.COUNTED,
+        is_redrivable=queue in _REDRIVABLE,
+    )
+
+
+async def redrive(visit: Visit) -> web.Response:
+    form = visit.form
+    state, ids = State(form.choice("queue", _REDRIVABLE) or State.DEAD), form.ids("id")
+    connection, reason = form.optional("connection"), form.choice("reason", list(Reason))
+    if not ids and form.text("scope") != "matching":
+        raise BadInputError("tick at least one delivery")
+    async with visit.transaction() as db:
+        count = await delivery.redrive(db, state, ids, connection, reason)
+        if count < len(set(ids)):
+            raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")
+        if count:
+            said = {"count": count, "ids": ids, "connection": connection, "reason": reason}
+            await audit.write(db, visit.person.name, "redrive", said)
+    return await visit.done(f"Redrove {counted(count, 'delivery', 'deliveries')}.")
+
+
+async def outgoing(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        groups = await overview.undelivered_messages(db)
+    return visit.show("outgoing", groups=groups, most_counted=overview.COUNTED)
+
+
+async def replay(visit: Visit) -> web.Response:
+    state = MessageState(visit.form.choice("state", ("dead", "pending")) or "dead")
+    async with visit.transaction() as db:
+        webhooks = Webhooks(db, visit.person.name)
+        count = await webhooks.replay(visit.form.text("endpoint"), [], state, None)
+    return await visit.done(f"{counted(count, 'message')} will be sent again.")
+
+
+async def unknown(visit: Visit) -> web.Response:
+    after = visit.query.optional("after")
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: request_db.unresolved(db, after, n))
+    return visit.show("unknown", page=page)
+
+
+async def resolve_unknown(visit: Visit) -> web.Response:
+    form = visit.form
+    found = form.optional("found")
+    if bool(found) == bool(form.optional("never_happened")):
+        raise BadInputError("either give the provider's id for it, or say that it does not have it")
+    request = await requests.resolve(
+        visit.runtime, form.text("request"), visit.person.name, form.text("note"), found
+    )
+    return await visit.done(f"{request.id} is now {request.state}.")
+
+
+ROUTES = [
+    view("/deliveries", incoming),
+    action("/deliveries/redrive", redrive),
+    view("/deliveries/outgoing", outgoing),
+    action("/deliveries/outgoing/replay", replay),
+    view("/deliveries/unknown", unknown),
+    confirmed("/deliveries/unknown/resolve", resolve_unknown),
+]

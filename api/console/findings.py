@@ -1,0 +1,119 @@
+"""Findings: what does not add up, and resolving it."""
+
+from typing import Any
+
+from aiohttp import web
+
+from activities import healing, resolving
+from api.console.advice import ADVICE
+from api.console.exports import send_csv
+from api.console.rendering import counted
+from api.console.visit import Fields, Visit, confirmed, view
+from db import findings, overview
+from db.findings import Filter
+from domain.errors import BadInputError, NotFoundError, UnreachableError
+from domain.findings import FindingKind, Severity
+
+_STATES = ("open", "resolved", "closed", "any")
+_EXPORTED = """id state severity kind connection provider_ref merchant merchant_reference currency
+               ours theirs delta first_seen age_seconds holds detail resolved_by note"""
+
+
+def _conditions(fields: Fields) -> dict[str, Any]:
+    return {
+        "kind": fields.choice("kind", list(FindingKind)),
+        "severity": fields.choice("severity", list(Severity)),
+        "connection": fields.optional("connection"),
+        "payment": fields.optional("payment"),
+    }
+
+
+def _asked_for(query: Fields) -> tuple[Filter, str]:
+    state = query.choice("state", _STATES) or "open"
+    # Only the open ones are indexed by severity and size.
+    order = query.choice("sort", overview.FINDING_ORDERS) or (
+        "gravest" if state == "open" else "newest"
+    )
+    return Filter(state=None if state == "any" else state, **_conditions(query)), order
+
+
+async def list_findings(visit: Visit) -> web.Response:
+    (which, order), after = _asked_for(visit.query), visit.query.id("after")
+    async with visit.transaction() as db:
+        totals = await overview.findings_totals(db)
+        page = await visit.page(lambda n: overview.sorted_findings(db, which, order, after, n))
+    return visit.show(
+        "findings",
+        page=page,
+        counts=totals["counts"],
+        order=order,
+        conditions={name: value for name, value in _conditions(visit.query).items() if value},
+        states=_STATES,
+        kinds=sorted(FindingKind),
+        severities=list(reversed(Severity)),
+        orders=list(overview.FINDING_ORDERS),
+    )
+
+
+async def export(visit: Visit) -> web.StreamResponse:
+    which, order = _asked_for(visit.query)
+    return await send_csv(
+        visit,
+        "findings.csv",
+        _EXPORTED,
+        lambda db, after, limit: overview.sorted_findings(db, which, order, after, limit),
+    )
+
+
+async def _read(visit: Visit) -> dict[str, Any]:
+    async with visit.transaction() as db:
+        found = [row async for row in findings.listing(db, Filter([visit.path_id], state=None))]
+    if not found:
+        raise NotFoundError("no finding has that id")
+    return found[0]
+
+
+async def show(visit: Visit) -> web.Response:
+    finding = await _read(visit)
+    meaning, advice = ADVICE[finding["kind"]]
+    return visit.show(
+        "finding", f=finding, meaning=meaning, advice=advice, figures=resolving.CORRECTABLE
+    )
+
+
+async def resolve(visit: Visit) -> web.Response:
+    form = visit.form
+    if form.text("scope") == "matching" and any((conditions := _conditions(form)).values()):
+        which = Filter(**conditions)
+    elif ids := form.ids("id"):
+        which = Filter(ids)
+    else:
+        raise BadInputError("tick at least one finding")
+    corrections = resolving.read_corrections(form.text("correction").split())
+    count = await resolving.resolve(
+        visit.runtime, which, visit.person.name, form.text("note"), corrections
+    )
+    return await visit.done(f"Resolved {counted(count, 'finding')}.")
+
+
+async def heal(visit: Visit) -> web.Response:
+    finding = await _read(visit)
+    connection, ref = visit.runtime.connection(finding["connection"]), finding["provider_ref"]
+    try:
+        healed = await healing.heal(
+            visit.runtime, connection, visit.person.name, lambda each: each.ref == ref
+        )
+    except UnreachableError as error:
+        raise BadInputError(f"nothing was healed: {error}") from None
+    if not healed:
+        raise BadInputError("the provider's record has nothing that we lack")
+    return await visit.done("Took in the provider's record. The next run closes the finding.")
+
+
+ROUTES = [
+    view("/findings", list_findings),
+    view("/findings.csv", export),
+    confirmed("/findings/resolve", resolve),
+    view("/findings/{id}", show),
+    confirmed("/findings/{id}/heal", heal),
+]

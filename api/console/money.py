@@ -1,0 +1,79 @@
+"""Money: the trial balance, merchants, month close, runs and the audit trail."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+from aiohttp import web
+
+from activities import month_end
+from api.console.visit import ADMINS, Visit, action, confirmed, view
+from db import audit, ledger, merchant, overview, reconciliation, splits_runs
+from domain.errors import BadInputError
+
+
+async def balances(visit: Visit) -> web.Response:
+    only = visit.query.optional("merchant")
+    async with visit.transaction() as db:
+        rows = [row async for row in ledger.balances(db, only, by_merchant=False)]
+    return visit.show("balances", rows=rows, only=only)
+
+
+async def merchants(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: merchant.listing(db, visit.query.optional("after"), n))
+        endings = await overview.account_endings(db, [row["id"] for row in page.rows])
+    return visit.show("merchants", page=page, endings=endings)
+
+
+def _month(text: str) -> date:
+    if not re.fullmatch("[12][0-9]{3}-(0[1-9]|1[0-2])", text):
+        raise BadInputError("a month is written as 2031-03")
+    return date.fromisoformat(f"{text}-01")
+
+
+async def months(visit: Visit) -> web.Response:
+    """An open month's report reads every entry, so it is made only when asked for."""
+    asked = visit.query.optional("month")
+    async with visit.transaction() as db:
+        closed = await overview.closed_months(db)
+        report = await month_end.month_report(db, _month(asked)) if asked else None
+    last_month = datetime.now(UTC).date().replace(day=1) - timedelta(days=1)
+    due = closed[0]["last_day"] + timedelta(days=1) if closed else last_month
+    return visit.show("months", closed=closed, report=report, month=asked or f"{due:%Y-%m}")
+
+
+async def close_month(visit: Visit) -> web.Response:
+    month = _month(visit.form.text("month"))
+    async with visit.transaction() as db:
+        await month_end.close_month(db, month, visit.person.name)
+    return await visit.done(f"{month:%B %Y} is closed.")
+
+
+async def runs(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: reconciliation.runs(db, visit.query.id("after"), n))
+    return visit.show("runs", page=page)
+
+
+async def request_run(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        request_id = await splits_runs.request(db)
+        await audit.write(db, visit.person.name, "run_requested", {"request": request_id})
+    return await visit.done("A worker will start the run. Reload to see its verdict.")
+
+
+async def trail(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: audit.listing(db, visit.query.id("after"), n))
+    return visit.show("audit", page=page)
+
+
+ROUTES = [
+    view("/money", balances),
+    view("/money/merchants", merchants),
+    view("/money/months", months),
+    confirmed("/money/months/close", close_month, ADMINS),
+    view("/money/runs", runs),
+    action("/money/runs", request_run),
+    view("/money/audit", trail),
+]

@@ -1,0 +1,47 @@
+"""Operators: an admin says who may sign in, and as what."""
+
+from aiohttp import web
+
+from activities import operators
+from api.console.visit import ADMINS, Visit, confirmed, view
+from db import operators as operators_db
+from domain.errors import BadInputError
+from domain.operator import ROLES
+
+
+async def list_operators(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: operators_db.listing(db, visit.query.id("after"), n))
+    return visit.show("operators", page=page, roles=ROLES)
+
+
+async def add(visit: Visit) -> web.Response:
+    name = visit.form.text("name")
+    async with visit.transaction() as db:
+        path = await operators.add(db, visit.person.name, name, visit.form.text("role"))
+    # Shown in this answer and not as a notice, which would store it.
+    return visit.show("operator_link", name=name, path=path)
+
+
+async def change(visit: Visit) -> web.Response:
+    actor, name, to = visit.person.name, visit.form.text("operator"), visit.form.text("change")
+    async with visit.transaction() as db:
+        if to == "link":
+            path = await operators.link(db, actor, name)
+            return visit.show("operator_link", name=name, path=path)
+        if name.lower() == actor.lower():
+            raise BadInputError("another admin must change your role, or disable you")
+        if to == "disable":
+            await operators.disable(db, actor, name)
+        else:
+            await operators.set_role(db, actor, name, to)
+    return await visit.done(
+        f"Disabled {name}." if to == "disable" else f"{name} now has the role {to}."
+    )
+
+
+ROUTES = [
+    view("/operators", list_operators, ADMINS),
+    confirmed("/operators", add, ADMINS),
+    confirmed("/operators/change", change, ADMINS),
+]

@@ -1,0 +1,105 @@
+"""The templates, how values read in them, and the two static files."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from hashlib import sha256
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from domain.money import shown
+
+ROOT = "/console"
+_TYPES = {"console.css": "text/css", "icon.svg": "image/svg+xml"}
+ASSETS = {name: (files(__package__) / "static" / name).read_bytes() for name in _TYPES}
+_VERSION = sha256(b"".join(ASSETS.values())).hexdigest()[:12]
+_TONES = {
+    "good": "OK ok applied matched paid approved verified active closed resolved",
+    "bad": "MISMATCH critical dead failed returned mismatch unreachable held too_late",
+    "serious": "break needs_release sent_unknown unknown",
+    "warn": "DEGRADED warn parked overdue awaiting overridden invited reversal_pending",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+async def serve_asset(request: web.Request) -> web.Response:
+    name = request.path.rpartition("/")[2]
+    headers = {"Cache-Control": "public, max-age=31536000, immutable"}  # its address is versioned
+    return web.Response(body=ASSETS[name], content_type=_TYPES[name], headers=headers)
+
+
+def url(path: str = "", **fields: object) -> str:
+    query = urlencode({name: value for name, value in fields.items() if value is not None})
+    return f"{ROOT}{path}?{query}".removesuffix("?")
+
+
+def money(amount: int | Decimal | None, currency: str | None, sign: str = "-") -> str:
+    if amount is None:
+        return ""
+    grouped = f"{Decimal(shown(int(amount), currency)):{sign if amount else '-'},f}"
+    return grouped.replace("-", "\N{MINUS SIGN}")
+
+
+def span(seconds: float) -> str:
+    """Rounded down, to two units at most."""
+    minutes = int(seconds // 60)
+    (days, hours), rest = divmod(minutes // 60, 24), minutes % 60
+    if days:
+        return f"{days} d {hours} h" if days < 3 and hours else f"{days} d"
+    if hours:
+        return f"{hours} h {rest} min" if rest else f"{hours} h"
+    return f"{minutes} min" if minutes else f"{max(0, int(seconds))} s"
+
+
+def sentence(said: object) -> str:
+    text = str(said)
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _words(name: str | None) -> str:
+    return (name or "").replace("_", " ")
+
+
+def _brief(value: object) -> str:
+    """A stored document on one line. Long lists are cut, and say so."""
+    if isinstance(value, Mapping):
+        said = {name: each for name, each in value.items() if each not in (None, "", [], {})}
+        return " · ".join(f"{_words(name)}: {_brief(each)}" for name, each in said.items())
+    if isinstance(value, list):
+        more = f" and {len(value) - 8:,} more" if value[8:] else ""
+        return ", ".join(map(_brief, value[:8])) + more
+    return str(value)
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: "" if value is None else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"url": url, "version": _VERSION}
+_templates.filters |= {
+    "money": money,
+    "span": span,
+    "counted": counted,
+    "words": _words,
+    "brief": _brief,
+    "grouped": "{:,}".format,
+    "tone": lambda word: _TONE_OF.get(word, "plain"),
+    "since": lambda at: span((datetime.now(UTC) - at).total_seconds()),
+    "until": lambda at: span((at - datetime.now(UTC)).total_seconds()),
+}
+
+
+def render(template: str, **context: object) -> str:
+    return _templates.get_template(f"{template}.html").render(context)

@@ -1,0 +1,104 @@
+"""Money: merchants' batches line by line, and what takes two operators."""
+
+from typing import Any
+
+from aiohttp import web
+
+from activities import payout_approvals as approvals
+from api.console.exports import send_csv
+from api.console.visit import Visit, confirmed, view
+from db import payout, payout_approvals
+from db import settlement_reports as reports
+from db.pool import Db
+from domain.access import OPERATORS
+from domain.bank import BankAccount
+from domain.errors import NotFoundError
+from domain.payout import UNDER_WAY
+from domain.settlement import TOTALS
+
+_EXPORTED = "item settlement kind payment provider_ref merchant_reference currency amount reason"
+_WAITS = "It now waits for a second operator, under Approvals."
+
+
+async def list_batches(visit: Visit) -> web.Response:
+    only, before = visit.query.optional("merchant"), visit.query.id("after")
+    async with visit.transaction() as db:
+        page = await visit.page(
+            lambda limit: reports.batches(db, merchant=only, before=before, limit=limit)
+        )
+    return visit.show("settlements", page=page, only=only)
+
+
+async def _batch(db: Db, settlement_id: int) -> dict[str, Any]:
+    if found := [row async for row in reports.batches(db, ids=[settlement_id])]:
+        return found[0]
+    raise NotFoundError("no settlement has that id")
+
+
+async def show(visit: Visit) -> web.Response:
+    settlement_id, after = visit.path_id, visit.query.id("after")
+    async with visit.transaction() as db:
+        batch = await _batch(db, settlement_id)
+        payouts = [row async for row in payout.listing(db, settlement_id=settlement_id)]
+        page = await visit.page(lambda n: reports.items(db, settlement_id, after, n), "item")
+    return visit.show(
+        "settlement", batch=batch, payouts=payouts, page=page, totals=TOTALS, under_way=UNDER_WAY
+    )
+
+
+async def export(visit: Visit) -> web.StreamResponse:
+    async with visit.transaction() as db:
+        batch = await _batch(db, visit.path_id)
+    return await send_csv(
+        visit,
+        f"settlement-{batch['id']}.csv",
+        _EXPORTED,
+        lambda db, after, limit: reports.items(db, batch["id"], after, limit),
+    )
+
+
+async def ask_for_release(visit: Visit) -> web.Response:
+    asked = (visit.path_id, visit.form.text("reason"), visit.person.name)
+    async with visit.transaction() as db:
+        await approvals.ask_for_release(db, visit.runtime.settings, *asked)
+    return await visit.done(f"Asked for the release. {_WAITS}")
+
+
+async def ask_for_failure(visit: Visit) -> web.Response:
+    asked = (visit.path_id, visit.form.text("reason"), visit.person.name)
+    async with visit.transaction() as db:
+        await approvals.ask_for_failure(db, visit.runtime.settings, *asked)
+    return await visit.done(f"Asked to mark the payout failed. {_WAITS}")
+
+
+async def ask_for_account(visit: Visit) -> web.Response:
+    form = visit.form
+    given = {name: text for name in BankAccount.__struct_fields__ if (text := form.text(name))}
+    account = BankAccount(**{"holder": "", **given})
+    async with visit.transaction() as db:
+        await approvals.ask_for_account(db, form.text("merchant"), account, visit.person.name)
+    return await visit.done(f"Asked to change the bank account. {_WAITS}")
+
+
+async def list_approvals(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        page = await visit.page(lambda n: payout_approvals.waiting(db, visit.query.id("after"), n))
+    return visit.show("approvals", page=page)
+
+
+async def approve(visit: Visit) -> web.Response:
+    async with visit.transaction() as db:
+        await approvals.approve(db, visit.runtime.settings, visit.path_id, visit.person.name)
+    return await visit.done(f"Approved request {visit.path_id}.")
+
+
+ROUTES = [
+    view("/money/settlements", list_batches),
+    view("/money/settlements/{id}", show),
+    view("/money/settlements/{id}/items.csv", export),
+    confirmed("/money/settlements/{id}/release", ask_for_release),
+    confirmed("/money/payouts/{id}/fail", ask_for_failure),
+    confirmed("/money/merchants/bank-account", ask_for_account),
+    view("/money/approvals", list_approvals, OPERATORS),  # it shows whole account numbers
+    confirmed("/money/approvals/{id}/approve", approve),
+]

@@ -1,0 +1,29 @@
+"""Links to workflows in Temporal's own UI."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote
+
+from activities.runtime import Runtime
+from domain.delivery import identity_of
+
+
+@dataclass
+class TemporalUi:
+    """Each link is None where the UI's address is not known."""
+
+    runtime: Runtime
+
+    @cached_property
+    def _workflows(self) -> str | None:
+        settings = self.runtime.settings.temporal
+        address = self.runtime.locations.stack().get("temporal_ui_url") or settings.ui_url
+        namespace = quote(settings.namespace or "default", safe="")
+        return f"{str(address).rstrip('/')}/namespaces/{namespace}/workflows" if address else None
+
+    def workflow(self, *parts: object) -> str | None:
+        workflow_id = quote(":".join(map(str, parts)), safe="")
+        return self._workflows and f"{self._workflows}/{workflow_id}"
+
+    def gate(self, connection: str, ref: str) -> str | None:
+        return self.workflow("gate", connection, identity_of(ref, b""))

@@ -1,0 +1,210 @@
+"""Money: upload a report or a bank's file, see what was read, then import it."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
+
+from api.console.rendering import counted, url
+from api.console.visit import Fields, Route, Visit, confirmed, redirect, view
+from domain.access import OPERATORS
+from domain.errors import BadInputError
+from providers.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from providers.bank.mapping import CsvMapping
+
+MAX_UPLOAD_BYTES = 512 * 2**20
+_KEPT_SECONDS = 3600
+_CHUNK_BYTES = 2**18
+_MAX_FIELD_BYTES = 1000
+_MAX_PARTS = 10
+_FILES = url("/money/files")
+
+
+@dataclass
+class Upload:
+    folder: TemporaryDirectory[str] = field(default_factory=TemporaryDirectory)
+    id: str = field(default_factory=secrets.token_hex)
+    paths: dict[str, Path] = field(default_factory=dict)  # the `file`, and perhaps its `mapping`
+    size: int = 0
+    options: ReadOptions = field(default_factory=ReadOptions)
+    preview: dict[str, Any] = field(default_factory=dict)
+
+    def mapping(self) -> "CsvMapping | None":
+        from providers.bank.mapping import read_mapping
+
+        return read_mapping(self.paths["mapping"]) if "mapping" in self.paths else None
+
+    @contextmanager
+    def naming_no_folder(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInputError as error:
+            raise BadInputError(self.without_folder(str(error))) from None
+
+    def without_folder(self, message: str) -> str:
+        return re.sub(rf"{re.escape(self.folder.name)}/\w+/", "", message)
+
+
+class Shelf:
+    """Each operator's latest upload, until it is imported or an hour has passed."""
+
+    def __init__(self) -> None:
+        self._uploads: dict[int, Upload] = {}
+
+    def of(self, operator_id: int) -> Upload | None:
+        return self._uploads.get(operator_id)
+
+    def put(self, operator_id: int, upload: Upload) -> None:
+        if earlier := self.of(operator_id):
+            self.discard(operator_id, earlier.id)
+        self._uploads[operator_id] = upload
+        asyncio.get_running_loop().call_later(_KEPT_SECONDS, self.discard, operator_id, upload.id)
+
+    def discard(self, operator_id: int, upload_id: str) -> None:
+        if (upload := self.of(operator_id)) and upload.id == upload_id:
+            self._uploads.pop(operator_id).folder.cleanup()
+
+    async def clear(self, app: web.Application) -> None:
+        while self._uploads:
+            self._uploads.popitem()[1].folder.cleanup()
+
+
+SHELF = web.AppKey("uploads", Shelf)
+
+
+async def show(visit: Visit) -> web.Response:
+    upload = visit.request.app[SHELF].of(visit.person.id)
+    return visit.show("files", upload=upload, limit_mb=MAX_UPLOAD_BYTES >> 20)
+
+
+async def receive(visit: Visit) -> web.Response:
+    visit.form, upload = Fields({"back": [_FILES]}), Upload()
+    try:
+        fields = await _read_parts(visit, upload)
+        if "file" not in upload.paths:
+            raise BadInputError("choose a file")
+        date_order: Any = fields.choice("date_order", ("dmy", "mdy"))
+        decimal: Any = fields.choice("decimal", (".", ","))
+        upload.options = ReadOptions(fields.optional("timezone"), date_order, decimal)
+        with upload.naming_no_folder():
+            upload.preview = await asyncio.to_thread(_inspect, upload)
+    except BaseException:
+        upload.folder.cleanup()
+        raise
+    visit.request.app[SHELF].put(visit.person.id, upload)
+    return redirect(_FILES)
+
+
+async def _read_parts(visit: Visit, upload: Upload) -> Fields:
+    """The CSRF token comes first, so that nothing is written before it has been checked."""
+    fields: dict[str, list[str]] = {}
+    if visit.request.content_type != "multipart/form-data":
+        visit.check_csrf("")
+    try:
+        parts = await visit.request.multipart()
+        for _ in range(_MAX_PARTS):
+            if not isinstance(part := await parts.next(), BodyPartReader):
+                break
+            if part.name in ("file", "mapping"):
+                visit.check_csrf(Fields(fields).raw("csrf"))
+                if part.filename and part.name not in upload.paths:
+                    await _store(part, upload)
+            else:
+                fields[part.name or ""] = [await _read_field(part)]
+    except (ValueError, HttpProcessingError):
+        raise BadInputError("the upload was cut short, or is not a form") from None
+    visit.check_csrf(Fields(fields).raw("csrf"))
+    return Fields(fields)
+
+
+async def _read_field(part: BodyPartReader) -> str:
+    value = b""
+    while len(value) <= _MAX_FIELD_BYTES and not part.at_eof():
+        value += await part.read_chunk()
+    return value[:_MAX_FIELD_BYTES].decode(errors="replace").replace("\0", "")
+
+
+async def _store(part: BodyPartReader, upload: Upload) -> None:
+    role = str(part.name)
+    name = re.sub(r"[^A-Za-z0-9 ().+_-]", "_", part.filename or "")[-120:].strip(". ") or role
+    path = upload.paths[role] = Path(upload.folder.name, role, name)
+    await asyncio.to_thread(path.parent.mkdir)
+    with await asyncio.to_thread(path.open, "wb") as file:
+        while not part.at_eof():
+            upload.size += len(chunk := await part.read_chunk(_CHUNK_BYTES))
+            if upload.size > MAX_UPLOAD_BYTES:
+                raise BadInputError(
+                    f"an upload may have {MAX_UPLOAD_BYTES >> 20} MB at most; "
+                    "gzip the file, or use `tallygate import`"
+                )
+            await asyncio.to_thread(file.write, chunk)
+
+
+def _inspect(upload: Upload) -> dict[str, Any]:
+    # The readers bring in pyarrow, which an API that is sent no file can do without.
+    from providers.bank.formats import inspect_bank_file, open_bank_file
+    from providers.formats import inspect_report
+
+    path = upload.paths["file"]
+    bank_file = open_bank_file(path, upload.options, upload.mapping())
+    found = inspect_bank_file(bank_file) if bank_file else inspect_report(path, upload.options)
+    problems = filter(None, [*found["problems"], found.get("unimportable")])
+    return found | {
+        "is_from_bank": bank_file is not None,
+        "problems": [upload.without_folder(problem) for problem in problems],
+    }
+
+
+def _stated_period(form: Fields) -> tuple[datetime, datetime] | None:
+    if not form.text("from") and not form.text("to"):
+        return None
+    try:
+        first, last = (date.fromisoformat(form.text(name)) for name in ("from", "to"))
+        if first <= last:
+            end = datetime.combine(last + timedelta(days=1), time(), UTC)
+            return datetime.combine(first, time(), UTC), end
+    except (ValueError, OverflowError):
+        pass
+    raise BadInputError("give both the first and the last day, the earlier first")
+
+
+async def import_upload(visit: Visit) -> web.Response:
+    from activities.bank_importing import import_any
+
+    shelf, form = visit.request.app[SHELF], visit.form
+    upload = shelf.of(visit.person.id)
+    if upload is None or upload.id != form.text("upload"):
+        raise BadInputError("that upload is no longer here; send the file again")
+    with upload.naming_no_folder():
+        (result,) = await import_any(
+            visit.runtime,
+            [upload.paths["file"]],
+            upload.options,
+            actor=visit.person.name,
+            connection_name=form.optional("connection"),
+            mapping=upload.mapping(),
+            stated_period=_stated_period(form),
+        )
+    shelf.discard(visit.person.id, upload.id)
+    return await visit.done(
+        f"Imported {result.file}: {counted(result.rows, 'row')}, "
+        f"{result.new:,} new and {result.restated:,} restated."
+    )
+
+
+ROUTES = [
+    view("/money/files", show, OPERATORS),
+    Route("POST", "/money/files", receive, OPERATORS, streams_body=True),
+    confirmed("/money/files/import", import_upload),
+]

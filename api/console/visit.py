@@ -1,0 +1,174 @@
+"""One request to the console: who makes it, what they typed, and the ways to answer."""
+
+import hmac
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from activities.runtime import Runtime
+from api.console.rendering import ROOT, render
+from api.console.temporal_ui import TemporalUi
+from db import operators
+from db.pool import Db
+from domain.access import OPERATORS, STAFF, Role
+from domain.errors import BadInputError, NotFoundError
+from domain.operator import Operator
+
+PAGE_ROWS = 25
+ADMINS = frozenset({Role.ADMIN})
+_OWN_ADDRESS = re.compile(rf"{ROOT}([/?][!-~]{{0,2000}})?")
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Those of an address or a form. An empty one counts as absent."""
+
+    given: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def raw(self, name: str) -> str:
+        return self.given.get(name, [""])[0]
+
+    def text(self, name: str) -> str:
+        return self.raw(name).strip()
+
+    def optional(self, name: str) -> str | None:
+        return self.text(name) or None
+
+    def choice(self, name: str, among: Collection[str]) -> str | None:
+        if (value := self.optional(name)) and value not in among:
+            raise BadInputError(f"the {name} is one of: {', '.join(among)}")
+        return value
+
+    def ids(self, name: str) -> list[int]:
+        texts = [text for text in self.given.get(name, []) if text]
+        if not all(re.fullmatch("[0-9]{1,18}", text) for text in texts):
+            raise BadInputError(f"`{name}` is not the id of a row")
+        return [int(text) for text in texts]
+
+    def id(self, name: str) -> int | None:
+        return next(iter(self.ids(name)), None)
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: list[dict[str, Any]]
+    first: str | None  # the addresses of the other pages
+    next: str | None
+
+
+@dataclass
+class Visit:
+    runtime: Runtime
+    request: web.Request
+    token: str  # the cookie: a session's, or until then only the secret behind the CSRF token
+    operator: Operator | None = None
+    notice: Mapping[str, Any] | None = None
+    query: Fields = field(default_factory=Fields)
+    form: Fields = field(default_factory=Fields)
+
+    @property
+    def person(self) -> Operator:
+        if self.operator is None:
+            raise web.HTTPUnauthorized
+        return self.operator
+
+    @property
+    def csrf(self) -> str:
+        return hmac.new(self.token.encode(), b"csrf", "sha256").hexdigest()
+
+    def check_csrf(self, given: str) -> None:
+        if not hmac.compare_digest(given.encode(errors="replace"), self.csrf.encode()):
+            raise web.HTTPForbidden(
+                text="This form is out of date, or is not from the console. Load its page again. "
+                "The console needs cookies, and so HTTPS or localhost."
+            )
+
+    @property
+    def path_id(self) -> int:
+        if not re.fullmatch("[0-9]{1,18}", text := self.request.match_info["id"]):
+            raise NotFoundError("nothing has that id")
+        return int(text)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Db]:
+        async with self.runtime.pool.acquire() as db, db.transaction():
+            yield db
+
+    def address(self, **changed: object) -> str:
+        """This page's, with some of its fields changed or, by None, dropped."""
+        fields = {name: values[0] for name, values in self.query.given.items()} | changed
+        query = urlencode({name: value for name, value in fields.items() if value})
+        return f"{self.request.rel_url.raw_path}?{query}".removesuffix("?")
+
+    async def page(
+        self,
+        read: Callable[[int], AsyncIterator[dict[str, Any]]],
+        key: str = "id",
+        cursor: str = "after",
+    ) -> Page:
+        """`read` takes a limit. The next page's `cursor` field is the last row's `key`."""
+        rows = [row async for row in read(PAGE_ROWS + 1)]
+        return Page(
+            rows[:PAGE_ROWS],
+            self.address(**{cursor: None}) if self.query.optional(cursor) else None,
+            self.address(**{cursor: rows[PAGE_ROWS - 1][key]}) if rows[PAGE_ROWS:] else None,
+        )
+
+    def show(self, template: str, status: int = 200, **context: object) -> web.Response:
+        role = self.operator and self.operator.role
+        text = render(
+            template,
+            visit=self,
+            may_act=role in OPERATORS,
+            is_admin=role in ADMINS,
+            typed=(self.notice or {}).get("typed", {}),
+            temporal=TemporalUi(self.runtime),
+            **context,
+        )
+        return web.Response(text=text, status=status, content_type="text/html")
+
+    async def done(self, message: str, then: str | None = None) -> web.Response:
+        return await self.go_back({"tone": "good", "text": message}, then)
+
+    async def go_back(self, notice: Mapping[str, object], to: str | None = None) -> web.Response:
+        """To the form's own page, which shows the notice once."""
+        async with self.runtime.pool.acquire() as db:
+            await operators.set_notice(db, self.token, notice)
+        return redirect(to or self.form.text("back"))
+
+
+def redirect(address: str) -> web.Response:
+    """Never to anywhere but the console."""
+    is_own = _OWN_ADDRESS.fullmatch(address) and not re.search(r"(?i)/(\.|%2e)|\\", address)
+    return web.Response(status=303, headers={"Location": address if is_own else ROOT})
+
+
+Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Handler
+    roles: Collection[Role] | None  # None where nobody need be signed in
+    asks_password: bool = False
+    streams_body: bool = False  # its handler reads the body, and so checks the CSRF token
+
+
+def view(path: str, handler: Handler, roles: Collection[Role] | None = STAFF) -> Route:
+    return Route("GET", path, handler, roles)
+
+
+def action(path: str, handler: Handler, roles: Collection[Role] | None = OPERATORS) -> Route:
+    return Route("POST", path, handler, roles)
+
+
+def confirmed(path: str, handler: Handler, roles: Collection[Role] = OPERATORS) -> Route:
+    """An action that moves money, lets it move, or changes who may: it asks for the password."""
+    return Route("POST", path, handler, roles, asks_password=True)
