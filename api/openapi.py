@@ -15,7 +15,7 @@ from api.problems import PROBLEM_TYPE, Problem
 from domain.access import Role
 
 Schema = dict[str, Any]
-Schemas = dict[tuple[type[BaseModel], JsonSchemaMode], Schema]
+References = dict[tuple[Any, JsonSchemaMode], Schema]
 _SCHEMAS = "#/components/schemas/"
 _ERRORS = {
     HTTPStatus.BAD_REQUEST: "The request is malformed. `errors` names the fields.",
@@ -63,7 +63,7 @@ def document(endpoints: Sequence[Endpoint]) -> Schema:
     }
 
 
-def _operation(endpoint: Endpoint, references: Schemas, definitions: Schema) -> Schema:
+def _operation(endpoint: Endpoint, references: References, definitions: Schema) -> Schema:
     summary, _, more = (inspect.getdoc(endpoint.handler) or "").partition("\n\n")
     roles = ", ".join(role for role in Role if role in endpoint.roles)
     content: Schema = {}
@@ -92,7 +92,7 @@ def _operation(endpoint: Endpoint, references: Schemas, definitions: Schema) -> 
     return operation
 
 
-def _parameters(endpoint: Endpoint, references: Schemas, definitions: Schema) -> list[Schema]:
+def _parameters(endpoint: Endpoint, references: References, definitions: Schema) -> list[Schema]:
     named = {"type": "string", "minLength": 1}
     token = {"type": "string", "pattern": r"^[!-~]+$", "maxLength": 255}
     parameters = [

@@ -46,6 +46,9 @@ Currency = Annotated[
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,255}$")]
 Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,255}$"), AfterValidator(_no_card)]
+_Url = Annotated[
+    str, Field(pattern=r"^https?://[^\x00-\x1f]*$", max_length=255), AfterValidator(_no_card)
+]
 
 
 class NewPayment(Input):
@@ -56,7 +59,7 @@ class NewPayment(Input):
     customer_ref: _Text | None = None
     expires_at: Moment | None = Field(default=None, description="Past this it is not sent.")
     capture: Literal["automatic", "manual"] | None = None
-    return_url: Annotated[_Text, Field(pattern=r"^https?://")] | None = None
+    return_url: _Url | None = None
     merchant: Name | None = Field(default=None, description="For an operator's key.")
 
 

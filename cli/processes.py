@@ -47,8 +47,10 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
                 f"Tallygate is up, for evaluation or a single machine. Its data is in {where.data}",
                 f"  API          {stack.api_url}",
                 f"  Console      {stack.api_url}/console",
-                f"  Temporal UI  {stack.temporal_ui_url}  "
-                f"(temporal --address {stack.temporal_address})",
+                (
+                    f"  Temporal UI  {stack.temporal_ui_url}  "
+                    f"(temporal --address {stack.temporal_address})"
+                ),
                 *(
                     f"  Webhooks     {stack.webhook_url}/webhooks/{each.name}"
                     for each in connections

@@ -21,8 +21,10 @@ expected-statuses = ["2xx", "404", "409", "422"]
 ids = {{ values = ["{payment}", "default"] }}
 merchants = {{ values = ["default"] }}
 endpoints = {{ values = ["whe_1"] }}
+waits = {{ values = ["0s", "5ms"] }}
 
 [parameters]
+"query.wait" = {{ dictionary = "waits" }}  # a long poll would outlast its patience
 "path.id" = {{ dictionary = "ids", probability = 0.5 }}
 "path.merchant" = {{ dictionary = "merchants", probability = 0.5 }}
 "path.endpoint" = {{ dictionary = "endpoints", probability = 0.5 }}
