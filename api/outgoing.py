@@ -2,18 +2,24 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
 from activities.outgoing import Webhooks
-from api.endpoints import Call, Endpoint, Input, Limited, page
-from api.payment_models import Moment
+from api.endpoints import Call, Endpoint, Input, Limited, page, refusal
 from domain.access import PAYERS
 from domain.gate import parse_duration
 from domain.outgoing import MessageState
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise refusal("is not between the years 1 and 9999 in UTC") from None
 
 
 class NewWebhook(Input):
@@ -39,7 +45,7 @@ class Rotation(Input):
 class Replay(Input):
     ids: list[str] = Field(default=[], max_length=1000)
     state: MessageState = MessageState.DEAD
-    since: Moment | None = None
+    since: Annotated[AwareDatetime, AfterValidator(_in_utc)] | None = None
 
 
 class WebhookQuery(Limited):
