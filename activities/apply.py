@@ -14,7 +14,17 @@ from activities import books, splits, terms
 from activities.request_changes import Concerned
 from activities.runtime import Connected
 from db import connection as connection_db
-from db import delivery, errand, ledger, merchant, outbox, payment, report_merging, reports
+from db import (
+    delivery,
+    errand,
+    ledger,
+    merchant,
+    outbox,
+    payment,
+    report_merging,
+    reports,
+    settlement,
+)
 from db.delivery import Arrival, Outcome
 from db.pool import Db
 from domain.booking import Booking
@@ -135,6 +145,8 @@ async def _take_effect(
             terms.of_merchants(connection.rules.provider),
         )
         booking = await fold(db, name, epoch, default, notices, met)
+        if booking.handed_over:
+            await settlement.note_handed_over(db, booking.handed_over)
         if booking.changes:
             await outbox.add_payment_changes(db, name, booking.changes)
         if connection.adapter.lists:

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, time
 
 from activities import books
 from activities import payout as our_payouts
-from db import bank_matching, bank_statements
+from db import bank_matching, bank_statements, ledger
 from db.pool import Db
 from domain.bank_findings import Expected, OpenLine
+from domain.ledger import HOUSE, Account, Journal, Posting
 from domain.reports import RowKind
 
 
@@ -46,9 +47,23 @@ async def book(db: Db, line: OpenLine, payout: Expected) -> None:
     if payout.payout_id is not None:
         step = our_payouts.booked_debit if is_forward else our_payouts.returned
         await step(db, payout.payout_id, line.booked_on)
+        await _book_difference(db, line, payout, payout.amount if is_forward else -payout.amount)
     elif payout.in_books:
         # Under the key that the provider's own word of the arrival has, so that it counts once.
         at = max(datetime.combine(line.booked_on, time(), UTC), payout.at)
         arrived = (payout.account, payout.currency, line.amount if is_forward else 0)
         row = books.told_row(f"arrival:{payout.payout}", RowKind.ARRIVAL, at, *arrived)
         await books.book_told(db, payout.connection, [row], f"bank line {line.id}")
+
+
+async def _book_difference(db: Db, line: OpenLine, payout: Expected, booked: int) -> None:
+    """A person has accepted another amount, such as a return less the bank's charge. It is ours."""
+    if line.currency == payout.currency and (extra := line.amount - booked):
+        postings = [
+            Posting("bank_charge", Account.BANK.value, "", line.currency, extra),
+            Posting("bank_charge", Account.ADJUSTMENTS.value, "", line.currency, -extra),
+        ]
+        memo = f"bank line {line.id} differs from payout {payout.payout}"
+        await ledger.post(
+            db, [Journal(payout.merchant or HOUSE, line.booked_on, postings, memo=memo)]
+        )

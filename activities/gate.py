@@ -34,7 +34,7 @@ async def check_payout(db: Db, policy: Policy, name: str, connection: str | None
     payments = await payment.find(db, name, connection)
     if not payments:
         held = await gate.holding_connections(db, name.replace("\0", ""))
-        return Answer(None, None, Refusal.HELD if held else Refusal.UNKNOWN)
+        return Answer(name, None, Refusal.HELD) if held else Answer(None, None, Refusal.UNKNOWN)
     for found in payments:  # where two connections use the name, both must pass
         ref = found["provider_ref"]
         refusal = await gate.refusal(
@@ -42,6 +42,8 @@ async def check_payout(db: Db, policy: Policy, name: str, connection: str | None
         )
         if refusal:
             break
+    if refusal is None and found["provider_pays"]:
+        refusal = Refusal.PAID_BY_PROVIDER
     return Answer(ref, found["merchant"], refusal)
 
 

@@ -25,7 +25,7 @@ async def heal(
     healed = 0
     async with snapshot(runtime, connection, full=False) as taken:
         async for page in taken.examined():
-            chosen = [each for each in page if each.healable and wanted(each)]
+            chosen = [each for each in page if wanted(each) and each.healable]
             origin, received = await _records(connection, chosen)
             async with runtime.pool.acquire() as db, db.transaction():
                 outcomes = await take_in(db, connection, received, origin)
@@ -55,4 +55,7 @@ async def _records(connection: Connected, chosen: list[Examined]) -> tuple[Origi
 def _from_rows(connection: Connected, examined: Examined) -> Received:
     authorized = bool(examined.payment and examined.payment.position.authorized)
     lacking, key_of = examined.judgement.lacking, connection.adapter.fact_key
-    return own_notice(notice_from_rows(examined.ref, lacking, key_of, authorized=authorized))
+    opened = connection.rules.books_from
+    return own_notice(
+        notice_from_rows(examined.ref, lacking, key_of, opened, authorized=authorized)
+    )

@@ -60,6 +60,8 @@ async def import_files(
             await staging.begin(db)
             await staging.add_csv(db, next_report())
             _refuse_other_accounts(path, report, connection)
+            if owner := await staging.other_owner(db, connection.name, report.source):
+                raise BadInputError(f"{path} has rows that are already in the books of {owner}")
             periods = _periods(path, report, stated_period)
             imported, totals = await _store(db, connection.name, path.name, report, periods)
             said = {**vars(imported), "problems": len(report.problems)}
@@ -118,7 +120,7 @@ async def _store(
     )
     await reports.add_periods(db, connection, source, periods)
     if source is Source.SETTLEMENT:
-        whole_payouts = all(not period.complete for period in report.periods)
+        whole_payouts = any(not period.complete for period in report.periods)
         await staging.note_payout_gaps(db, connection, always_itemized=whole_payouts)
     counts = (report.rows, merged.new, merged.restated)
     return Imported(

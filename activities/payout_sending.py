@@ -53,7 +53,7 @@ async def instruct(db: Db, settings: Settings, settlement_id: int) -> int | None
     if batch.state == BatchState.DUE:
         if await gate_objection(db, settings.policy, batch):
             await settlement_lines.follow_gate(db, batch)
-        await carry(db, batch)
+        await carry(db, batch, to_pay_now=True)
         try:
             if payout_id := await _issue(db, settings, batch):
                 return payout_id

@@ -147,7 +147,11 @@ async def _add_modification(db: Db, runtime: Runtime, new: Keyed) -> Request:
         return earlier
     room = await request_db.room_for(db, request.connection, ref)
     _fit_amount(request, room)
-    calls_of(runtime, request.connection)[1].account_for(request, None)
+    if (calls := runtime.connection(request.connection).adapter.calls) is None:
+        raise ConflictError(
+            "the payment's connection has no API key to call with", code="no_api_key"
+        )
+    calls.account_for(request, None)
     if request.kind == RequestKind.REFUND:
         answer = await check_payout(db, runtime.settings.policy, ref, request.connection)
         if answer.refusal is Refusal.HELD:
@@ -155,8 +159,12 @@ async def _add_modification(db: Db, runtime: Runtime, new: Keyed) -> Request:
         # The house's money is our own, so it has a limit only where one is set.
         unset = None if request.merchant == HOUSE else 0
         limit = owner.negative_limit.get(request.currency, unset) if owner else 0
-        if limit is not None and room["available"] + room["reserve"] - request.amount < -limit:
-            message = "the refund would overdraw the merchant past its limit"
+        most = room["available"] + room["reserve"] + (limit or 0)
+        if limit is not None and request.amount > most:
+            allowed = f"{shown(max(0, most), request.currency)} {request.currency}"
+            message = (
+                f"the merchant's balance and negative limit allow a refund of {allowed} at most"
+            )
             raise ConflictError(message, field="amount", code=_OVERDRAWN)
     if not await request_db.add(db, [new]):  # a payment took the same key just now
         return await earlier_request(db, new) or request

@@ -75,10 +75,12 @@ async def _close(db: Db, settings: Settings, batch: Batch) -> None:
     await outbox.add(db, "settlement.created", batch.merchant, said)
 
 
-async def carry(db: Db, batch: Batch) -> None:
+async def carry(db: Db, batch: Batch, *, to_pay_now: bool = False) -> None:
     """Bring in what other batches have left over, and carry forward any debt that remains."""
     brought = await settlement.carried(db, batch.account_id)
     await settlement_lines.add(db, batch, Adjustment.BROUGHT_FORWARD, brought)
+    if to_pay_now:
+        await settlement_lines.keep_back_for_later_debits(db, batch)
     await settlement_lines.add(db, batch, Adjustment.CARRIED_FORWARD, max(0, -batch.net))
 
 

@@ -1,7 +1,7 @@
 """Raise findings for what keeps merchants from being paid, and close them once it is gone."""
 
 from activities import alerts
-from db import findings, settlement_reports
+from db import findings, gate, settlement_reports
 from db.pool import Db
 from domain.findings import Difference, FindingKind, Grading, Seen, finding
 from domain.money import shown
@@ -44,4 +44,8 @@ async def _troubles(db: Db, settings: Settings) -> list[Seen]:
         detail = f"the bank paid payout {payout_id} after it had failed; later batches recover it"
         surplus = Difference(FindingKind.BANK_MISMATCH, detail, currency, 0, amount)
         note(f"payout:{payout_id}", merchant, surplus)
+    for ref, merchant, currency, paid in await gate.paid_twice(db):
+        detail = f"both we and the provider paid {merchant} for {ref}; later batches recover it"
+        twice = Difference(FindingKind.SPLIT_MISMATCH, detail, currency, 0, paid)
+        note(f"paid_twice:{ref}", merchant, twice)
     return seen

@@ -29,8 +29,9 @@ def connect() -> None:
 @click.option("--days", type=click.IntRange(0, 36_500), default=30, show_default=True)
 @click.option("--api-base", metavar="URL", help="A stand-in for Stripe.")
 @click.option("--once", is_flag=True, help="Stop after the report, even if no stack was running.")
+@click.option("--port", type=click.IntRange(1, 65535), help="For the stack that this starts.")
 @runs
-def stripe(name: str, days: int, api_base: str | None, once: bool) -> int:
+def stripe(name: str, days: int, api_base: str | None, once: bool, port: int | None) -> int:
     """Check a read-only key, load the last days, reconcile, and go on polling events.
 
     The key comes from STRIPE_API_KEY or a prompt, and is saved with the new connection in the
@@ -54,7 +55,7 @@ def stripe(name: str, days: int, api_base: str | None, once: bool) -> int:
     has_stack = bool(load(locations(), with_stack=False).database_url) or run_async(
         _answers(settings)
     )
-    with nullcontext() if has_stack else embedded_stack(None) as stack:
+    with nullcontext() if has_stack else embedded_stack(port) as stack:
         code = run_async(_first_result(name))
         if stack is None or once:
             return code

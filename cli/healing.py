@@ -9,7 +9,7 @@ from activities import healing
 from activities.comparison import Examined
 from activities.runtime import Connected, Runtime
 from cli.files import FILE, load_files, read_options
-from cli.output import print_result
+from cli.output import print_result, printable
 from cli.progress import progress_bar
 from cli.running import actor, runs, runtime
 from providers.files.options import ReadOptions
@@ -59,13 +59,24 @@ async def heal(refs: tuple[str, ...], connection: str | None) -> None:
     A payment that the two sides state differently is left for a person.
     """
 
+    left_alone: dict[str, str] = dict.fromkeys(refs, "no source has anything of it that we lack")
+
     def wanted(examined: Examined) -> bool:
-        return examined.ref in refs if refs else examined.overdue
+        is_wanted = examined.ref in refs if refs else examined.overdue
+        if is_wanted and examined.healable:
+            left_alone.pop(examined.ref, None)
+        elif examined.ref in refs and examined.judgement.conflicting:
+            left_alone[examined.ref] = (
+                "the sides state it differently, which only a person can settle"
+            )
+        return is_wanted
 
     async with runtime(writes=True) as opened:
         chosen = _chosen(opened, connection)
         healed = sum([await healing.heal(opened, each, actor(), wanted) for each in chosen])
-    sentence = (
-        f"Healed {healed:,} payment(s). The next `tallygate reconcile` closes their findings."
-    )
+    for ref, why in left_alone.items():
+        click.echo(f"Not healed, {printable(ref)}: {why}.", err=True)
+    sentence = f"Healed {healed:,} payment(s)."
+    if healed:
+        sentence += " The next `tallygate reconcile` closes their findings."
     await print_result({"healed": healed}, sentence)

@@ -100,7 +100,7 @@ async def print_csv(rows: Rows, header_if_empty: Sequence[str]) -> None:
 async def print_table(rows: Rows, columns: str, empty: str = "None.") -> int:
     """Ids are never cut short to fit the terminal, since people copy them."""
     names = columns.split()
-    page: list[list[str]] = [names]
+    page: list[list[str]] = [[name.removesuffix("_seconds") for name in names]]
     widths: list[int] = []
     printed = 0
     async for row in _each(rows):

@@ -15,7 +15,7 @@ from domain.errors import NotFoundError
 from domain.money import shown
 from domain.settlement import TOTALS
 
-COLUMNS = f"id merchant date currency {' '.join(TOTALS[:5])} withheld released net state"
+COLUMNS = f"id merchant date currency {' '.join(TOTALS)} net state"
 PAYOUT_COLUMNS = "id settlement merchant date amount currency rate state end_to_end_id reason"
 WITHHELD_COLUMNS = "payment provider_ref merchant amount currency reason"
 _ITEM_COLUMNS = "item kind provider_ref merchant_reference amount currency reason"

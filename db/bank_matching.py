@@ -22,7 +22,9 @@ def _fields(alias: str, shape: type[Expected] | type[OpenLine]) -> str:
 
 _EXPECTED, _LINE = _fields("e", Expected), _fields("l", OpenLine)
 _PAYOUTS = f"""
-    SELECT p.*, forward.id IS NOT NULL AS is_shown, back.id IS NOT NULL AS is_undone FROM (
+    SELECT p.*, forward.id IS NOT NULL AS is_shown, back.id IS NOT NULL AS is_undone,
+           CASE WHEN forward.decided_by IS NULL THEN forward.amount END AS shown_amount
+    FROM (
         SELECT r.connection, coalesce(movement_ref, key) AS payout, NULL::bigint AS payout_id,
                NULL AS merchant, min(account) AS account, min(net_currency) AS currency,
                -coalesce(sum(gross) FILTER (WHERE gross < 0), sum(gross))::bigint AS amount,
@@ -36,8 +38,11 @@ _PAYOUTS = f"""
         GROUP BY 1, 2
         UNION ALL
         SELECT '{BANK}', end_to_end_id, id, merchant, '', currency, -amount,
-               coalesce(sent_at, created_at), state, true
-        FROM payouts
+               coalesce(sent_at, created_at), CASE WHEN state = 'returned' AND EXISTS (
+                   SELECT FROM payouts later
+                   WHERE later.settlement_id = ours.settlement_id AND later.id > ours.id
+               ) THEN 'replaced' ELSE state END, true
+        FROM payouts ours
     ) p
     LEFT JOIN bank_lines forward ON (forward.payout, forward.connection, forward.amount > 0)
                                   = (p.payout, p.connection, p.amount > 0)
@@ -143,7 +148,8 @@ async def unmatched_lines(
 async def unusual_payouts(db: Db) -> AsyncIterator[list[Expected]]:
     """All but those that are simply paid, and those that a line's own finding speaks of."""
     query = f"""
-        SELECT {_EXPECTED} FROM expected e WHERE is_undone OR (is_shown AND state = 'failed')
+        SELECT {_EXPECTED} FROM expected e
+        WHERE is_undone OR (is_shown AND state = 'failed') OR shown_amount <> amount
         UNION ALL
         SELECT {_EXPECTED} FROM (
             -- A provider may take a payout back under another reference. The two then cancel out.

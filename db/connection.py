@@ -9,6 +9,11 @@ from msgspec import json
 from db.pool import Db
 from domain.delivery import Rules
 
+# The other connections to $1's provider, whose ids are unique over all of its accounts.
+SIBLINGS = """
+    SELECT other.name FROM connections own JOIN connections other USING (provider)
+    WHERE own.name = $1 AND other.name <> $1 AND provider <> 'standard'"""
+
 
 async def register(db: Db, name: str, provider: str) -> Record:
     await db.execute(

@@ -11,7 +11,7 @@ from db.pool import Db, planned_without, stream
 from domain.findings import Seen
 
 LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
-            CASE WHEN num_nonnulls(ours, theirs) > 0
+            CASE WHEN num_nonnulls(ours, theirs) > 0 AND kind <> 'currency_mismatch'
                  THEN coalesce(theirs, 0) - coalesce(ours, 0) END AS delta,
             currency, extract(epoch FROM coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
                 AS age_seconds,

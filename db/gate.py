@@ -149,6 +149,15 @@ def holds(
     )
 
 
+async def paid_twice(db: Db) -> list[Record]:
+    """What we have paid out, and not yet recovered, of payments that the provider pays itself."""
+    return await db.fetch(
+        f"""SELECT p.ref, p.merchant, p.currency, paid::bigint
+            FROM handed_over JOIN payments p ON p.id = payment_id, LATERAL ({_PAID_OUT}) ours (paid)
+            WHERE paid > 0"""
+    )
+
+
 async def blocked(db: Db) -> AsyncIterator[str]:
     query = "SELECT DISTINCT provider_ref FROM holds WHERE overridden_until IS NULL ORDER BY 1"
     async for row in stream(db, query):
@@ -162,7 +171,8 @@ async def exposure(db: Db) -> dict[str, int]:
                SELECT currency, max(CASE WHEN kind = 'currency_mismatch' THEN abs(ours)
                    ELSE abs(coalesce(theirs, 0) - coalesce(ours, 0)) END) AS amount
                FROM findings WHERE state = 'open' AND severity IN ('break', 'critical')
-                AND currency <> '' GROUP BY connection, subject, currency
+                AND currency <> '' AND kind <> 'stuck'
+                GROUP BY connection, subject, currency
            ) each GROUP BY currency ORDER BY currency"""
     )
     return {row[0]: int(row[1] or 0) for row in rows}

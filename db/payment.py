@@ -30,7 +30,7 @@ _UPDATE = f"""UPDATE payments p SET epoch = $2, {", ".join(f"{n} = given.{n}" fo
               FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($3) AND p.connection = $1"""
 LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, account, merchant,
              reference AS merchant_reference, currency, authorized, captured, refunded, disputed,
-             excess_captured - excess_refunded AS suspense, fee, reserve, status,
+             excess_captured - excess_refunded AS suspense, fee, reserve, provider_pays, status,
              to_timestamp(began_at) AS began_at"""
 
 _decode_facts = json.Decoder(list[Fact]).decode

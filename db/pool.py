@@ -56,7 +56,9 @@ def explaining_failures() -> Iterator[None]:
     except asyncpg.ClientConfigurationError:
         raise BadInputError("database_url is not a postgresql:// address") from None
     except UNAVAILABLE as error:
-        raise UnreachableError(f"Postgres cannot be reached: {error!r}") from None
+        raise UnreachableError(
+            f"Postgres cannot be reached ({str(error) or type(error).__name__}). Is it, or `tallygate up`, running?"
+        ) from None
 
 
 async def _prepare(db: Db) -> None:

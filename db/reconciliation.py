@@ -6,6 +6,7 @@ from typing import Any
 
 from asyncpg import Record
 
+from db.connection import SIBLINGS
 from db.ledger import EXPECTED, POSTED
 from db.pool import Db, count_of, pages, planned_without, stream
 from domain.coverage import Gap
@@ -111,7 +112,7 @@ async def find_differing(
             connection,
             *(max_fee or (None, None)),
         )
-    if await db.fetchval(f"SELECT EXISTS ({_SIBLINGS})", connection):
+    if await db.fetchval(f"SELECT EXISTS ({SIBLINGS})", connection):
         await db.execute(
             f"""INSERT INTO differing SELECT ref, false FROM ({_TWINS}) twins
                 EXCEPT SELECT * FROM differing""",
@@ -119,14 +120,11 @@ async def find_differing(
         )
 
 
-_SIBLINGS = """
-    SELECT other.name FROM connections own JOIN connections other USING (provider)
-    WHERE own.name = $1 AND other.name <> $1 AND provider <> 'standard'"""
 # The same payment, booked through another connection to the same provider account.
 _TWINS = f"""
     SELECT p.ref, twin.connection AS twin FROM payments p JOIN payments twin USING (ref, account)
     WHERE p.connection = $1 AND p.captured > 0 AND twin.captured > 0
-      AND twin.connection IN ({_SIBLINGS})"""
+      AND twin.connection IN ({SIBLINGS})"""
 
 
 async def _gather_candidates(

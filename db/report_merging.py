@@ -7,6 +7,7 @@ from datetime import date, datetime
 from asyncpg import Record, UniqueViolationError
 from msgspec import json, structs
 
+from db.connection import SIBLINGS
 from db.pool import Db, count_of, planned_without
 from db.reports import ROW
 from domain.postings import RowTotal
@@ -145,6 +146,18 @@ async def add(db: Db, rows: Sequence[Row]) -> None:
         for key, kind, label, at, *rest in map(structs.astuple, rows)
     )
     await db.copy_records_to_table("incoming", records=records)
+
+
+async def other_owner(db: Db, connection: str, source: Source) -> str | None:
+    """Another connection to the same provider that already has the first of the staged rows."""
+    owner: str | None = await db.fetchval(
+        f"""SELECT other.connection FROM (SELECT key FROM incoming LIMIT 100) staged, LATERAL (
+                SELECT connection FROM report_rows WHERE key = staged.key AND source = $2 OFFSET 0
+            ) other WHERE other.connection IN ({SIBLINGS}) LIMIT 1""",
+        connection,
+        source,
+    )
+    return owner
 
 
 async def merge_staged(

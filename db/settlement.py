@@ -169,3 +169,13 @@ async def take_due(db: Db, limit: int) -> list[Record]:
             ) RETURNING id, merchant, currency, day""",
         limit,
     )
+
+
+async def note_handed_over(db: Db, payment_ids: list[int]) -> None:
+    await db.execute(
+        """INSERT INTO handed_over SELECT DISTINCT payment_id FROM entries e
+           WHERE payment_id = ANY($1)
+             AND seq <= (SELECT max(to_seq) FROM settlements WHERE account_id = e.account_id)
+           ON CONFLICT DO NOTHING""",
+        payment_ids,
+    )

@@ -84,6 +84,26 @@ async def add(db: Db, batch: Batch, kind: Adjustment, amount: int) -> None:
         await add_to_totals(db, batch, {kind: amount})
 
 
+async def keep_back_for_later_debits(db: Db, batch: Batch) -> None:
+    """Debits count at once. What is kept back is carried forward, to the batch that gets them."""
+    kept = await db.fetchval(
+        f"""WITH added AS (
+                {_INSERT} SELECT $3, payment_id, -sum(amount), '{Adjustment.CARRIED_FORWARD}', NULL
+                FROM entries WHERE merchant = $1 AND account_id = $2 AND payment_id IS NOT NULL
+                 AND seq > (SELECT max(to_seq) FROM settlements WHERE account_id = $2)
+                 AND NOT EXISTS (
+                     SELECT FROM withheld w WHERE (w.account_id, w.payment_id) = ($2, entries.payment_id)
+                 )
+                GROUP BY payment_id HAVING sum(amount) > 0 ORDER BY payment_id RETURNING amount
+            ) SELECT sum(amount) FROM added""",
+        batch.merchant,
+        batch.account_id,
+        batch.id,
+    )
+    if kept:
+        await add_to_totals(db, batch, {Adjustment.CARRIED_FORWARD: int(kept)})
+
+
 async def ask_gate(
     db: Db, batch: Batch, proof_valid_for: timedelta, stop_above: int | None, *, may_release: bool
 ) -> Record | None:

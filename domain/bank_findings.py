@@ -26,10 +26,11 @@ class Expected(Struct):
     currency: str
     amount: int  # a credit to our account is positive
     at: datetime
-    state: str  # that of our payout. A provider's is sent or failed.
+    state: str  # that of our payout, or replaced. A provider's is sent or failed.
     in_books: bool  # it was made after its connection's books were opened
     is_shown: bool  # a line is matched to it
     is_undone: bool  # and another to its return
+    shown_amount: int | None  # that of its line, unless a person made the match
 
     @property
     def title(self) -> str:
@@ -89,7 +90,9 @@ def judge_payout(payout: Expected, continuity: Continuity, now: datetime) -> Dif
 
     has_failed = payout.state == "failed"
     if payout.is_undone:
-        return fault(_MISMATCH, "was returned", 0)
+        return None if payout.state == "replaced" else fault(_MISMATCH, "was returned", 0)
+    if payout.shown_amount not in (None, payout.amount):
+        return fault(_MISMATCH, "has been restated since its line was matched", payout.shown_amount)
     if payout.is_shown and has_failed:
         detail = f"{payout.title} has failed, yet the bank shows it and no return"
         return Difference(_MISMATCH, detail, payout.currency, 0, payout.amount)

@@ -67,6 +67,7 @@ class Booking:
         self.created: dict[int, Payment] = {}
         self.updated: dict[int, Payment] = {}
         self.absorbed: list[int] = []
+        self.handed_over: list[int] = []  # ours to pay until now
         self.new_aliases: dict[str, str] = {}
         self.journals: list[Journal] = []
         self.changes: list[Change] = []
@@ -146,6 +147,8 @@ class Booking:
             if dated_terms:
                 divide(after, past, dated_terms.terms)
         self._post(payment, before, after, delivery, added)
+        if after.provider_pays and not payment.position.provider_pays and payment.position.captured:
+            self.handed_over.append(payment.id)
         if after != payment.position:
             self.changes.append(Change(payment, after))
         if after.net > before.net or after.captured > before.captured:

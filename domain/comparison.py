@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from domain.coverage import DAY, after_business_days
+from domain.coverage import BOOKING_LAG, DAY, after_business_days
 from domain.facts import Kind
 from domain.findings import LOCAL_AHEAD, REMOTE_AHEAD, Difference, FindingKind
 from domain.history import Movement, total
@@ -15,8 +15,6 @@ from domain.money import shown
 from domain.reports import Row, RowKind, Source
 from domain.statement import Statement, amount_of, currency_of, moment
 
-# A provider books a movement a little after it tells us, perhaps past the end of a report.
-_BOOKING_LAG = 15 * 60
 _LONGEST_BANK_DEBIT = 21 * DAY
 _TOTALS = (RowKind.CAPTURE_TOTAL, RowKind.REFUND_TOTAL)
 
@@ -66,7 +64,7 @@ class Comparison:
         difference = Difference(kind, detail, self.ours.past.currency, ours, theirs, way)
         self.judgement.differences.append(difference)
 
-    def _conflict(self, kind: FindingKind, detail: str, ours: int, theirs: int) -> None:
+    def _conflict(self, kind: FindingKind, detail: str, ours: int, theirs: int | None) -> None:
         self.judgement.conflicting = True
         self._report(kind, detail, ours, theirs)
 
@@ -82,9 +80,10 @@ class Comparison:
             if self.source is Source.SETTLEMENT:
                 self.judgement.settled = bool(self.theirs.captures)
             if row.currency:  # without it, this is settlement in another currency
-                detail = f"ours is in {past.currency}; {NAMES[self.source]} has {row.currency}"
+                theirs = f"{shown(abs(amount_of(row)), row.currency)} {row.currency}"
+                detail = f"ours is in {past.currency}; {NAMES[self.source]} has {theirs}"
                 ours = total(past.captures) or past.authorized
-                self._conflict(FindingKind.CURRENCY_MISMATCH, detail, ours, abs(amount_of(row)))
+                self._conflict(FindingKind.CURRENCY_MISMATCH, detail, ours, None)
             return False
         return True
 
@@ -245,7 +244,7 @@ class Comparison:
             return None
         if self.terms.is_young(at):
             return FindingKind.IN_FLIGHT
-        lag = self.terms.grace if movement.implied else _BOOKING_LAG
+        lag = self.terms.grace if movement.implied else BOOKING_LAG
         return kind if covers(self.ours.account, at, at + lag) else None
 
     def _unsettled(self, movement: Movement, kind: FindingKind) -> FindingKind | None:
@@ -257,7 +256,7 @@ class Comparison:
         if terms.now <= deadline or terms.is_before_books(start):
             return None
         coverage = terms.coverage[self.source]
-        listed = coverage.lists_all(account, start, movement.at + _BOOKING_LAG)
+        listed = coverage.lists_all(account, start, movement.at + BOOKING_LAG)
         return kind if listed or coverage.covers(account, start, deadline) else None
 
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from domain.reports import Period
 
 DAY = 86_400
+# A provider books a movement a little after it tells us, perhaps past the end of a report.
+BOOKING_LAG = 15 * 60
 
 
 @dataclass

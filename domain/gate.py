@@ -18,6 +18,7 @@ class Refusal(StrEnum):
     UNKNOWN = "unknown"
     HELD = "held"
     ALL_STOPPED = "all_payouts_stopped"
+    PAID_BY_PROVIDER = "paid_by_provider"
     NOT_PROVEN = "not_proven"
     STALE = "reconciliation_stale"
 
@@ -26,6 +27,7 @@ EXPLANATIONS = {
     Refusal.UNKNOWN: "No payment has this id.",
     Refusal.HELD: "An open finding holds this payment.",
     Refusal.ALL_STOPPED: "So many findings are open that all payouts are stopped.",
+    Refusal.PAID_BY_PROVIDER: "The provider pays this payment's money to the merchant itself.",
     Refusal.NOT_PROVEN: "No run has yet found this payment's captures in a settlement report.",
     Refusal.STALE: "Its connection has had no complete reconciliation recently enough.",
 }

@@ -23,7 +23,12 @@ _KINDS: dict[str, tuple[Kind, Kind]] = {
 
 
 def notice_from_rows(
-    ref: str, rows: list[Row], key_of: Callable[[Row], str], *, authorized: bool
+    ref: str,
+    rows: list[Row],
+    key_of: Callable[[Row], str],
+    books_from: int | None,
+    *,
+    authorized: bool,
 ) -> Notice:
     """`key_of` gives the key that the movement's own webhook would, should it still come."""
     facts = []
@@ -47,6 +52,9 @@ def notice_from_rows(
     if captures and not authorized and len(holds) != 1 and captured > max(holds, default=0):
         first = captures[0]
         facts.append(Fact(Kind.AUTHORIZED_TOTAL, INTENT, captured, first.currency, first.at))
+    if not (authorized or captures or holds) and all(f.kind is not Kind.CREDITED for f in facts):
+        # No source has its capture, so it was made before they begin: there is nothing to wait for.
+        facts.append(Fact(Kind.BOOKS_OPENED, "", 0, "", books_from or 0))
     account = rows[0].account
     return Notice(
         ref,

@@ -7,8 +7,8 @@ from domain.money import shown
 from domain.position import Position
 
 _DOUBTS = {
-    Doubt.CONFLICT: (FindingKind.AMOUNT_MISMATCH, "signed events contradict each other"),
-    Doubt.CURRENCY: (FindingKind.CURRENCY_MISMATCH, "signed events name different currencies"),
+    Doubt.CONFLICT: (FindingKind.AMOUNT_MISMATCH, "its records contradict each other"),
+    Doubt.CURRENCY: (FindingKind.CURRENCY_MISMATCH, "its records name different currencies"),
     Doubt.REFUND_TOTAL: (
         FindingKind.AMOUNT_MISMATCH,
         "after a failed refund, the refunded total may or may not count it",

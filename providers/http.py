@@ -24,6 +24,16 @@ class MissingError(RefusedError):
     """The provider has no such object."""
 
 
+class BadKeyError(RefusedError):
+    """The provider does not know the key."""
+
+
+_REFUSALS: dict[int, type[RefusedError]] = {
+    HTTPStatus.NOT_FOUND: MissingError,
+    HTTPStatus.UNAUTHORIZED: BadKeyError,
+}
+
+
 class Reader:
     def __init__(self, name: str, headers: Mapping[str, str], per_second: float) -> None:
         self._name = name
@@ -45,8 +55,7 @@ class Reader:
         try:
             async with await self._answer(url, query, headers) as response:
                 if response.status != HTTPStatus.OK:
-                    missing = response.status == HTTPStatus.NOT_FOUND
-                    raise (MissingError if missing else RefusedError)(
+                    raise _REFUSALS.get(response.status, RefusedError)(
                         f"{self._name} answered {response.status} to GET {response.url.path}"
                     )
                 yield response

@@ -12,7 +12,7 @@ from tests.site import connection, section
 from tests.traffic import NOW, QUICK, day, tell
 
 PAYEE, OTHER_PAYEE = "NL91ABNA0417164300", "GB29NWBK60161331926819"  # the IBAN registry's examples
-BY_ADA = ("--reason", "checked with the bank", "--approver", "ada")
+BY_TREASURER = ("--reason", "checked with the bank", "--approver", "treasurer")
 START = NOW - 90 * DAY
 
 
@@ -29,7 +29,7 @@ class Seller:
         if has_bank:
             await self.configure_bank()
         await self.update("--paid-by", "us", "--paid-from", day(START), *terms)
-        await self.update("--bank-iban", PAYEE, "--approver", "ada")
+        await self.update("--bank-iban", PAYEE, "--approver", "treasurer")
         return self
 
     async def configure_bank(self):

@@ -13,6 +13,7 @@ from tests.traffic import (
     NOW,
     OLD,
     QUICK,
+    Processor,
     assert_books_agree,
     assert_funds_agree,
     day,
@@ -20,6 +21,7 @@ from tests.traffic import (
     keyed_shop,
     load,
     open_shop,
+    row,
     tell,
 )
 
@@ -187,3 +189,12 @@ async def test_a_polled_event_and_its_webhook_are_one_delivery(open_site):
         await tell(site, stripe)
         await site.stop_worker()
     assert [each["origin"] for each in await site.json("deliveries", "list")] == ["poll"]
+
+
+async def test_a_refund_of_a_payment_from_before_the_files_is_no_break(open_site):
+    processor, site = await Processor.open(open_site)
+    await processor.settles(row("refund", "earlier", -300))
+    await site.json("backfill")
+    assert (await site.reconcile())["findings"] == []
+    position = (await site.positions())["earlier"]
+    assert (position["status"], position["refunded"]) == ("pre_opening", 300)

@@ -13,7 +13,7 @@ from tests.bank_files import camt, detail, entry, statement
 from tests.settling import Seller
 from tests.traffic import NOW, OLD, Processor, day, load, open_shop, row
 
-BY = ("--by", "ada", "--note", "checked")
+BY = ("--by", "treasurer", "--note", "checked")
 
 
 async def findings(site):
@@ -139,8 +139,8 @@ async def test_unrelated_lines_by_hand_and_by_rule(compared):
     ] == [3]
     assert (await site.run("bank", "rules", "add", "--direction", "debit", *BY)).exit_code == 2
     assert (await site.run("bank", "unrelated", 1, 99, *BY)).exit_code == 2
-    await site.json("bank", "rules", "remove", rule, "--by", "ada")
-    await site.json("bank", "reopen", 3, "--by", "ada")
+    await site.json("bank", "rules", "remove", rule, "--by", "treasurer")
+    await site.json("bank", "reopen", 3, "--by", "treasurer")
     await assert_found(site, "Rent March", "RENT April", "gift", "short of")
     actions = {each["action"] for each in await site.json("audit")}
     assert {"bank.unrelated", "bank.reopen", "bank.rule.add", "bank.rule.remove"} <= actions
@@ -200,3 +200,27 @@ async def test_a_fee_or_a_strangers_debit_does_not_pay_our_payout(seller):
     await assert_found(seller.site, "matches no payout", "0.50 EUR", "0.01 EUR")
     assert "neither marked" in (await seller.site.run("bank", "match", 3, name, *BY)).output
     assert await seller.states() == ["sent"]
+
+
+async def test_a_payout_that_is_restated_after_its_match_is_short(compared):
+    site = await compared([payout("a", 500)], line(500, reference="a"))
+    await assert_found(site)
+    await Processor(site).settles(payout("a", 600))
+    assert [(each["kind"], each["delta"]) for each in await findings(site)] == [
+        ("bank_mismatch", -100)
+    ]
+
+
+async def test_the_charge_on_a_short_return_is_booked(seller):
+    await seller.hear_bank()
+    (ours,) = await seller.site.json("payouts", "list")
+    short = line(9500, at=NOW, reversal=True, reference=ours["end_to_end_id"])
+    await seller.site.json(
+        "import", seller.site.file("back.xml", camt(statement(day(NOW), 0, short)))
+    )
+    returned = next(
+        each for each in await seller.site.json("bank", "lines") if each["amount"] == 9500
+    )
+    await seller.site.json("bank", "match", returned["id"], ours["end_to_end_id"], *BY)
+    balances = await seller.site.balances()
+    assert (balances["adjustments", "EUR"], balances["merchant_payable", "EUR"]) == (500, -10_000)

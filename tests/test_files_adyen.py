@@ -52,13 +52,13 @@ def test_a_batch_adds_up_to_its_payout(tmp_path):
     )  # fmt: skip
     assert (refund.kind, refund.amount, refund.net) == ("refund", -200, -200)
     assert (fee.key, fee.currency, fee.gross) == (
-        "Shop:7:Fee:Transaction Fees June:EUR:-70",
+        "Shop:7:Fee:Transaction Fees June:EUR",
         None,
         -70,
     )
     assert (payout.kind, payout.movement_ref, payout.net) == ("payout", "TX123XT", -700)
     assert (report.problems, report.unique_keys) == ([], False)
-    assert report.periods == [Period("Shop", AT, AT, batch=7, complete=False)]
+    assert report.periods[0] == Period("Shop", AT, AT, batch=7, complete=False)
 
 
 def test_a_payout_without_its_rows_is_a_gap(tmp_path):

@@ -14,8 +14,8 @@ from tests.scenes import LONG_AGO, NOW, outcomes, temporal_cli, until_equal
 from tests.site import SAMPLES, connection, eventually, needs_samples, section
 
 RUNNING, COMPLETED = WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED
-SIGNED = {"approver": "ada", "reason": "checked by phone"}
-BY_ADA = ("--approver", "ada", "--reason", "checked by phone")
+SIGNED = {"approver": "treasurer", "reason": "checked by phone"}
+BY_TREASURER = ("--approver", "treasurer", "--reason", "checked by phone")
 
 
 class Shop:
@@ -53,7 +53,9 @@ class Shop:
         return {row["provider_ref"]: row["blocked"] for row in await self.site.json("gate", "list")}
 
     async def override(self, lasting="2h"):
-        return await self.site.json("gate", "override", self.drifting, *BY_ADA, "--for", lasting)
+        return await self.site.json(
+            "gate", "override", self.drifting, *BY_TREASURER, "--for", lasting
+        )
 
     async def signal(self, *inputs):
         words = [word for each in inputs for word in ("--input", json.dumps(each))]
@@ -126,7 +128,7 @@ async def test_one_changed_amount_in_a_sample_report_blocks_that_payment_only(op
 
     assert (await site.reconcile())["blocked"] == [card]
     assert (await site.json("gate", "check", ideal))["allowed"]
-    await site.json("gate", "override", card, *BY_ADA, "--for", "2h")
+    await site.json("gate", "override", card, *BY_TREASURER, "--for", "2h")
     assert (await site.json("gate", "check", card))["allowed"]
 
 
@@ -137,7 +139,7 @@ async def test_an_override_opens_the_gate_and_lapses_with_no_worker_running(held
     assert await held.refusal(held.drifting) is None
     report = await held.site.reconcile()
     assert (report["verdict"], report["blocked"]) == ("MISMATCH", [])
-    assert [(o["approver"], o["live"]) for o in report["overrides"]] == [("ada", True)]
+    assert [(o["approver"], o["live"]) for o in report["overrides"]] == [("treasurer", True)]
 
     await held.site.stop_worker()
     await held.site.pool.execute(
@@ -150,24 +152,24 @@ async def test_an_override_opens_the_gate_and_lapses_with_no_worker_running(held
 
 async def test_an_override_by_the_temporal_program_opens_the_gate_and_its_lapse_is_recorded(held):
     await held.signal(SIGNED | {"for": "1s"})
-    lapsed = [("ada", "override_filed"), ("ada", "override_lapsed")]
+    lapsed = [("treasurer", "override_filed"), ("treasurer", "override_lapsed")]
     await until_equal(held.trail, lapsed)
     assert await held.refusal(held.drifting) == "held"
 
     in_an_hour = datetime.now(UTC) + timedelta(hours=1)
     await held.signal(SIGNED | {"expires_at": in_an_hour.isoformat(), "payments": [held.drifting]})
     await until_equal(held.gate, {held.drifting: False})
-    assert await held.trail() == [*lapsed, ("ada", "override_filed")]
+    assert await held.trail() == [*lapsed, ("treasurer", "override_filed")]
     assert [each["live"] for each in (await held.site.reconcile())["overrides"]] == [False, True]
 
 
 async def test_an_incomplete_or_over_long_override_is_refused_and_recorded(held):
     commands = {
         "no approver": (held.drifting, "--reason", "why", "--for", "2h"),
-        "no reason": (held.drifting, "--approver", "ada", "--reason", " ", "--for", "2h"),
-        "no expiry": (held.drifting, *BY_ADA),
-        "24h at most": (held.drifting, *BY_ADA, "--for", "25h"),
-        "nothing holds": (held.drifting, held.sound, *BY_ADA, "--for", "2h"),
+        "no reason": (held.drifting, "--approver", "treasurer", "--reason", " ", "--for", "2h"),
+        "no expiry": (held.drifting, *BY_TREASURER),
+        "24h at most": (held.drifting, *BY_TREASURER, "--for", "25h"),
+        "nothing holds": (held.drifting, held.sound, *BY_TREASURER, "--for", "2h"),
     }
     for why, words in commands.items():
         result = await held.site.run("gate", "override", *words)
@@ -176,7 +178,7 @@ async def test_an_incomplete_or_over_long_override_is_refused_and_recorded(held)
         [],
         ["open it"],
         [SIGNED],
-        [{"approver": "ada", "for": "2h"}],
+        [{"approver": "treasurer", "for": "2h"}],
         [SIGNED | {"for": "25h"}],
         [SIGNED | {"expires_at": "2020-01-01T00:00:00Z"}],
         [SIGNED | {"for": "2h", "payments": []}],
@@ -193,7 +195,7 @@ async def test_an_incomplete_or_over_long_override_is_refused_and_recorded(held)
 
 @pytest.mark.parametrize(
     "inputs",
-    [[{"approver": "\ud800", "reason": "why", "for": "2h"}], ["ada", "why", "2h"]],
+    [[{"approver": "\ud800", "reason": "why", "for": "2h"}], ["treasurer", "why", "2h"]],
     ids=["not_text", "several_inputs"],
 )
 async def test_an_unusable_signal_is_refused_and_the_gate_goes_on(held, inputs):

@@ -5,6 +5,7 @@ import pytest
 from simulator import DAY, AdyenAccount, Period, StripeAccount, traffic
 from simulator.adyen import reports as adyen_reports
 from simulator.stripe import reports
+from tests.site import connection
 from tests.traffic import (
     NOW,
     OLD,
@@ -133,3 +134,24 @@ async def test_a_report_of_another_merchant_account_is_refused(open_site):
     assert result.exit_code == 2
     assert "no account of shop" in result.output
     assert await site.balances() == {}
+
+
+async def test_a_file_goes_into_one_connection_only(open_site):
+    adyen = busy(AdyenAccount())
+    site = await open_site(connection("first", adyen) + connection("second", adyen))
+    report = site.file("b.csv", adyen_reports.settlement_details(adyen))
+    await site.json("import", report, "--connection", "first")
+    result = await site.run("import", report, "--connection", "second")
+    assert result.exit_code == 2
+    assert "already in the books of first" in result.output
+
+
+async def test_a_batch_that_passes_over_an_overdue_payment_shows_it_unsettled(open_site):
+    adyen = AdyenAccount()
+    _, missed, _ = (adyen.pay(1000 + index, "EUR", at=OLD) for index in range(3))
+    adyen.settle(until=OLD + 4 * DAY)
+    site = await open_shop(open_site, adyen, worker=True)
+    await tell(site, adyen)
+    lines = adyen_reports.settlement_details(adyen).decode().splitlines()
+    await load(site, "\n".join(line for line in lines if missed not in line))
+    assert (missed, "unsettled_past_sla") in found(await site.reconcile())

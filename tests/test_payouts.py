@@ -11,7 +11,7 @@ from activities import payout as payout_news
 from cli.running import actor
 from domain.bank import Outcome, PaymentStatus
 from domain.errors import UnreachableError
-from tests.settling import BY_ADA, OTHER_PAYEE, PAYEE, Seller, lines
+from tests.settling import BY_TREASURER, OTHER_PAYEE, PAYEE, Seller, lines
 from tests.traffic import NOW
 
 
@@ -36,7 +36,7 @@ async def refused(seller, *words):
 
 
 async def release(seller, batch):
-    await seller.site.json("payouts", "release", batch["id"], *BY_ADA)
+    await seller.site.json("payouts", "release", batch["id"], *BY_TREASURER)
     await seller.send(batch)
 
 
@@ -68,7 +68,9 @@ async def test_only_the_booked_debit_moves_a_payout_to_the_bank(seller, batch):
     assert [row[0] for row in await seller.site.pool.fetch(told)] == ["sent", "paid"]
     await seller.assert_books(paid=3000)
     assert await seller.cut() is None
-    assert "needs no release" in await refused(seller, "payouts", "release", batch["id"], *BY_ADA)
+    assert "needs no release" in await refused(
+        seller, "payouts", "release", batch["id"], *BY_TREASURER
+    )
 
 
 async def test_a_hold_before_sending_voids_the_instruction(seller, batch):
@@ -112,7 +114,7 @@ async def test_money_comes_back_once_and_leaves_again_only_by_hand(seller, batch
     await seller.assert_books(paid=0, owed=3000)
 
     await seller.prove(misstating="20.00")
-    said = await refused(seller, "payouts", "release", batch["id"], *BY_ADA)
+    said = await refused(seller, "payouts", "release", batch["id"], *BY_TREASURER)
     assert seller.drifting in said
     assert "An open finding holds this payment" in said
 
@@ -153,11 +155,11 @@ async def test_a_rejection_as_a_duplicate_is_no_failure(seller, batch):
 
 async def test_a_lost_payout_is_failed_by_hand_and_paid_anew(seller, batch):
     await seller.send(batch)
-    assert "is still in" in await refused(seller, "payouts", "fail", 1, *BY_ADA)
+    assert "is still in" in await refused(seller, "payouts", "fail", 1, *BY_TREASURER)
     seller.bank.lose_next()
     await seller.hear_bank()
 
-    await seller.site.json("payouts", "fail", 1, *BY_ADA)
+    await seller.site.json("payouts", "fail", 1, *BY_TREASURER)
     await release(seller, batch)
     await seller.hear_bank()
 
@@ -170,9 +172,9 @@ async def test_a_failed_payout_that_the_bank_pays_after_all(seller, batch, secon
     await seller.send(batch)
     seller.bank.silent = True
     await seller.hear_bank()
-    await seller.site.json("payouts", "fail", 1, *BY_ADA)
+    await seller.site.json("payouts", "fail", 1, *BY_TREASURER)
     if second != "none":
-        await seller.site.json("payouts", "release", batch["id"], *BY_ADA)
+        await seller.site.json("payouts", "release", batch["id"], *BY_TREASURER)
         await (seller.send if second == "sent" else seller.instruct)(batch)
 
     seller.bank.silent = False
@@ -260,16 +262,16 @@ async def test_a_new_bank_account_needs_a_second_operator(seller, batch):
     await seller.instruct(batch)
 
     await refused(seller, "payouts", "approve", asked)
-    await refused(seller, "payouts", "approve", replaced, "--approver", "ada")
-    await seller.site.json("payouts", "approve", asked, "--approver", "ada")
-    await refused(seller, "payouts", "approve", asked, "--approver", "ada")
+    await refused(seller, "payouts", "approve", replaced, "--approver", "treasurer")
+    await seller.site.json("payouts", "approve", asked, "--approver", "treasurer")
+    await refused(seller, "payouts", "approve", asked, "--approver", "treasurer")
     await seller.send(batch)
     await seller.hear_bank()
 
     assert seller.bank.paid_to() == {(OTHER_PAYEE, "EUR"): 3000}
     trail = [e for e in await seller.site.json("audit", "--all") if "bank_account" in e["action"]]
     assert [(each["actor"], each["action"]) for each in trail[:2]] == [
-        ("ada", "bank_account_approved"),
+        ("treasurer", "bank_account_approved"),
         (actor(), "bank_account_requested"),
     ]
     assert OTHER_PAYEE not in str(trail)

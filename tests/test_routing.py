@@ -35,9 +35,9 @@ async def test_bad_changes_to_merchants_are_refused_with_their_cause(open_site):
     await site.json("merchants", "add", "ann", "--store", "ST1")
     for command, cause in {
         "add ann": "exists already",
-        "update bob": "no merchant",
-        "add bob --store ST1": "already leads to the merchant ann",
-        "add bob --timezone Mars/Base": "time zone",
+        "update controller": "no merchant",
+        "add controller --store ST1": "already leads to the merchant ann",
+        "add controller --timezone Mars/Base": "time zone",
     }.items():
         result = await site.run("merchants", *command.split())
         assert (result.exit_code, cause in result.output) == (2, True), command
@@ -70,16 +70,16 @@ async def test_stripe_payments_are_routed_by_connected_account_or_metadata(open_
     stripe = StripeAccount()
     site = await open_site(connection("shop", stripe, merchant_metadata_key="seller"))
     await site.json("merchants", "add", "ann", "--account", "acct_ann")
-    await site.json("merchants", "add", "bob", "--metadata", "B-17")
+    await site.json("merchants", "add", "controller", "--metadata", "B-17")
     expected = {
         stripe.connect("acct_ann").pay(100, "USD", at=OLD): "ann",
-        stripe.pay(200, "USD", at=OLD, metadata={"seller": "bob"}): "bob",
-        stripe.pay(400, "USD", at=OLD, metadata={"seller": "B-17"}): "bob",
+        stripe.pay(200, "USD", at=OLD, metadata={"seller": "controller"}): "controller",
+        stripe.pay(400, "USD", at=OLD, metadata={"seller": "B-17"}): "controller",
         stripe.pay(800, "USD", at=OLD, metadata={"seller": "nobody"}): "default",
     }
     await tell(site, stripe)
     assert await owners(site) == expected
-    assert await payable(site) == {"ann": 100, "bob": 600, "default": 800}
+    assert await payable(site) == {"ann": 100, "controller": 600, "default": 800}
 
 
 @pytest.mark.parametrize(
@@ -103,11 +103,11 @@ async def test_adyen_payments_take_the_narrowest_route(open_site, details, owner
 
 async def test_an_earlier_routing_fact_moves_the_money_to_its_merchant(open_site):
     processor, site = await Processor.open(open_site, worker=False)
-    for name in ("ann", "bob"):
+    for name in ("ann", "controller"):
         await site.json("merchants", "add", name)
-    await processor.tell("succeeded", "p1", 1000, OLD + HOUR, merchant="bob")
+    await processor.tell("succeeded", "p1", 1000, OLD + HOUR, merchant="controller")
     await site.settle()
-    assert await payable(site) == {"bob": 1000}
+    assert await payable(site) == {"controller": 1000}
     await processor.tell("pending", "p1", 1000, OLD, merchant="ann")
     await site.settle()
     assert await payable(site) == {"ann": 1000}

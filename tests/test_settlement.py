@@ -122,7 +122,7 @@ async def test_an_override_releases_and_a_missing_journal_withholds(seller):
     assert set(lines(await seller.cut())) == kept
 
     await seller.site.start_worker()
-    signed = ("--approver", "ada", "--reason", "checked", "--for", "1h")
+    signed = ("--approver", "treasurer", "--reason", "checked", "--for", "1h")
     await seller.site.json("gate", "override", drifting, *signed)
     assert lines(await seller.cut()) == [("released", drifting, 2000)]
 

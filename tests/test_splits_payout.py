@@ -70,3 +70,47 @@ async def test_a_reserve_is_in_no_payout_until_it_is_released(open_site, tmp_pat
     await seller.assert_books(paid=13_600)
     assert (await seller.site.balances())["reserve", "EUR"] == -400
     assert (await explain(seller, old))[1] == ["paid", "paid"]
+
+
+async def tell_of_legs(seller, amount):
+    Platform(seller.eu).book([Leg("BalanceAccount", SELLER, amount)])
+    await tell(seller.site, seller.eu)
+
+
+async def test_legs_that_come_after_the_cut_keep_their_money_out_of_the_payout(open_site, tmp_path):
+    seller = await Seller().open(open_site, tmp_path)
+    seller.pay(3000)
+    late = seller.pay(5000)
+    await seller.prove()
+    batch = await seller.cut()
+    await tell_of_legs(seller, 5000)
+    await seller.send(batch)
+    await seller.hear_bank()
+    assert (await seller.cut())["net"] == 0
+    await seller.assert_books(paid=3000)
+    assert await seller.troubles() == []
+    answer = await seller.site.json("gate", "check", late, exits=(1,))
+    assert not answer["allowed"]
+
+
+async def test_legs_that_come_after_we_have_paid_are_a_break(open_site, tmp_path):
+    seller = await Seller().open(open_site, tmp_path)
+    seller.pay(5000)
+    await seller.prove()
+    await pay_out(seller)
+    await tell_of_legs(seller, 5000)
+    assert await seller.troubles() == [("split_mismatch", 0)]
+
+
+async def test_a_refund_since_the_cut_lowers_the_payout(open_site, tmp_path):
+    seller = await Seller().open(open_site, tmp_path)
+    ref = seller.pay(8000)
+    await seller.prove()
+    batch = await seller.cut()
+    seller.eu.refund(ref, 2000, at=seller.at)
+    await tell(seller.site, seller.eu)
+    await seller.send(batch)
+    await seller.hear_bank()
+    assert (await seller.cut())["net"] == 0
+    await seller.assert_books(paid=6000)
+    assert await seller.troubles() == []

@@ -127,3 +127,6 @@ CREATE UNIQUE INDEX payouts_one_live_for_a_batch ON payouts (settlement_id)
 CREATE INDEX ON payouts (settlement_id);
 CREATE INDEX ON payouts (merchant, id);
 CREATE INDEX payouts_under_way ON payouts (sent_at) WHERE state IN ('sent', 'sent_unknown');
+
+-- Payments that were in a batch of ours when the provider turned out to pay them itself.
+CREATE TABLE handed_over (payment_id bigint PRIMARY KEY);

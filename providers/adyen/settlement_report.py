@@ -1,15 +1,19 @@
 """Adyen's Settlement details report: every movement of the balance, batch by batch."""
 
 import re
+from datetime import timedelta
 
 import pyarrow as pa
+from msgspec.structs import replace
 
+from domain.coverage import BOOKING_LAG
 from domain.reports import Period, RowKind, Source
 from providers.adyen.reports import AdyenReport, fee_columns, fees
 from providers.files.cells import Cells
 from providers.files.columns import Column, any_of, joined, only_where, pc
 from providers.files.layout import Layout
 from providers.files.numbers import Currencies, amounts, convert, currencies, total_of
+from providers.files.periods import Spans
 from providers.files.rows import MOVEMENT_KINDS, RowTypes, Vocabulary, build_rows
 
 _LABELS = {
@@ -71,6 +75,10 @@ class SettlementDetails(AdyenReport):
     def unimportable(self) -> str | None:
         return self._lacking("Psp Reference", "Modification Reference")
 
+    def _start(self) -> None:
+        super()._start()
+        self._captures = Spans()
+
     def _translate(self, cells: Cells) -> pa.RecordBatch:
         types = self._row_types(cells, _TYPES)
         if not self.unimportable:
@@ -81,6 +89,9 @@ class SettlementDetails(AdyenReport):
         batch = batches.text(str)
         at = self._times(cells, "Creation Date").at
         self._spans.add_batches(account, batches.column(int, pa.int64()), at)
+        is_capture = types.of_kind(RowKind.CAPTURE)
+        numbers = batches.column(int, pa.int64())
+        self._captures.add_batches(*(each.filter(is_capture) for each in (account, numbers, at)))
         money = _money(cells, types)
 
         payment = cells.ids("Psp Reference")
@@ -108,7 +119,12 @@ class SettlementDetails(AdyenReport):
         )
 
     def _covered_periods(self) -> list[Period]:
-        return self._spans.batches()
+        # A payment that was passed over by later ones, and is overdue, is not just on its way.
+        passed = [
+            replace(period, end=period.end + timedelta(seconds=BOOKING_LAG), complete=True)
+            for period in self._captures.batches()
+        ]
+        return self._spans.batches() + passed
 
 
 def _money(cells: Cells, types: RowTypes) -> dict[str, Column]:

@@ -15,7 +15,7 @@ from domain.errors import UnreachableError
 from domain.reports import Row, Source
 from domain.request import METADATA_KEY
 from providers.base import Page, Received, RefusedError
-from providers.http import MissingError, Query, Reader
+from providers.http import BadKeyError, MissingError, Query, Reader
 from providers.stripe.events import FETCHED, PATHS
 from providers.stripe.objects import BalanceTransaction, Charge, Listed, Refund, id_of, minor
 from providers.stripe.rows import balance_row, charge_rows, refund_rows
@@ -139,6 +139,8 @@ class StripeClient:
         for path in ("balance", *PATHS.values(), "events"):
             try:
                 await self.get(path, "", [] if path == "balance" else [("limit", "1")])
+            except BadKeyError:
+                raise BadKeyError("Stripe does not know this key") from None
             except RefusedError:
                 missing.append(path)
         return missing
