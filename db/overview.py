@@ -1,4 +1,4 @@
-"""What the console reads beyond the commands' lists. None of it takes longer as the ledger grows."""
+"""What the console reads beyond the commands' lists. None of it slows as the ledger grows."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
@@ -138,7 +138,8 @@ async def undelivered_messages(db: Db) -> list[Record]:
     """The oldest `COUNTED` of each state, by endpoint and error. Of an address, only its host."""
     return await db.fetch(
         f"""SELECT '{ENDPOINT_PREFIX}' || e.id AS endpoint, e.merchant, e.enabled, m.state, error,
-                   substring(url FROM '://(?:[^/?#]*@)?([^/?#]*)') AS host, count(*), min(at) AS since
+                   substring(url FROM '://(?:[^/?#]*@)?([^/?#]*)') AS host,
+                   count(*), min(at) AS since
             FROM unnest(ARRAY['dead', 'pending']) wanted, LATERAL (
                 SELECT * FROM webhook_messages WHERE state = wanted
                 ORDER BY queued_at LIMIT {COUNTED}

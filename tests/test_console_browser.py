@@ -1,5 +1,6 @@
 """The console in real Chromium, under its own content policy."""
 
+import re
 import shutil
 
 import pytest
@@ -15,22 +16,22 @@ from tests.traffic import Processor
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium is on the PATH")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium: run scripts/setup --browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.fixture
 async def page():
     """It fails the test on any complaint of the browser's, or any request to another host."""
-    complaints, requested = [], []
+    messages, requested = [], []
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
         page = await browser.new_page()
-        page.on("console", lambda message: complaints.append(message.text))
+        page.on("console", messages.append)
         page.on("request", lambda request: requested.append(request.url))
         yield page
         await browser.close()
-    assert complaints == []
+    assert [message.text for message in messages if message.type in ("error", "warning")] == []
     assert all(address.startswith("http://127.0.0.1:") for address in requested)
 
 
@@ -40,16 +41,16 @@ async def sign_in(page, site, role):
 
 
 async def tab_to(page, target):
-    await target.wait_for()
+    handle = await target.element_handle()
     for _ in range(60):
         await page.keyboard.press("Tab")
-        if await target.evaluate("element => element === document.activeElement"):
+        if await handle.evaluate("element => element === document.activeElement"):
             return
     raise AssertionError(f"the keyboard cannot reach {target}")
 
 
 async def follow(page, name):
-    await tab_to(page, page.get_by_role("link", name=name).first)
+    await tab_to(page, page.get_by_role("link", name=re.compile(f"^{name}")).first)
     async with page.expect_navigation():
         await page.keyboard.press("Enter")
 
@@ -64,7 +65,7 @@ async def submit(page, **fields):
 
 async def test_from_a_closed_gate_to_an_override_and_its_expiry_by_keyboard(open_site, page):
     _, site = await drifting_site(open_site)
-    (site.folder / "stack.json").write_text('{"temporal_ui_url": "http://127.0.0.1:8233"}')
+    await site.configure('ui_url = "http://127.0.0.1:8233"\n' + Processor.settings())
     async with site.pool.acquire() as db:
         await page.goto(site.url + await first_link(db))
     await page.get_by_label("Name").fill("owner")
@@ -79,7 +80,7 @@ async def test_from_a_closed_gate_to_an_override_and_its_expiry_by_keyboard(open
     await follow(page, "drifting-1")
     await expect(page.get_by_text("The gate is closed")).to_be_visible()
     workflows = f"http://127.0.0.1:8233/namespaces/{site.name}/workflows"
-    await expect(page.locator(".holds a")).to_have_attribute(
+    await expect(page.locator("[data-part=holds] a")).to_have_attribute(
         "href", f"{workflows}/gate%3Ashop%3Adrifting-1"
     )
 

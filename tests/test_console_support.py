@@ -65,7 +65,9 @@ class Client:
     async def notice_after(self, response):
         assert response.status == 303, self.text
         page = await self.get(response.headers["Location"])
-        return html.unescape(re.search(r'class="notice \w+" role="\w+">(.*?)</p>', page, re.DOTALL)[1])
+        return html.unescape(
+            re.search(r'class="notice \w+" role="\w+">(.*?)</p>', page, re.DOTALL)[1]
+        )
 
     def next_page(self):
         found = re.search(r'href="([^"]+)" rel="next"', self.text)
@@ -82,7 +84,7 @@ async def compare(site, verdict="MISMATCH"):
 
 
 async def drifting_site(open_site, count=1):
-    """One sound payment, and `count` that are settled for 0.01, 0.02, ... more than we booked."""
+    """One sound payment, and `count` that are settled for 0.01, 0.02, ... too much."""
     processor, site = await Processor.open(open_site, worker=False)
     extras = {"sound": 0} | {f"drifting-{n}": n for n in range(1, count + 1)}
     for ref in extras:

@@ -15,8 +15,7 @@ ADVICE = {
     Kind.CURRENCY_MISMATCH: ("The sides name different currencies.", "Ask the provider."),
     Kind.MISSING_REMOTELY: (
         "Only we know this payment.",
-        "Check that key, files and webhooks are of one account and mode. "
-        "If they are, rotate the webhook secret.",
+        "If key, files and webhooks are all of one account and mode, rotate the webhook secret.",
     ),
     Kind.DUPLICATE_LOCAL: (
         "We booked it twice, as through two connections.",

@@ -1,6 +1,6 @@
 """The templates, how values read in them, and the two static files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from domain.money import shown
 
@@ -78,6 +79,13 @@ def _brief(value: object) -> str:
     return str(value)
 
 
+def _labelled(cells: Markup, headings: Sequence[str]) -> Markup:
+    """Gives each cell its column's name, for a narrow screen, where rows are stacked."""
+    named = zip(headings, cells.split("<td")[1:], strict=True)
+    cell = Markup('<td data-label="{}"{}')
+    return Markup().join(cell.format(heading.rstrip(">"), rest) for heading, rest in named)
+
+
 _templates = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -94,6 +102,7 @@ _templates.filters |= {
     "counted": counted,
     "words": _words,
     "brief": _brief,
+    "labelled": _labelled,
     "grouped": "{:,}".format,
     "tone": lambda word: _TONE_OF.get(word, "plain"),
     "since": lambda at: span((datetime.now(UTC) - at).total_seconds()),
