@@ -11,7 +11,7 @@ from api.console.guard import COOKIE
 from tests.site import eventually
 from tests.test_console_pages import PAGES
 from tests.test_console_support import PASSWORD, drifting_site, session_of
-from tests.traffic import Processor
+from tests.traffic import Processor, neutral_file, row
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -121,10 +121,15 @@ async def test_a_dead_letter_is_redriven(open_site, page):
     await eventually(lambda: state_is("ignored"))
 
 
-async def test_no_page_is_wider_than_a_phone(open_site, page):
+async def test_a_file_is_uploaded_and_no_page_is_wider_than_a_phone(open_site, page):
     _, site = await drifting_site(open_site)
     await sign_in(page, site, "admin")
     await page.set_viewport_size({"width": 360, "height": 700})
+    await page.goto(f"{site.url}/console/money/files")
+    report = site.file("report.csv", neutral_file([row("capture", "another", 123456)]))
+    await page.get_by_label("File", exact=True).set_input_files(report)
+    await page.get_by_role("button", name="Read it").click()
+    await expect(page.locator(".facts")).to_contain_text("1,234.56")
     for path in [*(p for p in PAGES if "." not in p), "/findings/1", "/payments?q=drifting-1"]:
         await page.goto(f"{site.url}/console{path}")
         assert "sign-in" not in page.url

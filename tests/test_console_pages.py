@@ -7,15 +7,18 @@ import re
 import pytest
 from aiohttp import FormData
 
+from activities import merchant
 from activities.outgoing import Webhooks
 from api.console import ROUTES, uploads
 from api.console.advice import ADVICE
 from db.outgoing import fan_out
 from domain import operator as rules
 from domain.findings import FindingKind
+from simulator.adyen.platform import Deal, Platform
 from simulator.bank import Bank
 from tests.checkout import open_checkout
 from tests.settling import OTHER_PAYEE, Seller
+from tests.site import eventually
 from tests.test_console_support import MARKUP, Client, compare, drifting_site
 from tests.traffic import NOW, Processor, neutral_file, row, sale
 
@@ -206,3 +209,20 @@ async def test_a_bank_line_is_marked_unrelated(open_site, tmp_path):
         "/money/bank/decide", id=1, decision="unrelated", note="rent"
     )
     assert "operator: rent" in await client.get("/money/bank?state=unrelated")
+
+
+async def test_a_timeline_has_our_request_and_the_split_and_a_run_can_be_asked_for(open_site):
+    async with open_checkout(open_site) as checkout:
+        site, payment_id = checkout.site, (await checkout.pay("eu"))["payment_id"]
+        eu, deal = checkout.accounts["eu"], Deal()
+        async with site.pool.acquire() as db, db.transaction():
+            await merchant.save(db, "test", "bakery", deal.merchant_fields("EUR"), exists=False)
+        ref = Platform(eu).play_mismatch(deal, "EUR", at=NOW)
+        await site.deliver("eu", eu.webhooks)
+        client = await Client.signed_in(site, "operator")
+        assert "1 call" in await client.get(f"/payments?q={payment_id}")
+        page = await client.get(f"/payments?q={ref}")
+        assert ("Agreed legs" in page, "Booked legs" in page) == (True, True)
+        await client.act("/money/runs")
+        await eventually(lambda: site.pool.fetchval("SELECT run_id FROM run_requests"))
+        assert "Run 1" in await client.get("")
