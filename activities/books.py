@@ -76,7 +76,8 @@ async def open_books(db: Db, name: str, settings: Connection) -> None:
         raise BadInputError(f"the connection {name} already has books with {stored['provider']}")
     if not await merchant.exists(db, settings.default_merchant):
         raise BadInputError(
-            f"connections.{name}.default_merchant: add the merchant {settings.default_merchant} first"
+            f"connections.{name}.default_merchant: "
+            f"add the merchant {settings.default_merchant} first"
         )
     opens = settings.books_open_at
     if stored["books_from"] != opens:

@@ -18,6 +18,9 @@ log = structlog.get_logger()
 _BATCH = 1000
 _BATCHES_AT_ONCE = 2  # one is read and translated while the other is written
 _PAUSE_SECONDS = 0.1  # lets a fuller batch gather
+# After a small batch only a share of the pause is taken, since there is time to spare.
+_SHORTEST_PAUSE = 0.2
+_BRISK = 250
 # Under this many a second, each delivery's own workflow keeps up again.
 _CALM_PER_SECOND = 30
 
@@ -38,7 +41,7 @@ async def catch_up(runtime: Runtime, connection: Connected, longest_seconds: flo
                     return
                 second_began, before = now, applied
             if count < _BATCH:
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(_PAUSE_SECONDS * min(1, _SHORTEST_PAUSE + count / _BRISK))
 
     workers = [asyncio.create_task(keep_applying()) for _ in range(_BATCHES_AT_ONCE)]
     try:

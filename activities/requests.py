@@ -84,7 +84,7 @@ class PaymentIntake:
 
 @dataclass(frozen=True)
 class Found:
-    """A payment by any of its ids. One made elsewhere has no request; one not yet sent, no position."""
+    """By any of its ids. One made elsewhere has no request; one not yet sent, no position."""
 
     request: Request | None
     position: dict[str, Any] | None
@@ -113,7 +113,7 @@ async def find(db: Db, name: str) -> Found:
 async def modify(
     runtime: Runtime, found: Found, kind: RequestKind, amount: int | None, idempotency_key: str
 ) -> Request:
-    """Without an amount, all that is left. A refund passes the gate here, and again when it is sent."""
+    """Without an amount, all that is left. It passes the gate here, and again when it is sent."""
     position, parent = found.position, found.request
     if position is None or (parent and parent.state != RequestState.APPROVED):
         raise ConflictError("the payment is not approved", code="not_approved")

@@ -6,6 +6,7 @@ import click
 
 from cli.options import ROW_ID, number, paged
 from cli.output import print_result, print_rows
+from cli.progress import busy
 from cli.running import database, runs, runtime
 from db import bank_lines, bank_statements
 
@@ -51,7 +52,8 @@ async def fetch() -> None:
     async with runtime(writes=True) as opened:
         if opened.settings.bank is None:
             raise click.UsageError("the settings have no [bank]; use `tallygate import FILE`")
-        count = await read_incoming(opened)
+        with busy("Importing"):
+            count = await read_incoming(opened)
     await print_result({"files": count}, f"Took in {count:,} file(s).")
 
 

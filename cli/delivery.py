@@ -2,12 +2,12 @@
 
 import click
 
+from activities import redriving
 from cli.options import ROW_ID, number, output_format, paged
 from cli.output import heading, print_json, print_result, print_rows, print_table
 from cli.running import actor, database, runs
-from db import audit, delivery
+from db import delivery
 from domain.delivery import Reason, State
-from domain.errors import NotFoundError
 
 
 @click.group()
@@ -42,12 +42,7 @@ async def redrive(
 ) -> None:
     """Try dead letters again: those named, or all that match. It cannot book anything twice."""
     async with database() as db:
-        count = await delivery.redrive(db, State(state), ids, connection, reason)
-        if count < len(set(ids)):
-            raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")
-        said = {"count": count, "ids": ids, "connection": connection, "reason": reason}
-        if count:
-            await audit.write(db, actor(), "redrive", said)
+        count = await redriving.redrive(db, actor(), State(state), ids, connection, reason)
     await print_result(
         {"redriven": count}, f"Redrove {count} deliver{'y' if count == 1 else 'ies'}."
     )

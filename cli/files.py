@@ -11,7 +11,7 @@ import click
 from cli.month_end import DAY, period
 from cli.options import output_format
 from cli.output import print_result, print_rows, printable
-from cli.progress import progress_bar
+from cli.progress import busy, progress_bar
 from cli.running import actor, runs, runtime
 from domain.money import shown
 from providers.files.options import ReadOptions
@@ -49,13 +49,16 @@ async def inspect(file: Path, mapping: Path | None, options: ReadOptions) -> Non
     """Say what a report or a bank's file is, and total it. Needs no stack and no settings."""
     from providers.bank.formats import inspect_bank_file, open_bank_file
 
-    if bank_file := open_bank_file(file, options, _read_mapping(mapping)):
-        found = inspect_bank_file(bank_file)
-        notes = [f"net {shown(net, code)} {code}" for code, net in found["net"].items()]
-        notes += ["{reference}: {outcome} ({code}) {reason}".format(**s) for s in found["statuses"]]
-        notes += [f"problem: {problem}" for problem in found["problems"]]
-    else:
-        found, notes = _inspect_report(file, options)
+    with busy("Reading"):
+        if bank_file := open_bank_file(file, options, _read_mapping(mapping)):
+            found = inspect_bank_file(bank_file)
+            notes = [f"net {shown(net, code)} {code}" for code, net in found["net"].items()]
+            notes += [
+                "{reference}: {outcome} ({code}) {reason}".format(**s) for s in found["statuses"]
+            ]
+            notes += [f"problem: {problem}" for problem in found["problems"]]
+        else:
+            found, notes = _inspect_report(file, options)
     await print_result(found, f"{found['format']}, {found['rows']:,} rows", notes)
 
 

@@ -10,7 +10,7 @@ from activities.comparison import Examined
 from activities.runtime import Connected, Runtime
 from cli.files import FILE, load_files, read_options
 from cli.output import print_result, printable
-from cli.progress import progress_bar
+from cli.progress import busy, progress_bar
 from cli.running import actor, runs, runtime
 from providers.files.options import ReadOptions
 
@@ -73,7 +73,8 @@ async def heal(refs: tuple[str, ...], connection: str | None) -> None:
 
     async with runtime(writes=True) as opened:
         chosen = _chosen(opened, connection)
-        healed = sum([await healing.heal(opened, each, actor(), wanted) for each in chosen])
+        with busy("Healing"):
+            healed = sum([await healing.heal(opened, each, actor(), wanted) for each in chosen])
     for ref, why in left_alone.items():
         click.echo(f"Not healed, {printable(ref)}: {why}.", err=True)
     sentence = f"Healed {healed:,} payment(s)."

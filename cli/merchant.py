@@ -11,6 +11,7 @@ from cli.files import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.payout import approver_option, seconded, standing_of
+from cli.progress import busy
 from cli.running import actor, database, runs
 from db import merchant
 from domain.bank import BankAccount
@@ -90,12 +91,13 @@ async def import_(file: Path, options: ReadOptions) -> None:
 
     count = 0
     async with database() as db:
-        for place, merchant_id, changes in read_merchants(file, options):
-            try:
-                await save(db, actor(), merchant_id, changes, exists=None)
-            except BadInputError as error:
-                raise BadInputError(f"{place}: {error}") from None
-            count += 1
+        with busy("Importing"):
+            for place, merchant_id, changes in read_merchants(file, options):
+                try:
+                    await save(db, actor(), merchant_id, changes, exists=None)
+                except BadInputError as error:
+                    raise BadInputError(f"{place}: {error}") from None
+                count += 1
     await print_result({"merchants": count}, f"Saved {count:,} merchant(s).")
 
 

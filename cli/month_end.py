@@ -8,6 +8,7 @@ import click
 
 from cli.options import output_format
 from cli.output import heading, print_json, print_rows, print_table
+from cli.progress import busy
 from cli.running import actor, database, runs
 from domain.money import shown
 
@@ -45,9 +46,12 @@ async def close(month: datetime, dry_run: bool) -> None:
     from activities.month_end import close_month, month_report
 
     async with database() as db:
-        report = await (
-            month_report(db, month.date()) if dry_run else close_month(db, month.date(), actor())
-        )
+        with busy("Rolling the accounts"):
+            report = await (
+                month_report(db, month.date())
+                if dry_run
+                else close_month(db, month.date(), actor())
+            )
     if output_format() == "json":
         await print_json(report)
     elif output_format() == "csv":

@@ -32,3 +32,11 @@ def progress_bar() -> Iterator[Tell]:
             bar.update(task, description=doing, count=count, total=total, completed=share)
 
         yield tell
+
+
+@contextmanager
+def busy(doing: str) -> Iterator[None]:
+    """For work that cannot say how far it has come."""
+    with progress_bar() as tell:
+        tell(doing, 0, None)
+        yield

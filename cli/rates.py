@@ -7,6 +7,7 @@ import click
 from cli.files import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
+from cli.progress import busy
 from cli.running import actor, database, runs
 from db import rates as rates_db
 from providers.files.options import ReadOptions
@@ -29,7 +30,8 @@ async def import_(file: Path, options: ReadOptions) -> None:
     from activities.rates import import_rates
 
     async with database() as db:
-        count, changed = await import_rates(db, file, options, actor())
+        with busy("Importing"):
+            count, changed = await import_rates(db, file, options, actor())
     sentence = f"Read {count:,} rate(s), of which {changed:,} were new or different."
     await print_result({"rates": count, "changed": changed}, sentence)
 

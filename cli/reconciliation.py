@@ -11,6 +11,7 @@ from cli.findings import COLUMNS
 from cli.month_end import DAY, in_major_units, period
 from cli.options import number, output_format, paged
 from cli.output import as_list, count, heading, print_json, print_rows, print_table
+from cli.progress import busy
 from cli.running import FAULT, UNREACHABLE, database, runtime
 from db import reconciliation
 from domain.findings import Severity, SourceStatus, Verdict
@@ -49,7 +50,8 @@ async def reconcile_and_print(
 ) -> int:
     from workers.requests import reconcile_now
 
-    run_id = await reconcile_now(opened, full=full)
+    with busy("Reconciling"):
+        run_id = await reconcile_now(opened, full=full)
     limit = _FINDINGS_IN_A_TABLE if output_format() == "table" else None
     async with opened.pool.acquire() as db, db.transaction(isolation="repeatable_read"):
         if days:

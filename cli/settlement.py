@@ -8,6 +8,7 @@ import click
 
 from cli.options import FIRST_PAGE, ROW_ID, number, output_format, paged
 from cli.output import as_list, heading, print_json, print_rows, print_table
+from cli.progress import busy
 from cli.running import actor, database, runs, runtime
 from db import payout, settlement
 from db import settlement_reports as reports
@@ -113,11 +114,12 @@ async def run(merchant: str | None, is_dry: bool) -> None:
         batches: list[dict[str, Any]] = []
         held: list[dict[str, Any]] = []
         # One transaction each, so that no merchant stays locked while the rest are settled.
-        for each in merchants:
-            async with undone(db) if is_dry else db.transaction():
-                ids = await settle_now(db, settings, each, now, actor())
-                batches += await as_list(reports.batches(db, ids=ids))
-                held += await as_list(reports.withheld(db, each, limit=FIRST_PAGE))
+        with busy("Settling"):
+            for each in merchants:
+                async with undone(db) if is_dry else db.transaction():
+                    ids = await settle_now(db, settings, each, now, actor())
+                    batches += await as_list(reports.batches(db, ids=ids))
+                    held += await as_list(reports.withheld(db, each, limit=FIRST_PAGE))
         if not is_dry:
             async with db.transaction():
                 await review(db, settings)

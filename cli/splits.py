@@ -8,6 +8,7 @@ import click
 from cli.files import FILE, read_options
 from cli.options import number, output_format, paged
 from cli.output import as_list, print_result, print_rows
+from cli.progress import busy
 from cli.running import actor, database, locations, runs, runtime
 from db import reserve as reserve_db
 from db import splits_views
@@ -108,8 +109,9 @@ async def _supply(stated: list[Stated], name: str | None) -> None:
 
     async with runtime(writes=True) as opened, opened.pool.acquire() as db, db.transaction():
         connection = splitting_connection(opened, name)
-        for start in range(0, len(stated), _PAYMENTS_AT_ONCE):
-            await supply(db, connection, actor(), stated[start : start + _PAYMENTS_AT_ONCE])
+        with busy("Importing"):
+            for start in range(0, len(stated), _PAYMENTS_AT_ONCE):
+                await supply(db, connection, actor(), stated[start : start + _PAYMENTS_AT_ONCE])
     await print_result({"expectations": len(stated)}, f"Recorded {len(stated):,} expectation(s).")
 
 

@@ -10,7 +10,8 @@ from db.pool import Db
 async def resume(db: Db, connection: str, account: str, start: datetime) -> Record:
     """An unfinished one goes on where it stopped. Any other begins now."""
     (row,) = await db.fetch(
-        """INSERT INTO backfills AS b (connection, account, start_at, end_at) VALUES ($1, $2, $3, now())
+        """INSERT INTO backfills AS b (connection, account, start_at, end_at)
+           VALUES ($1, $2, $3, now())
            ON CONFLICT (connection, account, start_at) DO UPDATE SET finished = false,
                end_at = CASE WHEN b.finished THEN now() ELSE b.end_at END,
                cursor = CASE WHEN NOT b.finished THEN b.cursor END

@@ -49,7 +49,8 @@ async def after_failure(
         """UPDATE breakers b SET open_until = now() + $5, opened_at = coalesce(opened_at, now())
            WHERE connection = $1 AND (open_until IS NOT NULL OR (
                SELECT count(*) >= $4
-                  AND count(*) FILTER (WHERE outcome IN ('unknown', 'not_executed')) > $3::float * count(*)
+                  AND count(*) FILTER (WHERE outcome IN ('unknown', 'not_executed'))
+                      > $3::float * count(*)
                FROM attempts WHERE connection = $1 AND finished_at > now() - $2::interval
                   AND started_at >= b.closed_at
            ))""",

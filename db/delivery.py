@@ -112,7 +112,8 @@ async def lock_waiting(db: Db, connection: str, limit: int, up_to: int | None) -
                 WHERE d.state IN ('received', 'claimed') AND {_FREE} AND attempts = 0
                   AND connection = $1 AND ($3::bigint IS NULL OR id <= $3)
                 ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED
-            ) d LEFT JOIN LATERAL (SELECT * FROM delivery_bodies WHERE id = d.id OFFSET 0) b ON true""",
+            ) d
+            LEFT JOIN LATERAL (SELECT * FROM delivery_bodies WHERE id = d.id OFFSET 0) b ON true""",
         connection,
         limit,
         up_to,
@@ -204,7 +205,8 @@ async def take_retry_slot(db: Db, per_second: float) -> float:
 async def workflow_done(db: Db, delivery_id: int) -> None:
     await db.execute(
         """UPDATE deliveries SET workflow_due_at = NULL
-           WHERE id = $1 AND state NOT IN ('received', 'claimed') AND workflow_due_at IS NOT NULL""",
+           WHERE id = $1 AND state NOT IN ('received', 'claimed')
+             AND workflow_due_at IS NOT NULL""",
         delivery_id,
     )
 
@@ -263,7 +265,8 @@ def listing(
 
 async def summary(db: Db) -> dict[str, Any]:
     states = await db.fetch(
-        "SELECT connection, state, reason, count(*) FROM deliveries GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
+        "SELECT connection, state, reason, count(*) FROM deliveries "
+        "GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
     )
     door = await db.fetch("SELECT * FROM door_counts ORDER BY connection, outcome")
     (lag,) = await db.fetch(
@@ -295,7 +298,8 @@ async def dead_letters(db: Db, connection: str) -> list[Record]:
                    count(*), string_agg(DISTINCT reason, ', ') AS reasons
             FROM (
                 SELECT reason, coalesce(a.ref, payment_ref) AS ref,
-                       CASE reason WHEN '{Reason.UNKNOWN_EVENT_TYPE}' THEN event_type END AS unknown_type
+                       CASE reason WHEN '{Reason.UNKNOWN_EVENT_TYPE}' THEN event_type END
+                           AS unknown_type
                 FROM deliveries d
                 LEFT JOIN aliases a ON (a.alias, a.connection) = (d.payment_ref, d.connection)
                 WHERE state = 'dead' AND d.connection = $1

@@ -12,7 +12,7 @@ _UNFINISHED = "state IN ('received', 'claimed')"
 
 
 async def backlog(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
-    """For each connection, among the oldest that wait: how many, how old, and how many are begun."""
+    """By connection, among the oldest that wait: how many, how old, and how many are begun."""
     return await db.fetch(
         f"""SELECT connection, count(*) AS waiting,
                    count(*) FILTER (WHERE workflow_due_at > now()) AS begun,

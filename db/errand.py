@@ -13,7 +13,8 @@ async def add_fetches(db: Db, connection: str, fetches: Sequence[tuple[Fetch, in
     """Each with the delivery that waits for it, if one does."""
     await db.execute(
         f"""INSERT INTO errands (kind, target, account, delivery_id, connection)
-            SELECT *, $5 FROM {unnest("kind text, target text, account text, delivery_id bigint")}""",
+            SELECT *, $5
+            FROM {unnest("kind text, target text, account text, delivery_id bigint")}""",
         *columns([(fetch.kind, fetch.target, fetch.account, waits) for fetch, waits in fetches]),
         connection,
     )

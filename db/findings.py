@@ -13,11 +13,12 @@ from domain.findings import Seen
 LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             CASE WHEN num_nonnulls(ours, theirs) > 0 AND kind <> 'currency_mismatch'
                  THEN coalesce(theirs, 0) - coalesce(ours, 0) END AS delta,
-            currency, extract(epoch FROM coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
+            currency,
+            extract(epoch FROM coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
                 AS age_seconds,
             direction, detail, connection, merchant, holds, healable, state, first_seen,
             resolved_by, note"""
-_BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], severity)"
+BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], severity)"
 
 
 _SEEN = ", ".join(Seen._fields)
@@ -37,9 +38,10 @@ class Filter:
         return (self.ids, self.state, self.kind, self.severity, self.connection, self.payment)
 
 
-_FILTER = """(cardinality($1::bigint[]) = 0 OR id = ANY($1)) AND ($2::text IS NULL OR state = $2)
+FILTER = """(cardinality($1::bigint[]) = 0 OR id = ANY($1)) AND ($2::text IS NULL OR state = $2)
              AND ($3::text IS NULL OR kind = $3) AND ($4::text IS NULL OR severity = $4)
-             AND ($5::text IS NULL OR connection = $5) AND ($6::text IS NULL OR provider_ref = $6)"""
+             AND ($5::text IS NULL OR connection = $5)
+             AND ($6::text IS NULL OR provider_ref = $6)"""
 
 
 async def begin_staging(db: Db) -> None:
@@ -118,7 +120,7 @@ async def _merge_seen(
 
 
 async def _update_seen(db: Db, connection: str, *, may_release: bool) -> None:
-    """Where the compared values have changed, a resolution lapses and an override stops covering."""
+    """Where the compared values change, a resolution lapses and an override stops covering."""
     same = "(f.detail, f.ours, f.theirs) IS NOT DISTINCT FROM (s.detail, s.ours, s.theirs)"
     stored, seen = (", ".join(f"{side}.{name}" for name in _DESCRIBING) for side in "fs")
     await _telling_gates(
@@ -132,7 +134,8 @@ async def _update_seen(db: Db, connection: str, *, may_release: bool) -> None:
                 note = CASE WHEN {same} THEN note END,
                 closed_at = CASE WHEN {same} THEN closed_at END
             FROM seen s
-            WHERE (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind) AND f.state <> 'closed'
+            WHERE (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind)
+              AND f.state <> 'closed'
               AND ({stored}) IS DISTINCT FROM ({seen}) AND ($2 OR s.holds OR NOT f.holds)
             RETURNING connection, f.provider_ref, f.kind <> 'in_flight' AS holds""",
         connection,
@@ -151,7 +154,7 @@ async def _telling_gates(db: Db, change: str, *arguments: object) -> None:
 
 async def lock_open(db: Db, which: Filter, limit: int) -> list[Record]:
     return await db.fetch(
-        f"SELECT * FROM findings WHERE {_FILTER} ORDER BY id LIMIT $7 FOR NO KEY UPDATE",
+        f"SELECT * FROM findings WHERE {FILTER} ORDER BY id LIMIT $7 FOR NO KEY UPDATE",
         *which.arguments(),
         limit,
     )
@@ -173,7 +176,7 @@ def listing(
 ) -> AsyncIterator[dict[str, Any]]:
     return stream(
         db,
-        f"""SELECT {LISTED} FROM findings WHERE {_FILTER} AND ($7::bigint IS NULL OR id > $7)
+        f"""SELECT {LISTED} FROM findings WHERE {FILTER} AND ($7::bigint IS NULL OR id > $7)
             ORDER BY id LIMIT $8""",
         *which.arguments(),
         after,
@@ -183,7 +186,7 @@ def listing(
 
 def gravest_first(db: Db, limit: int | None) -> AsyncIterator[dict[str, Any]]:
     query = (
-        f"SELECT {LISTED} FROM findings WHERE state = 'open' ORDER BY {_BY_SEVERITY}, id LIMIT $1"
+        f"SELECT {LISTED} FROM findings WHERE state = 'open' ORDER BY {BY_SEVERITY}, id LIMIT $1"
     )
     return stream(db, query, limit)
 
@@ -198,9 +201,9 @@ async def take_unalerted(db: Db, severities: Sequence[str], limit: int) -> list[
         f"""WITH taken AS (
                 UPDATE findings SET alerted = true WHERE id IN (
                     SELECT id FROM findings WHERE state = 'open' AND NOT alerted
-                       AND severity = ANY($1) ORDER BY {_BY_SEVERITY}, id LIMIT $2
+                       AND severity = ANY($1) ORDER BY {BY_SEVERITY}, id LIMIT $2
                 ) AND NOT alerted RETURNING *
-            ) SELECT {LISTED} FROM taken ORDER BY {_BY_SEVERITY}, id""",
+            ) SELECT {LISTED} FROM taken ORDER BY {BY_SEVERITY}, id""",
         severities,
         limit,
     )

@@ -31,7 +31,8 @@ async def save(db: Db, merchant: Merchant) -> None:
     await db.execute(
         f"""INSERT INTO merchants ({", ".join(_FIELDS)})
             VALUES ({", ".join(f"${i + 1}" for i in range(len(_FIELDS)))})
-            ON CONFLICT (id) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _FIELDS[1:])}""",
+            ON CONFLICT (id) DO UPDATE
+            SET {", ".join(f"{n} = excluded.{n}" for n in _FIELDS[1:])}""",
         *structs.astuple(merchant)[:-1],
     )
     await db.execute("DELETE FROM routes WHERE merchant = $1", merchant.id)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from asyncpg import Record
 
 from db.gate import IS_FRESH
-from db.migrate import _scripts
+from db.migrate import scripts
 from db.pool import Db
 
 _MOST_FOLLOW_UPS_COUNTED = 100_000
@@ -142,7 +142,7 @@ async def migrations(db: Db) -> tuple[set[int], set[int]]:
     """The numbers of those that are applied, and of those that this version has."""
     is_migrated = await db.fetchval("SELECT to_regclass('migrations')")
     rows = await db.fetch("SELECT number FROM migrations") if is_migrated else []
-    return {row["number"] for row in rows}, set(_scripts())
+    return {row["number"] for row in rows}, set(scripts())
 
 
 async def last_verdict(db: Db) -> str | None:

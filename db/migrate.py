@@ -8,7 +8,7 @@ from domain.errors import BadInputError
 _OLDEST_SERVER = 15
 
 
-def _scripts() -> dict[int, str]:
+def scripts() -> dict[int, str]:
     found = (files("db") / "migrations").iterdir()
     return {int(f.name.partition("_")[0]): f.read_text() for f in found if f.name.endswith(".sql")}
 
@@ -17,7 +17,7 @@ async def migrate(db: Db) -> list[int]:
     """Returns the numbers of those it applied."""
     if db.get_server_version().major < _OLDEST_SERVER:
         raise BadInputError(f"Tallygate needs Postgres {_OLDEST_SERVER} or later")
-    scripts = _scripts()
+    known = scripts()
     async with db.transaction():
         await db.execute("SELECT pg_advisory_xact_lock(hashtext('tallygate migrations'))")
         if not await db.fetchval("SELECT to_regclass('migrations')"):
@@ -25,10 +25,10 @@ async def migrate(db: Db) -> list[int]:
                 "CREATE TABLE migrations (number int PRIMARY KEY, at timestamptz DEFAULT now())"
             )
         done = {row["number"] for row in await db.fetch("SELECT number FROM migrations")}
-        if done - scripts.keys():
+        if done - known.keys():
             raise BadInputError("the database was migrated by a later version of Tallygate")
-        due = sorted(scripts.keys() - done)
+        due = sorted(known.keys() - done)
         for number in due:
-            await db.execute(scripts[number])
+            await db.execute(known[number])
             await db.execute("INSERT INTO migrations VALUES ($1)", number)
     return due

@@ -7,7 +7,7 @@ from typing import Any
 from asyncpg import Record
 
 from db import delivery, findings, gate, payment
-from db.findings import _BY_SEVERITY, _FILTER
+from db.findings import BY_SEVERITY, FILTER
 from db.pool import Db, stream
 from domain.outgoing import ENDPOINT_PREFIX
 
@@ -22,7 +22,7 @@ AGES = {
 }
 # Each is spelled as its index is. Ties go by id.
 FINDING_ORDERS = {
-    "gravest": _BY_SEVERITY,
+    "gravest": BY_SEVERITY,
     "largest": "-abs(coalesce(theirs, 0) - coalesce(ours, 0))",
     "oldest": "id",
     "newest": "id",
@@ -67,7 +67,7 @@ def sorted_findings(
     beyond, direction = ("<", "DESC") if order == "newest" else (">", "ASC")
     return stream(
         db,
-        f"""SELECT {findings.LISTED} FROM findings WHERE {_FILTER} AND ($7::bigint IS NULL
+        f"""SELECT {findings.LISTED} FROM findings WHERE {FILTER} AND ($7::bigint IS NULL
                 OR ({key}, id) {beyond} ((SELECT {key} FROM findings WHERE id = $7), $7))
             ORDER BY {key} {direction}, id {direction} LIMIT $8""",
         *which.arguments(),

@@ -226,7 +226,8 @@ def unlike_shadow(db: Db) -> AsyncIterator[dict[str, Any]]:
 
     def facts(table: str) -> str:
         """Routes depend on the merchants of the day, and a fact's delivery on the order."""
-        return f"""(SELECT jsonb_agg(f - 6 ORDER BY f - 6) FROM jsonb_array_elements({table}.facts::jsonb) f
+        return f"""(SELECT jsonb_agg(f - 6 ORDER BY f - 6)
+                    FROM jsonb_array_elements({table}.facts::jsonb) f
                     WHERE f ->> 0 <> '{Kind.ROUTED}')"""
 
     return stream(

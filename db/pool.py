@@ -57,7 +57,8 @@ def explaining_failures() -> Iterator[None]:
         raise BadInputError("database_url is not a postgresql:// address") from None
     except UNAVAILABLE as error:
         raise UnreachableError(
-            f"Postgres cannot be reached ({str(error) or type(error).__name__}). Is it, or `tallygate up`, running?"
+            f"Postgres cannot be reached ({str(error) or type(error).__name__}). "
+            "Is it, or `tallygate up`, running?"
         ) from None
 
 

@@ -36,7 +36,8 @@ def _theirs(rows: str) -> str:
             coalesce({_sum("B", "capture")}, 0) AS b_captured,
             -coalesce({_sum("B", "refund")}, 0) AS b_refunded,
             -coalesce({_sum("B", "dispute")}, 0) AS b_disputed,
-            bool_or(gross - fee <> net OR fee > $2::bigint + gross * $3::numeric / 10000) AS odd_fees
+            bool_or(gross - fee <> net OR fee > $2::bigint + gross * $3::numeric / 10000)
+                AS odd_fees
         FROM {rows} WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL
         GROUP BY payment_ref"""
 
@@ -204,7 +205,8 @@ async def any_begun(db: Db, connection: str, gap: Gap) -> bool:
     return bool(
         await db.fetchval(
             """SELECT true FROM differing JOIN payments USING (ref)
-               WHERE connection = $1 AND account = $2 AND began_at > $3 AND began_at < $4 AND authorized > 0 LIMIT 1""",
+               WHERE connection = $1 AND account = $2 AND began_at > $3 AND began_at < $4
+                 AND authorized > 0 LIMIT 1""",
             connection,
             gap.account,
             gap.start,
@@ -214,7 +216,7 @@ async def any_begun(db: Db, connection: str, gap: Gap) -> bool:
 
 
 async def pending_debits(db: Db, connection: str) -> dict[tuple[str, str], int]:
-    """Bank debits that the provider's balance already counts, though we book them only once paid."""
+    """Bank debits that the provider's balance already counts, though we book them once paid."""
     rows = await db.fetch(
         """SELECT r.account, r.net_currency, sum(r.gross)
            FROM payments p, LATERAL (SELECT * FROM rows_of_payment($1, p.ref) OFFSET 0) r
@@ -250,7 +252,8 @@ async def finish_run(
     db: Db, run_id: int, verdict: str, sources: Sequence[object], sweeps: object
 ) -> None:
     await db.execute(
-        "UPDATE runs SET finished_at = now(), verdict = $2, sources = $3, sweeps = $4 WHERE id = $1",
+        "UPDATE runs SET finished_at = now(), verdict = $2, sources = $3, sweeps = $4 "
+        "WHERE id = $1",
         run_id,
         verdict,
         sources,

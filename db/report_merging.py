@@ -85,15 +85,18 @@ def _restate(incoming: str) -> str:
     was = ", ".join(f"(old).{name}" for name in _MONEY.split(", "))
     differs = " OR ".join(f"{name} <> (old).{name}" for name in ("amount", "gross", "fee", "net"))
     both_sides = f"""
-        SELECT {_MONEY}, 1 AS sign, (old).import_id IS NOT NULL AND ({differs}) AS counted FROM pairs
+        SELECT {_MONEY}, 1 AS sign, (old).import_id IS NOT NULL AND ({differs}) AS counted
+        FROM pairs
         UNION ALL SELECT {was}, -1, false FROM pairs"""
     return f"""
         WITH pairs AS (
             SELECT old, now.* FROM ({incoming}) new
             JOIN report_rows old ON (old.key, old.connection, old.source) = (new.key, $1, $2),
             LATERAL (SELECT old.key, old.source, old.account, {changed}) now
-            WHERE ($3::int IS NOT NULL OR new.kind = 'opening' OR (new.kind, new.net) = ('arrival', 0))
-              AND ((old.import_id IS NULL AND $3 IS NOT NULL) OR ({before}) IS DISTINCT FROM ({after}))
+            WHERE ($3::int IS NOT NULL OR new.kind = 'opening'
+                OR (new.kind, new.net) = ('arrival', 0))
+              AND ((old.import_id IS NULL AND $3 IS NOT NULL)
+                   OR ({before}) IS DISTINCT FROM ({after}))
         ), updated AS (
             UPDATE report_rows r SET import_id = $3, {", ".join(f"{n} = p.{n}" for n in _RESTATED)}
             FROM pairs p WHERE (r.key, r.connection, r.source) = (p.key, $1, $2)
@@ -178,7 +181,8 @@ async def merge_staged(
     await db.execute(
         f"""UPDATE imports SET refs = ARRAY(
                 SELECT DISTINCT payment_ref FROM incoming WHERE payment_ref IS NOT NULL
-            ) WHERE id = $1 AND $2 <= least({_MOST_REFS}, (SELECT last_value / 2 FROM payments_id_seq))""",
+            ) WHERE id = $1
+                AND $2 <= least({_MOST_REFS}, (SELECT last_value / 2 FROM payments_id_seq))""",
         import_id,
         merged.new + merged.restated,
     )
@@ -221,7 +225,8 @@ async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) ->
                   AND (g.connection, g.payout_ref, g.currency) = ($1, c.payout_ref, c.currency)
            )
            INSERT INTO payout_gaps SELECT $1, * FROM compared WHERE difference <> 0
-           ON CONFLICT (connection, payout_ref, currency) DO UPDATE SET difference = excluded.difference
+           ON CONFLICT (connection, payout_ref, currency)
+           DO UPDATE SET difference = excluded.difference
            RETURNING *""",
         connection,
         always_itemized,
@@ -231,7 +236,7 @@ async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) ->
 async def totals_between(
     db: Db, connection: str, start: datetime | None, end: datetime | None, sign: int
 ) -> list[Total]:
-    """For booking, or taking back, the rows that a change of `books_from` brings in or leaves out."""
+    """To book, or take back, the rows that a change of `books_from` brings in or leaves out."""
     rows = f"""SELECT {_MONEY}, $4::int AS sign, true AS counted FROM report_rows
                WHERE connection = $1 AND source = 'B' AND kind <> 'opening'
                  AND at >= coalesce($2::timestamptz, '-infinity')

@@ -60,7 +60,8 @@ async def odd_account_rows(db: Db, connection: str) -> list[Row]:
 
 async def begin_import(db: Db, connection: str, source: Source, format_: str, name: str) -> int:
     import_id: int = await db.fetchval(
-        "INSERT INTO imports (connection, source, format, name) VALUES ($1, $2, $3, $4) RETURNING id",
+        "INSERT INTO imports (connection, source, format, name) "
+        "VALUES ($1, $2, $3, $4) RETURNING id",
         connection,
         source,
         format_,

@@ -144,7 +144,8 @@ async def begin_attempt(db: Db, request: Request) -> int:
 
 async def finish_attempt(db: Db, attempt_id: int, outcome: str, code: str | None) -> None:
     await db.execute(
-        "UPDATE attempts SET finished_at = clock_timestamp(), outcome = $2, code = $3 WHERE id = $1",
+        "UPDATE attempts SET finished_at = clock_timestamp(), outcome = $2, code = $3 "
+        "WHERE id = $1",
         attempt_id,
         outcome,
         code,
@@ -165,7 +166,8 @@ async def admit(db: Db, connection: str, at_once: int) -> list[Record]:
         """UPDATE requests SET due_at = now() + interval '1 minute',
                admitted_until = now() + interval '1 minute'
            WHERE id = ANY(ARRAY(
-               SELECT id FROM requests WHERE state = 'received' AND connection = $1 AND due_at <= now()
+               SELECT id FROM requests
+               WHERE state = 'received' AND connection = $1 AND due_at <= now()
                ORDER BY priority DESC, number LIMIT greatest(0, $2 - (
                    SELECT count(*) FROM requests WHERE connection = $1 AND admitted_until > now()
                )) FOR NO KEY UPDATE SKIP LOCKED
@@ -245,7 +247,8 @@ async def overdrawn(db: Db, longer_than: timedelta) -> list[Record]:
            FROM accounts a, LATERAL (
                SELECT e.seq FROM entries e
                WHERE (e.merchant, e.account_id) = (a.merchant, a.id) AND (
-                   SELECT posted_at FROM journals j WHERE (j.merchant, j.id) = (e.merchant, e.journal_id)
+                   SELECT posted_at FROM journals j
+                   WHERE (j.merchant, j.id) = (e.merchant, e.journal_id)
                ) <= now() - $1::interval ORDER BY e.seq DESC LIMIT 1
            ) before
            WHERE a.name = 'merchant_payable' AND a.scope = '' AND a.balance > 0 AND a.balance > (
@@ -303,7 +306,8 @@ def unresolved(db: Db, after: str | None, limit: int | None) -> AsyncIterator[di
     """The operators' queue, oldest first: requests whose outcome we cannot tell."""
     return stream(
         db,
-        """SELECT id, kind, state, merchant, connection, currency, amount, payment_ref, provider_ref,
+        """SELECT id, kind, state, merchant, connection, currency, amount,
+                  payment_ref, provider_ref,
                   code, extract(epoch FROM now() - first_sent_at)::bigint AS age_seconds
            FROM requests WHERE state <> 'received' AND due_at IS NOT NULL
             AND (state IN ('unknown', 'reversal_pending')

@@ -92,7 +92,8 @@ async def keep_back_for_later_debits(db: Db, batch: Batch) -> None:
                 FROM entries WHERE merchant = $1 AND account_id = $2 AND payment_id IS NOT NULL
                  AND seq > (SELECT max(to_seq) FROM settlements WHERE account_id = $2)
                  AND NOT EXISTS (
-                     SELECT FROM withheld w WHERE (w.account_id, w.payment_id) = ($2, entries.payment_id)
+                     SELECT FROM withheld w
+                     WHERE (w.account_id, w.payment_id) = ($2, entries.payment_id)
                  )
                 GROUP BY payment_id HAVING sum(amount) > 0 ORDER BY payment_id RETURNING amount
             ) SELECT sum(amount) FROM added""",

@@ -1,4 +1,4 @@
-"""Fix the dates of what a delivery says: against its receipt, and against the opening of the books."""
+"""Fix the dates of what a delivery says: against its receipt, and the opening of the books."""
 
 from datetime import UTC, datetime
 

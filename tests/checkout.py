@@ -71,7 +71,8 @@ class Checkout:
     async def at_rest(self, seconds=60):
         """Nothing is under way, on either side."""
         idle = """SELECT NOT EXISTS (SELECT FROM requests WHERE state <> ALL($1))
-                     AND NOT EXISTS (SELECT FROM deliveries WHERE state IN ('received', 'claimed'))"""
+                     AND NOT EXISTS (SELECT FROM deliveries
+                                     WHERE state IN ('received', 'claimed'))"""
 
         async def both_idle():
             return self.server.idle and await self.site.pool.fetchval(idle, ENDED)

@@ -57,7 +57,8 @@ async def assert_clean(report, accounts, site):
 
 
 def assert_found(report, seeded):
-    assert {source["status"] for source in report["sources"]} == {"ok"}, report["sources"]
+    # The month has no bank statements.
+    assert {s["status"] for s in report["sources"] if s["source"] != "C"} == {"ok"}
     kinds = defaultdict(set)
     for finding in report["findings"]:
         kinds[finding["provider_ref"]].add(finding["kind"])

@@ -188,7 +188,7 @@ class Dispatcher:
 async def _repeat(
     once: Callable[[], Awaitable[bool]], idle_seconds: float, wakes: Listener
 ) -> None:
-    """`once` returns whether more is waiting. An outage is logged when it begins, and waited out."""
+    """`once` says whether more is waiting. An outage is logged when it begins, and waited out."""
     failing = False
     while True:
         with wakes.watching() as woken:

@@ -34,7 +34,7 @@ class DeliveryWorkflow:
 
 
 async def _attempt(step: Step, delivery_id: int) -> Progress:
-    """First as a local activity, which is cheap. Then as a regular one, whose retries the UI shows."""
+    """First as a cheap local activity. Then as a regular one, whose retries the UI shows."""
     try:
         return await workflow.execute_local_activity_method(
             step, delivery_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE

@@ -41,7 +41,7 @@ class RequestWorkflow:
                 with suppress(TimeoutError):
                     await workflow.wait_condition(lambda: self._changed, timeout=plan.seconds)
                 continue
-            # Retrying a step is safe: it reads the row again, and a call is made only under a lease.
+            # Retrying a step is safe: it reads the row again, and calls only under a lease.
             goes_on = await workflow.execute_activity(
                 plan.step,
                 request_id,

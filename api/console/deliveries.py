@@ -2,14 +2,14 @@
 
 from aiohttp import web
 
-from activities import requests
+from activities import redriving, requests
 from activities.outgoing import Webhooks
 from api.console.rendering import counted
 from api.console.visit import Visit, action, confirmed, view
-from db import audit, delivery, overview
+from db import overview
 from db import request as request_db
 from domain.delivery import Reason, State
-from domain.errors import BadInputError, NotFoundError
+from domain.errors import BadInputError
 from domain.outgoing import MessageState
 
 _REDRIVABLE = (State.DEAD, State.IGNORED)
@@ -39,12 +39,7 @@ async def redrive(visit: Visit) -> web.Response:
     if not ids and form.text("scope") != "matching":
         raise BadInputError("tick at least one delivery")
     async with visit.transaction() as db:
-        count = await delivery.redrive(db, state, ids, connection, reason)
-        if count < len(set(ids)):
-            raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")
-        if count:
-            said = {"count": count, "ids": ids, "connection": connection, "reason": reason}
-            await audit.write(db, visit.person.name, "redrive", said)
+        count = await redriving.redrive(db, visit.person.name, state, ids, connection, reason)
     return await visit.done(f"Redrove {counted(count, 'delivery', 'deliveries')}.")
 
 

@@ -126,7 +126,7 @@ class StripeClient:
         return None
 
     async def intent_tagged(self, request_id: str, account: str, since: datetime) -> bytes | None:
-        """Search lags, and some countries lack it. The list is exact, but on a busy account long."""
+        """Search lags, and some countries lack it. The list is exact, but can be long."""
         with suppress(RefusedError):
             query = [("query", f"metadata['{METADATA_KEY}']:'{request_id}'")]
             if found := await self.tagged("payment_intents/search", account, query, request_id, 1):

@@ -1,0 +1,21 @@
+"""An operator's redrive of dead or parked deliveries."""
+
+from collections.abc import Sequence
+
+from db import audit, delivery
+from db.pool import Db
+from domain.delivery import State
+from domain.errors import NotFoundError
+
+
+async def redrive(
+    db: Db, actor: str, state: State, ids: Sequence[int], connection: str | None, reason: str | None
+) -> int:
+    """Those named, or else all that match. Call it in a transaction: it is all or none."""
+    count = await delivery.redrive(db, state, ids, connection, reason)
+    if count < len(set(ids)):
+        raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")
+    if count:
+        said = {"count": count, "ids": ids, "connection": connection, "reason": reason}
+        await audit.write(db, actor, "redrive", said)
+    return count
