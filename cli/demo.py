@@ -16,6 +16,7 @@ import click
 
 from cli.options import output_format
 from cli.output import as_list, print_json
+from cli.processes import first_operator_lines
 from cli.running import run_async, runs, runtime
 
 if TYPE_CHECKING:
@@ -82,8 +83,8 @@ def _say_how_to_look(folder: Path, stack: "Stack") -> None:
         "\nThe stack is still up. In another terminal, with any provider_ref above as ID:",
         f"  export TALLYGATE_DATA={shlex.quote(str(folder))}",
         *(f"  {program} {command}" for command in _WORTH_A_LOOK),
-        f"The console is at {stack.api_url}/console. For its key:",
-        f"  {program} keys create --role operator",
+        f"The console is at {stack.api_url}/console.",
+        *run_async(first_operator_lines(stack)),
         f"Temporal's UI is at {stack.temporal_ui_url}, and the bank's files are in {folder}/bank.",
         "Ctrl-C stops it all and deletes the folder.",
     ]

@@ -57,24 +57,24 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
                     if each.adapter.receives_webhooks
                 ),
             ]
-            if link := run_async(_first_link(stack.database_url)):
-                lines += [
-                    "Make the first operator here. The link works once:",
-                    f"  {stack.api_url}{link}",
-                ]
+            lines += run_async(first_operator_lines(stack))
             click.echo("\n".join(lines), err=True)
             yield stack
     except StopRequested:
         raise SystemExit(0) from None
 
 
-async def _first_link(url: str) -> str | None:
+async def first_operator_lines(stack: "Stack") -> list[str]:
+    """How to get into the console. Nothing once it has an operator."""
     from activities.operators import first_link
     from db.pool import explaining_failures, session
 
     with explaining_failures():
-        async with session(url) as db, db.transaction():
-            return await first_link(db)
+        async with session(stack.database_url) as db, db.transaction():
+            link = await first_link(db)
+    if not link:
+        return []
+    return ["Make the first operator here. The link works once:", f"  {stack.api_url}{link}"]
 
 
 @click.command()
