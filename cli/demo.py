@@ -122,7 +122,8 @@ async def _tell(
         story |= await _reconcile(opened)
         story |= await settle_and_pay(opened, providers)
         # Last, or the batch might pay the very payment that it is there to hold back.
-        story |= await _override(opened, story["blocked"][:1])
+        withheld = [each["provider_ref"] for each in story["withheld"]]
+        story |= await _override(opened, (withheld or story["blocked"])[:1])
     if output_format() == "json":
         await print_json(story)
     else:

@@ -43,6 +43,7 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
     try:
         config = where.file(with_stack=False)
         with run_stack(where.data, config, port, webhook_port=webhook_port) as stack:
+            receiving = [c.name for c in connections if c.adapter.receives_webhooks] or ["NAME"]
             lines = [
                 f"Tallygate is up, for evaluation or a single machine. Its data is in {where.data}",
                 f"  API          {stack.api_url}",
@@ -51,11 +52,7 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
                     f"  Temporal UI  {stack.temporal_ui_url}  "
                     f"(temporal --address {stack.temporal_address})"
                 ),
-                *(
-                    f"  Webhooks     {stack.webhook_url}/webhooks/{each.name}"
-                    for each in connections
-                    if each.adapter.receives_webhooks
-                ),
+                *(f"  Webhooks     {stack.webhook_url}/webhooks/{name}" for name in receiving),
             ]
             lines += run_async(first_operator_lines(stack))
             click.echo("\n".join(lines), err=True)

@@ -29,7 +29,7 @@ def test_by_default_everything_breaks_and_only_the_real_drift_is_held(tmp_path):
     assert story["verdict"] == "MISMATCH"
     assert set(story["blocked"]) == {each["provider_ref"] for each in grave} - {None}
     opened = [row["provider_ref"] for row in story["gate_after_override"] if not row["blocked"]]
-    assert opened == story["override"]["payments"] == story["blocked"][:1]
+    assert opened == story["override"]["payments"] == [story["withheld"][0]["provider_ref"]]
 
     (batch,), (held,), (payout,) = story["settlements"], story["withheld"], story["payouts"]
     assert held["provider_ref"] in story["blocked"]

@@ -57,7 +57,10 @@ def span(seconds: float) -> str:
 
 def sentence(said: object) -> str:
     text = str(said)
-    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+    # A leading file or field name is the user's own text, and keeps its case.
+    begins_with_name = not text.partition(" ")[0].isalpha() or ": " in text
+    initial = text[:1] if begins_with_name else text[:1].upper()
+    return initial + text[1:] + ("" if text.endswith(".") else ".")
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:
