@@ -1,5 +1,6 @@
 """python -m benchmarks"""
 
+import logging
 import os
 import time
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+import structlog
 import uvloop
 
 from benchmarks.figures import NAMES
@@ -20,7 +22,7 @@ from workers.local.postgres import run_postgres
 _BUILD = Path(__file__).parents[1] / "build"
 
 
-@click.command(epilog=f"Names: {', '.join(NAMES)}.")
+@click.command(epilog=f"Names, which docs/performance.md explains: {', '.join(NAMES)}.")
 @click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(NAMES))
 @click.option(
     "--scale",
@@ -45,6 +47,7 @@ def main(names: tuple[str, ...], scale: float, output: Path, keep: Path | None) 
     # These would override the settings, and could point a benchmark at somebody's real servers.
     for variable in [v for v in os.environ if v.upper().startswith(("TALLYGATE_", "TEMPORAL_"))]:
         del os.environ[variable]
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     chosen = [name for name in NAMES if name in names or not names]
     _BUILD.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="benchmarks-", dir=_BUILD) as scratch:

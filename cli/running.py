@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import getpass
 import os
 import sys
@@ -43,6 +44,8 @@ def runs(command: Callable[..., Any]) -> Callable[..., None]:
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     import uvloop
 
+    # A batch holds thousands of live objects, which the default of 700 would scan over and over.
+    gc.set_threshold(50_000)
     return uvloop.run(work)
 
 

@@ -26,6 +26,10 @@ from tests.scenes import (
 from tests.site import connection, eventually, section
 
 APPLIED = ("applied", None)
+# A starting worker also reads the table. Only the apply writes to it.
+APPLY_IS_STUCK = """SELECT true FROM pg_locks JOIN pg_database d ON d.oid = database
+                    WHERE NOT granted AND relation = 'entries'::regclass
+                      AND mode = 'RowExclusiveLock' AND datname = current_database()"""
 DISK_FULL = "53100"
 
 
@@ -87,12 +91,11 @@ async def test_a_crash_between_claim_and_apply_loses_nothing(open_site, eu, tmp_
     site = await open_site(settings(eu, catch_up=False, lease="1s"))
     await site.temporal()
     await post(site, eu.webhooks)
-    stuck = "SELECT true FROM pg_locks WHERE NOT granted AND relation = 'entries'::regclass"
 
     async with session(site.database_url) as db, db.transaction():
         await db.execute("LOCK entries")
         with process("--config", site.config, "worker", log=tmp_path / "worker.log") as worker:
-            await eventually(lambda: site.pool.fetchval(stuck), 60)
+            await eventually(lambda: site.pool.fetchval(APPLY_IS_STUCK), 60)
             worker.kill()
     assert await outcomes(site) == [("claimed", None)]
     assert await booked(site) == {}
@@ -238,11 +241,10 @@ async def test_losing_postgres_in_the_middle_of_apply_uses_up_no_attempts(
     strict = settings(eu, catch_up=False, max_attempts=1)
     async with relayed_site(tmp_path, postgres, temporal, strict) as (site, to_postgres, _):
         await site.start_worker()
-        stuck = "SELECT true FROM pg_locks WHERE NOT granted AND relation = 'entries'::regclass"
         async with session(site.database_url) as db:
             await db.execute("BEGIN; LOCK entries")
             await post(site, eu.webhooks)
-            await eventually(lambda: site.pool.fetchval(stuck))
+            await eventually(lambda: site.pool.fetchval(APPLY_IS_STUCK))
             async with to_postgres.away():
                 await until_equal(lambda: count(site, "FailureReason = 'database_unavailable'"), 1)
 

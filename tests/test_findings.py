@@ -259,7 +259,8 @@ async def test_a_run_is_ok_only_with_a_source_that_is_not_overdue(open_site):
 
     async def outcome():
         report = await site.reconcile()
-        return report["verdict"], *(source["status"] for source in report["sources"])
+        provider_sources = [each for each in report["sources"] if each["source"] != "C"]
+        return report["verdict"], *(source["status"] for source in provider_sources)
 
     assert await outcome() == ("DEGRADED", "not_checked", "not_checked")
     await processor.settles(row("fee", "", -1))

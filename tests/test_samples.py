@@ -273,7 +273,11 @@ async def test_adyen_accounting_report_backfills_a_chargeback_in_the_shoppers_cu
     await site.json("backfill", path)
     (ref,) = await site.positions()
     facts = (await site.json("payments", "explain", ref))["facts"]
-    assert [(f["kind"], f["amount"], f["currency"]) for f in facts] == [("disputed", 2000, "JPY")]
+    # With no capture in the report, the payment may be from before the books opened.
+    assert [(f["kind"], f["amount"], f["currency"]) for f in facts] == [
+        ("books_opened", 0, ""),
+        ("disputed", 2000, "JPY"),
+    ]
 
 
 async def test_stripe_exports_import_only_where_they_name_the_payment(open_site):
