@@ -13,11 +13,11 @@ from db import audit, bank_statements
 from db.pool import Db
 from domain.bank import BANK, BANK_SOURCE, BankStatement, Item, Line, PaymentStatus
 from domain.bank_statements import Continuity, are_apart
+from domain.imported import Imported
 from providers.bank.formats import BankFile, open_bank_file
 from providers.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from activities.importing import Imported
     from providers.bank.mapping import CsvMapping
 
 _ITEMS_AT_ONCE = 5000
@@ -34,10 +34,8 @@ async def import_any(
     mapping: "CsvMapping | None" = None,
     stated_period: tuple[datetime, datetime] | None = None,
     on_rows: OnRows = lambda count: None,
-) -> list["Imported"]:
+) -> list[Imported]:
     """All of the files, or none. What the bank's files prove is then booked."""
-    from activities.importing import Imported, import_files  # pyarrow: the folder needs none of it
-
     opened = [(p, await asyncio.to_thread(open_bank_file, p, options, mapping)) for p in paths]
     from_bank = [file for _, file in opened if file]
     reports = [path for path, file in opened if not file]
@@ -45,15 +43,19 @@ async def import_any(
         # The bank's files are committed last, so that a fault in any file leaves nothing behind.
         async with db.transaction():
             stored = await store(db, from_bank, actor, stated_period, on_rows)
-            results = await import_files(
-                runtime,
-                reports,
-                options,
-                connection_name=connection_name,
-                actor=actor,
-                stated_period=stated_period,
-                on_rows=on_rows,
-            )
+            results: list[Imported] = []
+            if reports:
+                from activities.importing import import_files  # pyarrow is slow to load
+
+                results = await import_files(
+                    runtime,
+                    reports,
+                    options,
+                    connection_name=connection_name,
+                    actor=actor,
+                    stated_period=stated_period,
+                    on_rows=on_rows,
+                )
         if from_bank:
             await match(db)
     return results + [Imported(**each) for each in stored]

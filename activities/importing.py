@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,20 +14,9 @@ from db import audit, reports
 from db import report_merging as staging
 from db.pool import Db
 from domain.errors import BadInputError
+from domain.imported import Imported
 from domain.reports import Period, Source
 from providers.formats import ReadOptions, Report, open_report
-
-
-@dataclass
-class Imported:
-    file: str
-    format: str
-    connection: str
-    source: str
-    rows: int
-    new: int
-    restated: int
-    problems: list[str] = field(default_factory=list)
 
 
 async def import_files(

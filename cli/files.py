@@ -13,11 +13,11 @@ from cli.options import output_format
 from cli.output import print_result, print_rows, printable
 from cli.progress import busy, progress_bar
 from cli.running import actor, runs, runtime
+from domain.imported import Imported
 from domain.money import shown
 from providers.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from activities.importing import Imported
     from activities.runtime import Runtime
     from providers.bank.mapping import CsvMapping
 
@@ -115,7 +115,7 @@ async def load_files(
     connection: str | None,
     span: tuple[datetime, datetime] | None = None,
     mapping: "CsvMapping | None" = None,
-) -> list["Imported"]:
+) -> list[Imported]:
     from activities.bank_importing import import_any
 
     with progress_bar() as tell:
