@@ -1,6 +1,7 @@
 """Run a command: its event loop, its services, and the exit code for each way it can end."""
 
 import asyncio
+import atexit
 import functools
 import gc
 import getpass
@@ -46,6 +47,7 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
 
     # A batch holds thousands of live objects, which the default of 700 would scan over and over.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or Python would search every module for cycles on its way out
     return uvloop.run(work)
 
 
