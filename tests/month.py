@@ -32,10 +32,11 @@ async def run_month(open_site, payments, fault_count):
         settings.append(section("deliveries", workflow_per_delivery="exceptions"))
         site = await open_site("".join(settings), worker=True)
         for name, account in accounts.items():
-            # The worker starts on the door's own loop here, and a stall brings a 503 or two.
-            answers = zip(account.webhooks, await site.deliver(name, account.webhooks), strict=True)
+            # The worker starts on the door's own loop here, and a stall brings a round of 503s.
+            statuses = await site.deliver(name, account.webhooks, concurrency=200)
+            answers = zip(account.webhooks, statuses, strict=True)
             again = [webhook for webhook, status in answers if status != 200]
-            assert len(again) < 50
+            assert len(again) <= 400
             assert set(await site.deliver(name, again)) <= {200}
             if isinstance(account, AdyenAccount):
                 month = Period(now - 30 * DAY, now + 1)

@@ -132,9 +132,9 @@ class Site:
         async with self.http.post(f"/webhooks/{name}", data=body, headers=headers) as response:
             return response.status, await response.text()
 
-    async def deliver(self, name, webhooks):
+    async def deliver(self, name, webhooks, **how):
         """Send the simulator's webhooks, and wait until they have taken effect."""
-        statuses = await send(f"{self.url}/webhooks/{name}", webhooks)
+        statuses = await send(f"{self.url}/webhooks/{name}", webhooks, **how)
         await self.settle()
         return statuses
 
