@@ -96,7 +96,7 @@ async def merge_staged(db: Db, statement_id: int, apart_from: Sequence[int]) -> 
         for shared, condition in _PAIRINGS:
             repeated += await _pair(db, shared, condition)
         restated = await _supersede(db, statement_id)
-    entries: int = await db.fetchval("SELECT count(*) FROM (SELECT DISTINCT entry FROM new_lines) e")
+    entries: int = await db.fetchval("SELECT count(DISTINCT entry) FROM new_lines")
     await db.execute(
         f"""INSERT INTO bank_lines (statement_id, entry, entry_amount, {_SAID})
             SELECT coalesce(old_statement, $1), coalesce(old_entry, entry),
