@@ -1,0 +1,87 @@
+"""The nightly archive: closed months, an anchor, and then the bodies that are past retention."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import structlog
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from activities.runtime import Runtime
+from activities.steps import Steps, heartbeating
+from db import archive
+from db.pool import UNAVAILABLE, Db, session
+from domain.archive import DamagedError
+from domain.errors import BadInputError, UnreachableError
+from settings.archive import Archive
+
+log = structlog.get_logger()
+_IF_RESTORED = "If the database was restored or moved, see `tallygate restore accept`."
+
+
+@dataclass
+class Archived:
+    anchor: int = 0
+    months: list[str] = field(default_factory=list)
+    bodies: int = 0
+    locked: bool = False
+
+
+class ArchiveSteps(Steps):
+    @activity.defn(name="archive")
+    async def archive(self) -> Archived | None:
+        if self._runtime.settings.archive.store is None:  # the schedule has outlived the setting
+            return None
+        try:
+            async with heartbeating():
+                return await run_archive(self._runtime)
+        except (DamagedError, BadInputError) as error:
+            raise ApplicationError(str(error), type="refused", non_retryable=True) from None
+
+
+async def run_archive(runtime: Runtime) -> Archived:
+    """Each step is recorded only once its file has been read back, so any can be cut short."""
+    settings = runtime.settings.archive
+    if settings.store is None:
+        raise BadInputError("no archive is configured: set archive.store")
+    async with session(runtime.url) as db:
+        await archive.take_turn(db)
+        try:
+            done = await _run(db, settings)
+        except Exception as error:
+            is_ours = isinstance(error, DamagedError | BadInputError | UnreachableError)
+            failure = str(error) if is_ours else type(error).__name__
+            log.error("archive_failed", error=failure)
+            with suppress(*UNAVAILABLE):
+                await archive.note_outcome(db, failure)
+            raise
+        await archive.note_outcome(db, None)
+    return done
+
+
+async def _run(db: Db, settings: Archive) -> Archived:
+    # pyarrow is large, and a worker needs it once a night.
+    from activities.archive_anchors import check_anchors, list_anchors, write_anchor
+    from activities.archive_months import archive_months
+    from activities.archive_store import open_shelf
+
+    async with open_shelf(settings) as shelf:
+        listed = await list_anchors(db, shelf)
+        checked = await check_anchors(db, shelf, listed, every=False)
+        if checked.faults:
+            fault = next(iter(checked.faults.values()))
+            advice = "" if checked.is_foreign else f" Run `tallygate ledger verify`. {_IF_RESTORED}"
+            raise DamagedError(f"nothing was archived: {fault}.{advice}")
+        newest = checked.newest
+        if newest and newest.database != (await archive.identity(db))[1]:
+            why = "the last anchor was written from another copy of this database"
+            raise DamagedError(f"nothing was archived: {why}. {_IF_RESTORED}")
+        done = Archived(listed.last, await archive_months(db, shelf), locked=await shelf.locks())
+        heads, now = await archive.heads(db), (await archive.state(db))["now"]
+        today = (now.date(), await archive.month_files(db), heads)
+        if newest and today == (newest.at.date(), newest.months, checked.newest_heads):
+            await archive.note_anchor(db, done.anchor)  # its own run may have died just before this
+        else:
+            done.anchor += 1
+            await write_anchor(db, shelf, done.anchor, heads)
+    return done

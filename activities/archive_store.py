@@ -1,0 +1,101 @@
+"""The configured store, as Parquet files that are read back before anyone relies on them."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from msgspec import json
+
+from domain.archive import DamagedError, name_by_content
+from domain.errors import BadInputError
+from providers.archive import parquet
+from providers.archive.folder import Folder
+from providers.archive.store import Store
+from settings.archive import Archive
+
+
+class Written(NamedTuple):
+    name: str
+    rows: int
+    size: int
+
+
+class Shelf:
+    """For one task at a time."""
+
+    def __init__(self, store: Store, scratch: Path) -> None:
+        self._store = store
+        self._draft, self._copy = scratch / "draft", scratch / "copy"
+
+    async def names(self, folder: str) -> list[str]:
+        return await asyncio.to_thread(self._store.names, folder)
+
+    async def locks(self) -> bool:
+        return await asyncio.to_thread(self._store.locks)
+
+    async def write(
+        self,
+        name: str,
+        columns: parquet.Columns,
+        about: object,
+        pages: AsyncIterator[Sequence[Any]],
+        *,
+        by_content: bool = True,
+    ) -> Written:
+        rows = 0
+        with closing(parquet.Writer(self._draft, columns, json.encode(about))) as writer:
+            async for page in pages:
+                writer.add(page)
+                rows += len(page)
+        digest = await asyncio.to_thread(_digest, self._draft)
+        name = name_by_content(name, digest) if by_content else name
+        await asyncio.to_thread(self._store.add, name, self._draft)
+        if await self._fetch(name) != digest:
+            raise DamagedError(f"{name} does not read back as it was written")
+        return Written(name, rows, self._draft.stat().st_size)
+
+    async def read(
+        self, name: str, columns: parquet.Columns, *, by_content: bool = True
+    ) -> tuple[bytes, list[tuple[Any, ...]]]:
+        digest = await self._fetch(name)
+        if by_content and name != name_by_content(name.rpartition("-")[0], digest):
+            raise DamagedError(f"{name} has been changed")
+        return await asyncio.to_thread(parquet.read, self._copy, name, columns)
+
+    async def _fetch(self, name: str) -> bytes:
+        if not await asyncio.to_thread(self._store.fetch, name, self._copy):
+            raise DamagedError(f"{name} is missing from the archive")
+        return await asyncio.to_thread(_digest, self._copy)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _store_of(settings: Archive) -> Store:
+    if settings.store is None:
+        raise BadInputError("no archive is configured: set archive.store")
+    if not settings.store.startswith("s3://"):
+        return Folder(Path(settings.store))
+    from providers.archive.s3 import Bucket  # boto3 is large
+
+    secret = settings.secret_access_key
+    return Bucket(
+        settings.store,
+        str(settings.endpoint_url) if settings.endpoint_url else None,
+        settings.region,
+        settings.access_key_id,
+        secret.get_secret_value() if secret else None,
+    )
+
+
+@asynccontextmanager
+async def open_shelf(settings: Archive) -> AsyncIterator[Shelf]:
+    store = await asyncio.to_thread(_store_of, settings)
+    with TemporaryDirectory(prefix="tallygate-archive-") as scratch:
+        yield Shelf(store, Path(scratch))

@@ -1,0 +1,40 @@
+"""tallygate archive"""
+
+import click
+
+from cli.options import number, paged
+from cli.output import print_result, print_rows
+from cli.progress import busy
+from cli.running import database, runs, runtime
+from db import archive as archive_db
+
+
+@click.group()
+def archive() -> None:
+    """Closed months, anchors and old bodies, kept outside the database."""
+
+
+@archive.command()
+@runs
+async def run() -> None:
+    """Do now what the schedule does each night. Exits 1 if the last anchor is contradicted."""
+    from activities.archive import run_archive
+
+    async with runtime(writes=True) as opened:
+        with busy("Archiving"):
+            done = await run_archive(opened)
+    sentence = (
+        f"Anchor {done.anchor} is the newest. Archived {len(done.months)} month(s) and "
+        f"{done.bodies:,} bodies, {'under' if done.locked else 'with no'} object lock."
+    )
+    await print_result(vars(done), sentence)
+
+
+@archive.command("list")
+@paged
+@runs
+async def list_(limit: int | None, after: str | None) -> None:
+    """The files of months and of bodies, newest first. `ledger verify` reads the anchors."""
+    async with database() as db:
+        rows = archive_db.listing(db, number(after), limit)
+        await print_rows(rows, "id written_at month rows bytes name", limit=limit)

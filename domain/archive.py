@@ -1,0 +1,68 @@
+"""What the archive holds. docs/archive.md describes it for readers other than Tallygate."""
+
+import re
+from datetime import date, datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+FORMAT = 1
+ANCHORS, MONTHS, BODIES = "anchors/", "months/", "bodies/"
+_ANCHOR = re.compile(rf"{ANCHORS}(\d{{8}})\.parquet")
+
+
+class DamagedError(Exception):
+    """An object is missing from the archive, or is not what was written."""
+
+
+class Head(NamedTuple):
+    """An account's last entry."""
+
+    merchant: str
+    account: str
+    scope: str
+    currency: str
+    seq: int
+    hash: bytes
+
+
+class MonthFile(Struct, frozen=True):
+    month: date  # its first day
+    name: str
+    entries: int
+
+
+class Restore(Struct):
+    """A person's word that the database was put back, and what that lost."""
+
+    by: str
+    reason: str
+    faults: list[str]
+    sets_aside: list[int]  # the anchors that the database no longer bears out
+
+
+class Anchor(Struct):
+    """What an anchor says beside its heads."""
+
+    at: datetime
+    installation: str  # the same in every copy of the database
+    database: str  # different in each restored copy
+    months: list[MonthFile]
+    restore: Restore | None = None
+
+
+def anchor_name(number: int) -> str:
+    return f"{ANCHORS}{number:08}.parquet"
+
+
+def anchor_number(name: str) -> int | None:
+    return int(found[1]) if (found := _ANCHOR.fullmatch(name)) else None
+
+
+def name_by_content(stem: str, digest: bytes) -> str:
+    """Writing it again changes nothing, and no other content can ever want its name."""
+    return f"{stem}-{digest.hex()}.parquet"
+
+
+def account_title(*parts: str) -> str:
+    return f"account {' '.join(filter(None, parts))}"

@@ -1,0 +1,1 @@
+"""The archive's stores, and its file format."""

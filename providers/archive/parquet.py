@@ -1,0 +1,64 @@
+"""The archive's three kinds of Parquet file. Columns may be added, and never changed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from domain.archive import FORMAT, DamagedError
+from domain.errors import BadInputError
+
+_FORMAT_KEY, _ABOUT_KEY = b"tallygate.format", b"tallygate.about"
+_TEXT, _NUMBER, _BYTES, _TIME = pa.string(), pa.int64(), pa.binary(), pa.timestamp("us", "UTC")
+Columns = dict[str, pa.DataType]
+_ACCOUNT: Columns = {"merchant": _TEXT, "account": _TEXT, "scope": _TEXT, "currency": _TEXT}
+HEADS: Columns = {**_ACCOUNT, "seq": _NUMBER, "hash": _BYTES}
+ENTRIES: Columns = {
+    **HEADS,
+    "previous_hash": _BYTES,
+    "amount": _NUMBER,
+    "line": _TEXT,
+    "journal": _NUMBER,
+    "effective_on": pa.date32(),
+    "posted_at": _TIME,
+    "memo": _TEXT,
+    "delivery": _NUMBER,
+    "payment": _NUMBER,
+    "connection": _TEXT,
+    "provider_ref": _TEXT,
+}
+
+
+class Writer:
+    """Each page of rows becomes a row group, so no more than that is ever in memory."""
+
+    def __init__(self, path: Path, columns: Columns, about: bytes) -> None:
+        self._schema = pa.schema(columns)
+        self._file = pq.ParquetWriter(path, self._schema, compression="zstd", store_schema=False)
+        self._file.add_key_value_metadata(
+            {_FORMAT_KEY.decode(): str(FORMAT), _ABOUT_KEY.decode(): about.decode()}
+        )
+
+    def add(self, rows: Sequence[Any]) -> None:
+        """Each row has the columns by name."""
+        arrays = [pa.array([row[each.name] for row in rows], each.type) for each in self._schema]
+        self._file.write_table(pa.Table.from_arrays(arrays, schema=self._schema))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read(path: Path, name: str, columns: Columns) -> tuple[bytes, list[tuple[Any, ...]]]:
+    """What a small file says about itself, and its rows."""
+    try:
+        with pq.ParquetFile(path) as file:
+            said = file.metadata.metadata or {}
+            if int(said[_FORMAT_KEY]) > FORMAT:
+                raise BadInputError(f"{name} was written by a later version of Tallygate")
+            table = file.read(list(columns), use_threads=False).cast(pa.schema(columns))
+        values = [column.to_pylist() for column in table.columns]
+        return said[_ABOUT_KEY], list(zip(*values, strict=True))
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        raise DamagedError(f"{name} cannot be read") from None
