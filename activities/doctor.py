@@ -7,7 +7,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from activities.runtime import Runtime
-from db import metrics
+from db import metrics, roles
 from db.delivery import REDELIVERED
 from db.pool import Db
 from settings.model import Settings
@@ -63,6 +63,7 @@ async def check_database(runtime: Runtime) -> list[Check]:
         async with db.transaction(isolation="repeatable_read", readonly=True):
             return [
                 schema,
+                await _check_role(db),
                 *await _check_door(db),
                 *await _check_inbox(db),
                 *await _check_runs(db, runtime.settings),
@@ -78,6 +79,13 @@ async def _check_schema(db: Db) -> Check:
         detail = f"{len(due)} migration(s) are still to be applied."
         return Check("database", Health.FAULT, detail, "Run `tallygate migrate`.")
     return Check("database", Health.OK, f"Postgres {db.get_server_version().major}, up to date.")
+
+
+async def _check_role(db: Db) -> Check:
+    if await roles.can_alter_ledger(db):
+        mend = "Run the services as a role that `tallygate migrate --service-role` has admitted."
+        return Check("role", Health.WARN, "This database role could alter the ledger.", mend)
+    return Check("role", Health.OK, "This database role can only add to the ledger.")
 
 
 async def _check_door(db: Db) -> list[Check]:

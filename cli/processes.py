@@ -122,11 +122,21 @@ async def worker() -> None:
 
 
 @click.command()
+@click.option(
+    "--service-role",
+    metavar="ROLE",
+    help="Let this role run `serve` and `worker`, but not alter the ledger. It is remembered.",
+)
 @runs
-async def migrate() -> None:
-    """Bring the database's schema up to date. `serve` and `worker` do this too."""
+async def migrate(service_role: str | None) -> None:
+    """Bring the database's schema up to date. Run it as the database's owner."""
+    from db import roles
+
     async with runtime() as opened:
         with progress_bar() as tell:
             tell("Migrating", 0, None)
             applied = await opened.prepare()
+        if service_role:
+            async with opened.pool.acquire() as db:
+                await roles.admit(db, service_role)
     await print_result({"applied": applied}, f"Applied {len(applied)} migration(s).")

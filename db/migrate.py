@@ -3,6 +3,7 @@
 from importlib.resources import files
 
 from db.pool import Db
+from db.roles import renew_grants
 from domain.errors import BadInputError
 
 _OLDEST_SERVER = 15
@@ -28,7 +29,13 @@ async def migrate(db: Db) -> list[int]:
         if done - known.keys():
             raise BadInputError("the database was migrated by a later version of Tallygate")
         due = sorted(known.keys() - done)
+        if due and not await db.fetchval("SELECT has_table_privilege('migrations', 'INSERT')"):
+            raise BadInputError(
+                f"{len(due)} migration(s) are due: run `tallygate migrate` as the database's owner"
+            )
         for number in due:
             await db.execute(known[number])
             await db.execute("INSERT INTO migrations VALUES ($1)", number)
+        if due:
+            await renew_grants(db)
     return due

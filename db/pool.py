@@ -1,5 +1,6 @@
 """Connections to Postgres."""
 
+import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -53,13 +54,31 @@ def explaining_failures() -> Iterator[None]:
         raise UnreachableError(f"Postgres refused the connection: {error}") from None
     except asyncpg.UndefinedTableError:
         raise BadInputError("the database has no schema yet: run `tallygate migrate`") from None
-    except asyncpg.ClientConfigurationError:
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise BadInputError(
+            f"Postgres says {error}: run `tallygate migrate --service-role ROLE` "
+            "as the database's owner"
+        ) from None
+    except asyncpg.ClientConfigurationError as error:
+        if "sslmode" in str(error) or "certificate" in str(error):  # others may quote a password
+            raise BadInputError(f"database_url: {error}") from None
         raise BadInputError("database_url is not a postgresql:// address") from None
     except UNAVAILABLE as error:
-        raise UnreachableError(
-            f"Postgres cannot be reached ({str(error) or type(error).__name__}). "
-            "Is it, or `tallygate up`, running?"
-        ) from None
+        raise UnreachableError(_why_unavailable(error)) from None
+
+
+def _why_unavailable(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"Postgres's certificate is not trusted ({error.verify_message}). "
+            "Check the host and sslrootcert in database_url."
+        )
+    if isinstance(error, FileNotFoundError) and error.filename is None:
+        return "a certificate, key or socket that database_url names does not exist"
+    return (
+        f"Postgres cannot be reached ({str(error) or type(error).__name__}). "
+        "Is it, or `tallygate up`, running?"
+    )
 
 
 async def _prepare(db: Db) -> None:

@@ -8,10 +8,9 @@ from contextlib import AsyncExitStack
 import pytest
 
 from cli.running import set_up_logging
-from db.migrate import migrate
-from db.pool import session
 from tests.site import Site
 from workers.local.postgres import run_postgres
+from workers.local.schema import prepare_schema
 from workers.local.temporal import run_temporal
 
 set_up_logging()
@@ -19,14 +18,9 @@ set_up_logging()
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    """The address of a migrated database, from which each test's own is copied."""
-
-    async def prepare(url):
-        async with session(url) as db:
-            await migrate(db)
-
+    """The owner's address of a migrated database, from which each test's own is copied."""
     with run_postgres(tmp_path_factory.mktemp("postgres")) as url:
-        asyncio.run(prepare(url))
+        asyncio.run(prepare_schema(url))
         yield url
 
 

@@ -79,6 +79,7 @@ async def fail_writes(site, ref, code="XX000"):
     """Until `mend`, Postgres answers any write of this payment with that error code."""
     await site.pool.execute(
         f"""CREATE SEQUENCE failed_writes;
+            GRANT USAGE ON failed_writes TO PUBLIC;
             CREATE FUNCTION fail_write() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
                 PERFORM nextval('failed_writes');
                 RAISE EXCEPTION 'arranged by the test' USING ERRCODE = '{code}';

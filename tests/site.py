@@ -17,10 +17,11 @@ from activities.catch_up import drain
 from activities.runtime import open_runtime
 from api.server import serving
 from cli.main import tallygate
-from db.pool import session
+from db.pool import open_pool, session
 from settings.loading import Locations
 from simulator import StripeAccount, send
 from workers import temporal
+from workers.local.schema import service_url
 from workers.worker import run_worker
 
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
@@ -67,6 +68,8 @@ def figures(position):
 
 
 class Site:
+    """The product runs as the service role. `pool` and `database_url` are the owner's."""
+
     def __init__(self, name, folder, template_url, temporal_address, settings):
         self.name, self.folder, self.temporal_address = name, folder, temporal_address
         self.config = folder / "tallygate.toml"
@@ -83,7 +86,8 @@ class Site:
         enter = self._stack.enter_async_context
         self.runtime = await enter(open_runtime(Locations(self.config, self.folder)))
         await self.runtime.prepare()
-        self.pool = self.runtime.pool
+        self.pool = await open_pool(self.database_url, 12)
+        self._stack.callback(self.pool.terminate)
         self.url = await enter(serving(self.runtime, "127.0.0.1", 0))
         self.http = await enter(aiohttp.ClientSession(self.url))
         self._stack.push_async_callback(self.stop_worker)
@@ -98,7 +102,8 @@ class Site:
 
     def _write(self, settings):
         own = section("temporal", address=self.temporal_address, namespace=self.name)
-        self.config.write_text(f'database_url = "{self.database_url}"\n{own}\n{settings}')
+        url = service_url(self.database_url)
+        self.config.write_text(f'database_url = "{url}"\n{own}\n{settings}')
 
     async def configure(self, settings):
         self._write(settings)

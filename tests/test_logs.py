@@ -48,7 +48,7 @@ async def test_every_line_is_json_with_ids_and_without_secrets_or_bodies(open_si
     ]
     assert {line["payment"] for line in decided if line["state"] == "applied"} == set(shop.payments)
     assert any(line.get("logger") == "aiohttp.server" for line in lines(text))
-    for private in ("tg_hush", shop.profile.webhook_secret, site.database_url, "amount"):
+    for private in ("tg_hush", shop.profile.webhook_secret, site.runtime.url, "amount"):
         assert private not in text
 
 

@@ -1,5 +1,6 @@
 """Runs Postgres, Temporal, the API and a worker together, with their data in one folder."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -15,6 +16,7 @@ from workers.local.child import Child, stop_together
 from workers.local.folder import claim_folder, write_private_file
 from workers.local.ports import LOOPBACK, reserve_exactly, reserve_first_free
 from workers.local.postgres import launch_postgres
+from workers.local.schema import prepare_schema, service_url
 from workers.local.signals import StopRequested, StopSignals
 from workers.local.supervisor import keep_running
 from workers.local.temporal import launch_temporal
@@ -84,12 +86,14 @@ def _start(
     postgres = held.enter_context(launch_postgres(data / "postgres", logs))
     held.callback(stop_together, postgres.child, temporal.child)
     postgres.wait_ready()
+    asyncio.run(prepare_schema(postgres.url))
+    database_url = service_url(postgres.url)
     temporal.wait_ready()
 
     env = {
         **os.environ,
         **env,
-        "TALLYGATE_DATABASE_URL": postgres.url,
+        "TALLYGATE_DATABASE_URL": database_url,
         "TALLYGATE_TEMPORAL__ADDRESS": temporal.server.address,
         "TALLYGATE_DATA": str(data),
         "TALLYGATE_CONFIG": "",  # they find the file, which may not exist yet, in the stack's own
@@ -102,7 +106,7 @@ def _start(
     api = Child("api", serve, data, logs, env)
     worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env)
     stack = Stack(
-        database_url=postgres.url,
+        database_url=database_url,
         temporal_address=temporal.server.address,
         temporal_ui_url=temporal.server.ui_url,
         api_url=f"http://{LOOPBACK}:{port}",
