@@ -5,7 +5,6 @@ connection's balance rows, the connection, accounts.
 """
 
 from collections.abc import Sequence
-from hashlib import sha256
 
 from asyncpg import Record
 from msgspec import json
@@ -47,9 +46,11 @@ _OWN_NOTICES = (Origin.REPORT, Origin.OPERATOR)
 _NOTICE = json.Decoder(Notice)
 
 
-def interpret(stored: Record, translate: Translator, books_from: int | None) -> Meaning:
-    body = stored["body"]
-    if body is None or sha256(body).digest() != stored["digest"]:
+def interpret(
+    stored: Record, body: bytes | None, translate: Translator, books_from: int | None
+) -> Meaning:
+    """`body` is what `delivery.open_body` made of the stored bytes."""
+    if body is None:
         raise DeliveryError(Reason.CORRUPTED, "the stored bytes are not those that were received")
     try:
         if stored["origin"] in _OWN_NOTICES:
@@ -77,8 +78,11 @@ async def apply(
     outcomes: list[Outcome] = []
     meanings: dict[int, Meaning] = {}
     for row in stored:
+        body = await delivery.open_body(db, connection.keyring, row)
         try:
-            meanings[row["id"]] = interpret(row, connection.translate, connection.rules.books_from)
+            meanings[row["id"]] = interpret(
+                row, body, connection.translate, connection.rules.books_from
+            )
         except DeliveryError as error:
             said = (error.reason, error.detail, error.event_type, error.payment_ref)
             outcomes.append(Outcome(row["id"], State.DEAD, *said))
@@ -197,7 +201,7 @@ async def take_in(
     if not received:
         return []
     arrivals = [Arrival(identity, connection.name, body) for identity, body in received]
-    new = await delivery.store(db, arrivals, origin, dispatch=False)
+    new = await delivery.store(db, connection.keyring, arrivals, origin, dispatch=False)
     stored = await delivery.lock_unfinished(db, [row["id"] for row in new])
     return await apply(db, connection, stored)
 

@@ -58,8 +58,9 @@ class DeliverySteps(Steps):
         if stored is None or stored["state"] not in UNFINISHED:
             return await self._conclude(db, delivery_id, stored)
         if connection := self._runtime.connections.get(stored["connection"]):
+            body = await delivery.open_body(db, connection.keyring, stored)
             with suppress(DeliveryError):
-                if not interpret(stored, connection.translate, None).ignored:
+                if not interpret(stored, body, connection.translate, None).ignored:
                     return Progress(stored["state"])
         return await self._apply(db, delivery_id)  # which records why not
 
@@ -88,7 +89,7 @@ class DeliverySteps(Steps):
         if stored is None:
             return _decided(Outcome(delivery_id, State.DEAD, Reason.CORRUPTED))
         await delivery.workflow_done(db, delivery_id)
-        about = self._about(stored)
+        about = await self._about(db, stored)
         return _decided(Outcome(delivery_id, stored["state"], stored["reason"], None, *about))
 
     async def _attempt(
@@ -111,7 +112,7 @@ class DeliverySteps(Steps):
         reason, cap = Reason.INTERNAL_ERROR, self._runtime.settings.deliveries.max_attempts
         async with self._runtime.pool.acquire() as db:
             await self._take_lease(db, delivery_id)
-            about = self._about(await delivery.read(db, delivery_id))
+            about = await self._about(db, await delivery.read(db, delivery_id))
             failure = Outcome(delivery_id, State.DEAD, reason, detail, *about)
             failed = await delivery.record_failure(db, failure, _lease(), cap)
             if failed is None:
@@ -121,12 +122,13 @@ class DeliverySteps(Steps):
                 return _decided(failure)
         raise await self._retry(reason, detail, failed["attempts"])
 
-    def _about(self, stored: Record | None) -> tuple[str | None, str | None]:
+    async def _about(self, db: Db, stored: Record | None) -> tuple[str | None, str | None]:
         """Its event type and payment, so that the payment is held should the delivery die."""
         connection = self._runtime.connections.get(stored["connection"]) if stored else None
         if stored and connection:
+            body = await delivery.open_body(db, connection.keyring, stored)
             with suppress(DeliveryError):
-                meaning = interpret(stored, connection.translate, None)
+                meaning = interpret(stored, body, connection.translate, None)
                 return meaning.event_type, meaning.notice.ref if meaning.notice else None
         return None, None
 

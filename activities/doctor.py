@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
+from activities import encryption
 from activities.runtime import Runtime
 from db import metrics, roles
 from db.delivery import REDELIVERED
+from db.keyring import Keyring
 from db.pool import Db
 from settings.model import Settings
 
@@ -64,6 +66,7 @@ async def check_database(runtime: Runtime) -> list[Check]:
             return [
                 schema,
                 await _check_role(db),
+                await _check_encryption(db, runtime.keyring),
                 *await _check_door(db),
                 *await _check_inbox(db),
                 *await _check_runs(db, runtime.settings),
@@ -86,6 +89,18 @@ async def _check_role(db: Db) -> Check:
         mend = "Run the services as a role that `tallygate migrate --service-role` has admitted."
         return Check("role", Health.WARN, "This database role could alter the ledger.", mend)
     return Check("role", Health.OK, "This database role can only add to the ledger.")
+
+
+async def _check_encryption(db: Db, keyring: Keyring) -> Check:
+    found = await encryption.status(db, keyring)
+    if not found["ok"]:
+        mend = "Give `serve` and `worker` this database's key: docs/encryption.md says how."
+        return Check("encryption", Health.FAULT, found["fault"], mend)
+    first, needed = found["given"][0], ", ".join(found["needed"])
+    if first != needed:
+        detail = f"The key {first} comes first, but the database still needs {needed}."
+        return Check("encryption", Health.WARN, detail, "Run `tallygate encryption rotate`.")
+    return Check("encryption", Health.OK, f"The key {first} opens every data key.")
 
 
 async def _check_door(db: Db) -> list[Check]:

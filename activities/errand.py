@@ -129,7 +129,7 @@ class ErrandSteps(Steps):
 
     async def _poll(self, connection: Connected, lists: Lists) -> None:
         """Events take the same path as webhooks, and have the same identity."""
-        now, name = datetime.now(UTC), connection.name
+        now, name, keyring = datetime.now(UTC), connection.name, connection.keyring
         async with self._runtime.pool.acquire() as db:
             polled = (await connection_db.state(db, name))["polled_until"]
         since = polled - _POLL_OVERLAP if polled else now - _EVENTS_KEPT
@@ -138,6 +138,6 @@ class ErrandSteps(Steps):
             async for events in lists.events(account, since):
                 if arrivals := [Arrival(identity, name, body) for identity, body in events]:
                     async with self._runtime.pool.acquire() as db:
-                        await delivery.store(db, arrivals, Origin.POLL, dispatch=True)
+                        await delivery.store(db, keyring, arrivals, Origin.POLL, dispatch=True)
         async with self._runtime.pool.acquire() as db:
             await connection_db.set_polled_until(db, name, now)

@@ -9,6 +9,7 @@ import structlog
 from activities.group_commit import GroupCommit
 from db import delivery
 from db.delivery import Arrival
+from db.keyring import Keyring
 from db.pool import Db, Pool
 from domain.delivery import Origin
 from providers.base import Received
@@ -17,8 +18,9 @@ log = structlog.get_logger()
 
 
 class Intake:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, keyring: Keyring) -> None:
         self._pool = pool
+        self._keyring = keyring
         self._commits: GroupCommit[list[Arrival], None] = GroupCommit(pool, self._write)
         self._counts: Counter[tuple[str, str]] = Counter()
 
@@ -29,7 +31,7 @@ class Intake:
 
     async def _write(self, db: Db, requests: Sequence[list[Arrival]]) -> None:
         arrivals = [arrival for arrivals in requests for arrival in arrivals]
-        new = await delivery.store(db, arrivals, Origin.WEBHOOK, dispatch=True)
+        new = await delivery.store(db, self._keyring, arrivals, Origin.WEBHOOK, dispatch=True)
         if len(new) < len(arrivals):
             repeats = Counter(each.connection for each in arrivals)
             repeats.subtract(row["connection"] for row in new)

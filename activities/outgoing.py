@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from db import audit, outgoing
 from db import merchant as merchant_db
+from db.keyring import Keyring
 from db.pool import Db
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.outgoing import (
@@ -30,6 +31,7 @@ class Webhooks:
     """As one caller sees them. To a merchant, another's endpoint does not exist."""
 
     db: Db
+    keyring: Keyring
     actor: str
     only_merchant: str | None = None
 
@@ -48,7 +50,7 @@ class Webhooks:
         if await outgoing.lock_and_count_endpoints(self.db, merchant) >= MOST_ENDPOINTS:
             raise ConflictError(f"one owner may have {MOST_ENDPOINTS} endpoints; remove one first")
         secret = _new_secret()
-        added = await outgoing.add_endpoint(self.db, merchant, url, events, secret)
+        added = await outgoing.add_endpoint(self.db, self.keyring, merchant, url, events, secret)
         await self._audit("added", added, events=events)
         return {**added, "secret": secret}
 
@@ -81,7 +83,7 @@ class Webhooks:
             raise BadInputError(message, field="overlap")
         endpoint_id, found = await self._find(name)
         secret = _new_secret()
-        await outgoing.replace_secret(self.db, endpoint_id, secret, overlap)
+        await outgoing.replace_secret(self.db, self.keyring, endpoint_id, secret, overlap)
         await self._audit("rotated", found, overlap=overlap)
         return {**found, "secret": secret}
 

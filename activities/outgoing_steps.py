@@ -18,9 +18,10 @@ from temporalio import activity
 from activities.runtime import Runtime
 from activities.steps import Steps, database_outage, heartbeating
 from db import audit, dispatch, outgoing
-from db.outgoing import Attempt
-from db.pool import UNAVAILABLE
+from db.outgoing import Attempt, Destination
+from db.pool import UNAVAILABLE, Db
 from domain.delivery import backoff_seconds
+from domain.errors import BrokenSealError
 from domain.outgoing import ENDPOINT_PREFIX, EVENT_PREFIX, MessageState, Reply, message_body
 from providers.outgoing import guarded_session, post, standard_headers
 
@@ -89,7 +90,7 @@ async def take_turn(runtime: Runtime, endpoint_id: int) -> None:
     async with guarded_session(settings.allow_networks, settings.timeout) as session:
         while time.monotonic() < ends_at:
             async with runtime.pool.acquire() as db:
-                destination = await outgoing.destination(db, endpoint_id)
+                destination = await _destination(runtime, db, endpoint_id)
                 due = await outgoing.due_messages(db, endpoint_id, limit)
                 backlog = await dispatch.backlog(db, [], 1)
             if not (destination and due):
@@ -100,8 +101,17 @@ async def take_turn(runtime: Runtime, endpoint_id: int) -> None:
             limit = _MESSAGES_IN_A_BATCH
 
 
+async def _destination(runtime: Runtime, db: Db, endpoint_id: int) -> Destination | None:
+    try:
+        return await outgoing.destination(db, runtime.keyring, endpoint_id)
+    except BrokenSealError as error:  # its messages wait for a new secret, and others' go on
+        log.error("webhook_secret_unreadable", error=str(error))
+        await outgoing.rest(db, endpoint_id, runtime.settings.outgoing.longest_retry)
+        return None
+
+
 async def _send_batch(
-    session: aiohttp.ClientSession, destination: Record, due: list[Record]
+    session: aiohttp.ClientSession, destination: Destination, due: list[Record]
 ) -> list[tuple[Record, Reply]]:
     """Those that it did not come to are still due."""
     sent: list[tuple[Record, Reply]] = []
@@ -119,12 +129,12 @@ async def _send_batch(
     return sent
 
 
-async def _send(session: aiohttp.ClientSession, to: Record, message: Record) -> Reply:
+async def _send(session: aiohttp.ClientSession, to: Destination, message: Record) -> Reply:
     event_id, topic, at, merchant, data, _ = message
     event = f"{EVENT_PREFIX}{event_id}"
     body = message_body(event, topic, at, merchant, data)
-    headers = standard_headers(to["secret"], event, body, to["old_secret"])
-    return await post(session, to["url"], body, headers)
+    headers = standard_headers(to.secret, event, body, to.old_secret)
+    return await post(session, to.url, body, headers)
 
 
 async def _record(runtime: Runtime, endpoint_id: int, sent: list[tuple[Record, Reply]]) -> None:

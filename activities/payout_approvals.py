@@ -9,13 +9,12 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from msgspec import convert, to_builtins
-
 from activities.payout import fail, lock_batch, lock_payout
 from activities.payout_sending import gate_objection, sending_objection
 from db import audit, payout_approvals, settlement
 from db import merchant as merchant_db
 from db import payout as payout_db
+from db.keyring import Keyring
 from db.pool import Db
 from domain.bank import BankAccount
 from domain.errors import BadInputError, ConflictError, NotFoundError
@@ -30,16 +29,21 @@ _LONGEST_TEXT = 500
 
 
 class Action(StrEnum):
-    BANK_ACCOUNT = "bank_account"
+    BANK_ACCOUNT = payout_approvals.BANK_ACCOUNT
     RELEASE = "payout_release"
     FAILURE = "payout_failure"
 
 
-async def ask_for_account(db: Db, merchant: str, account: BankAccount, person: str) -> Request:
+async def ask_for_account(
+    db: Db, keyring: Keyring, merchant: str, account: BankAccount, person: str
+) -> Request:
     if not await merchant_db.exists(db, merchant):
         raise NotFoundError(f"no merchant has the id {merchant}")
-    detail = to_builtins(checked_account(account))
-    return await _ask(db, Action.BANK_ACCOUNT, merchant, detail, person)
+    account = checked_account(account)
+    ending = payout_approvals.ending_of(account)
+    request = await _ask(db, Action.BANK_ACCOUNT, merchant, ending, person)
+    await payout_approvals.seal_account(db, keyring, request["id"], merchant, account)
+    return await payout_approvals.in_full(db, keyring, request)
 
 
 async def ask_for_release(
@@ -63,7 +67,9 @@ async def ask_for_failure(
     return await _ask(db, Action.FAILURE, batch.merchant, detail, person)
 
 
-async def approve(db: Db, settings: Settings, approval_id: int, person: str) -> Request:
+async def approve(
+    db: Db, keyring: Keyring, settings: Settings, approval_id: int, person: str
+) -> Request:
     person = _text(person, "approver")
     if (request := await payout_approvals.lock_open(db, approval_id)) is None:
         raise NotFoundError(f"no request with the id {approval_id} is waiting for approval")
@@ -72,14 +78,13 @@ async def approve(db: Db, settings: Settings, approval_id: int, person: str) -> 
     await payout_approvals.grant(db, approval_id, person)
     if request["action"] == Action.BANK_ACCOUNT:
         await merchant_db.lock(db, request["merchant"])
-        account = convert(request["detail"], BankAccount)
-        await payout_db.set_account(db, request["merchant"], account, approval_id)
+        await payout_db.set_account(db, request["merchant"], approval_id)
         await settlement.wake_waiting(db, request["merchant"])
     else:
         await _move_by_hand(db, settings, request["action"], request["detail"])
     approved = {**request, "approved_by": person}
     await audit.write(db, person, f"{request['action']}_approved", _for_the_trail(approved))
-    return approved
+    return await payout_approvals.in_full(db, keyring, approved)
 
 
 async def _move_by_hand(db: Db, settings: Settings, action: str, asked: Mapping[str, Any]) -> None:
@@ -151,13 +156,8 @@ async def _ask(
 
 
 def _for_the_trail(request: Request) -> dict[str, object]:
-    """Every member of staff can read the trail, so it shows only the end of an account's number."""
-    detail = {
-        name: f"…{value[-4:]}" if name in ("iban", "number") else value
-        for name, value in request["detail"].items()
-    }
     named = {"request": request["id"], "requested_by": request["requested_by"]}
-    return {**named, "merchant": request["merchant"], **detail}
+    return {**named, "merchant": request["merchant"], **request["detail"]}
 
 
 def _text(text: str, what: str) -> str:

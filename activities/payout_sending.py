@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from activities.payout import fail, lock_batch, lock_payout, move
 from activities.runtime import Runtime
 from activities.settlement import carry
-from db import ledger, rates, settlement, settlement_lines
+from db import ledger, payout_approvals, rates, settlement, settlement_lines
 from db import merchant as merchant_db
 from db import payout as payout_db
+from db.keyring import Keyring
 from db.pool import Db
 from domain.bank import Transfer
 from domain.errors import BadInputError, UnreachableError
@@ -39,13 +40,12 @@ async def gate_objection(db: Db, policy: Policy, batch: Batch) -> str | None:
 
 
 async def sending_objection(db: Db, policy: Policy, payout: Payout) -> str | None:
-    account = await payout_db.account_of(db, payout.merchant)
-    if account is None or account[1] != payout.approval_id:
+    if await payout_db.account_approval(db, payout.merchant) != payout.approval_id:
         return "the merchant's bank account has changed"
     return await gate_objection(db, policy, await lock_batch(db, payout.settlement_id))
 
 
-async def instruct(db: Db, settings: Settings, settlement_id: int) -> int | None:
+async def instruct(db: Db, keyring: Keyring, settings: Settings, settlement_id: int) -> int | None:
     """Returns the payout to send, if there is one. Needs a transaction."""
     batch = await lock_batch(db, settlement_id)
     if batch.state == BatchState.INSTRUCTED:
@@ -55,7 +55,7 @@ async def instruct(db: Db, settings: Settings, settlement_id: int) -> int | None
             await settlement_lines.follow_gate(db, batch)
         await carry(db, batch, to_pay_now=True)
         try:
-            if payout_id := await _issue(db, settings, batch):
+            if payout_id := await _issue(db, keyring, settings, batch):
                 return payout_id
         except BadInputError as error:
             await settlement.set_state(db, batch, BatchState.DUE, str(error))
@@ -66,7 +66,7 @@ async def instruct(db: Db, settings: Settings, settlement_id: int) -> int | None
     return None
 
 
-async def _issue(db: Db, settings: Settings, batch: Batch) -> int | None:
+async def _issue(db: Db, keyring: Keyring, settings: Settings, batch: Batch) -> int | None:
     """Raises BadInputError, before it writes anything, to say what the batch must wait for."""
     if not batch.net:
         return None
@@ -81,8 +81,9 @@ async def _issue(db: Db, settings: Settings, batch: Batch) -> int | None:
             return None
     if settings.bank is None or (debtor := settings.bank.debtor(currency)) is None:
         raise BadInputError(f"the settings have no bank.accounts.{currency}")
-    if (account := await payout_db.account_of(db, batch.merchant)) is None:
+    if (approval_id := await payout_db.account_approval(db, batch.merchant)) is None:
         raise BadInputError("the merchant has no approved bank account")
+    account = await payout_approvals.account_in(db, keyring, approval_id, batch.merchant)
     now = datetime.now(UTC)
     payout = Payout(
         end_to_end_id=uuid.uuid4().hex.upper(),
@@ -93,7 +94,7 @@ async def _issue(db: Db, settings: Settings, batch: Batch) -> int | None:
         owed=batch.net,
         owed_currency=batch.currency,
         rate=rate,
-        approval_id=account[1],
+        approval_id=approval_id,
     )
     transfer = Transfer(
         id=payout.end_to_end_id,
@@ -102,10 +103,10 @@ async def _issue(db: Db, settings: Settings, batch: Batch) -> int | None:
         currency=currency,
         amount=amount,
         debtor=debtor,
-        creditor=account[0],
+        creditor=account,
         remittance=f"Settlement {batch.id} of {batch.day} for {batch.merchant}",
     )
-    await payout_db.add(db, payout, pain001.instruction(transfer))
+    await payout_db.add(db, keyring, payout, pain001.instruction(transfer))
     await settlement.set_state(db, batch, BatchState.INSTRUCTED)
     await ledger.post(db, instructing(payout, now.date()))
     return payout.id
@@ -121,16 +122,18 @@ async def send(runtime: Runtime, payout_id: int) -> bool:
     if settings.bank is None:
         raise UnreachableError("no bank is configured")
     folders = Folders(settings.bank.outgoing, settings.bank.incoming)
-    # Found out after the attempt is on record, this would make the outcome needlessly unknown.
+    # Found out after the attempt is on record, a closed folder or a missing key would make the
+    # outcome needlessly unknown.
     if not await asyncio.to_thread(os.access, folders.outgoing, os.W_OK | os.X_OK):
         raise UnreachableError(f"the bank's folder {folders.outgoing} cannot be written to")
     async with runtime.pool.acquire() as db:
+        content = await payout_db.instruction_of(db, runtime.keyring, payout_id)
         async with db.transaction():
             attempt = await _begin_attempt(db, folders, payout_id)
         if attempt is None:
             return False
         async with db.transaction():
-            return await _hand_over(db, settings.policy, folders, payout_id, attempt)
+            return await _hand_over(db, settings.policy, folders, payout_id, attempt, content)
 
 
 async def _begin_attempt(db: Db, folders: Folders, payout_id: int) -> int | None:
@@ -151,7 +154,7 @@ async def _begin_attempt(db: Db, folders: Folders, payout_id: int) -> int | None
 
 
 async def _hand_over(
-    db: Db, policy: Policy, folders: Folders, payout_id: int, attempt: int
+    db: Db, policy: Policy, folders: Folders, payout_id: int, attempt: int, content: bytes
 ) -> bool:
     """The merchant stays locked until the file is written, so a hold is either seen or too late."""
     payout = await lock_payout(db, payout_id)
@@ -159,7 +162,6 @@ async def _hand_over(
         return False
     objection = await sending_objection(db, policy, payout)
     if objection is None:
-        content = await payout_db.instruction_of(db, payout_id)
         await asyncio.to_thread(folders.send, payout.end_to_end_id, content)
         await move(db, payout, PayoutState.SENT)
     else:

@@ -8,6 +8,7 @@ from activities.apply import fold, interpret
 from activities.terms import as_given
 from db import connection as connection_db
 from db import delivery, merchant, payment
+from db.keyring import Keyring
 from db.pool import session
 from domain.delivery import DeliveryError
 from domain.facts import Notice
@@ -30,7 +31,9 @@ class Replayed:
             self.differences.append(difference)
 
 
-async def replay(url: str, on_deliveries: Callable[[int], None] = lambda count: None) -> Replayed:
+async def replay(
+    url: str, keyring: Keyring, on_deliveries: Callable[[int], None] = lambda count: None
+) -> Replayed:
     """Each delivery is read under the settings that it first met, not today's."""
     result = Replayed()
     async with session(url) as db, db.transaction(isolation="repeatable_read"):
@@ -44,8 +47,9 @@ async def replay(url: str, on_deliveries: Callable[[int], None] = lambda count: 
         async for page in delivery.taken_effect(db, _BATCH):
             notices: dict[str, dict[int, Notice]] = {}
             for stored in page:
+                body = await delivery.open_body(db, keyring, stored)
                 try:
-                    if notice := interpret(stored, *readers[stored["rules_id"]]).notice:
+                    if notice := interpret(stored, body, *readers[stored["rules_id"]]).notice:
                         notices.setdefault(stored["connection"], {})[stored["id"]] = notice
                 except DeliveryError as error:
                     result.add({"delivery": stored["id"], "fault": error.detail})

@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 import structlog
 from pydantic import ValidationError
 
 from activities import books
 from db import connection as connection_db
+from db.keyring import Keyring
 from db.migrate import migrate
 from db.pool import UNAVAILABLE, Db, Pool, open_pool
 from domain.delivery import Rules
-from domain.errors import BadInputError, NotFoundError
+from domain.errors import BadInputError, MissingKeyError, NotFoundError
 from providers.base import Adapter, Translator, adapter_class
 from settings import loading
 from settings.model import Connection, Settings
@@ -26,7 +28,9 @@ _RELOAD_EVERY_SECONDS = 1
 class Connected:
     """One connection of the settings, with its provider's adapter."""
 
-    rules_id: int  # known once it is registered
+    # Both are known once it is registered.
+    rules_id: int
+    keyring: Keyring
 
     def __init__(self, name: str, settings: Connection) -> None:
         self.name = name
@@ -51,7 +55,8 @@ class Connected:
         )
         self.translate: Translator = self.adapter.translator(self.rules)
 
-    async def register(self, db: Db) -> None:
+    async def register(self, db: Db, keyring: Keyring) -> None:
+        self.keyring = keyring
         async with db.transaction():
             await books.open_books(db, self.name, self.settings)
             self.rules_id = await connection_db.store_rules(db, self.rules)
@@ -61,12 +66,21 @@ def connect_all(settings: Settings) -> dict[str, Connected]:
     return {name: Connected(name, each) for name, each in settings.connections.items()}
 
 
+def _changed_at(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
+
+
 class Runtime:
     def __init__(self, locations: loading.Locations, settings: Settings, url: str, pool: Pool):
         self.locations = locations
         self.settings = settings
         self.url = url
         self.pool = pool
+        self.keyring = Keyring(settings.encryption_keys)
+        self._key_trouble = ""
         self._retired: list[Connected] = []
         self._stamp = self._file_stamp()
 
@@ -84,9 +98,11 @@ class Runtime:
         """Before writing anything. Returns the migrations that it applied."""
         connections = self.connections.values()
         async with self.pool.acquire() as db:
-            applied = await migrate(db)
+            applied = await migrate(db, self.keyring.masters)
+            if self.keyring.masters:
+                await self.keyring.start(db)
             for connection in connections:
-                await connection.register(db)
+                await connection.register(db, self.keyring)
         return applied
 
     async def follow_settings(self) -> None:
@@ -94,10 +110,25 @@ class Runtime:
             await asyncio.sleep(_RELOAD_EVERY_SECONDS)
             with suppress(*UNAVAILABLE):
                 await self.refresh()
+                await self._follow_data_keys()
+
+    async def _follow_data_keys(self) -> None:
+        """Seal with the data key of the last rotation. Failing that, go on with the one before."""
+        try:
+            async with self.pool.acquire() as db:
+                await self.keyring.check(db)
+        except MissingKeyError as error:
+            if str(error) != self._key_trouble:
+                log.error("encryption_key_missing", error=str(error))
+            self._key_trouble = str(error)
+        else:
+            self._key_trouble = ""
 
     async def refresh(self) -> None:
         """Take up a changed file, so that a new secret or connection needs no restart."""
-        if (stamp := self._file_stamp()) in (self._stamp, None):
+        stamp = self._file_stamp()
+        vanished = any(was and not now for was, now in zip(self._stamp, stamp, strict=True))
+        if stamp == self._stamp or vanished:
             return
         try:
             await self._reload()
@@ -105,20 +136,18 @@ class Runtime:
             log.error("settings_not_reloaded", error=str(error))
         self._stamp = stamp
 
-    def _file_stamp(self) -> int | None:
-        try:
-            return self.locations.file().stat().st_mtime_ns
-        except OSError:
-            return None
+    def _file_stamp(self) -> tuple[int | None, int | None]:
+        return _changed_at(self.locations.file()), _changed_at(self.locations.key_file)
 
     async def _reload(self) -> None:
         settings = loading.load(self.locations)
         connections = connect_all(settings)
         async with self.pool.acquire() as db:
             for connection in connections.values():
-                await connection.register(db)
+                await connection.register(db, self.keyring)
         self._retired += self.connections.values()  # work in hand may still be using them
         self.settings, self.connections = settings, connections
+        self.keyring.masters = settings.encryption_keys
         log.info("settings_reloaded")
 
     async def close(self) -> None:

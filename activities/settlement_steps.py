@@ -20,8 +20,11 @@ class SettlementSteps(Steps):
 
     @activity.defn(name="instruct_payout")
     async def instruct(self, settlement_id: int) -> int | None:
-        async with heartbeating(), self._runtime.pool.acquire() as db, db.transaction():
-            return await payout_sending.instruct(db, self._runtime.settings, settlement_id)
+        runtime = self._runtime
+        async with heartbeating(), runtime.pool.acquire() as db, db.transaction():
+            return await payout_sending.instruct(
+                db, runtime.keyring, runtime.settings, settlement_id
+            )
 
     @activity.defn(name="send_payout")
     async def send(self, payout_id: int) -> bool:

@@ -99,7 +99,7 @@ class Replayed(BaseModel):
 @asynccontextmanager
 async def _webhooks(call: Call) -> AsyncIterator[Webhooks]:
     async with call.runtime.pool.acquire() as db, db.transaction():
-        yield Webhooks(db, call.actor, call.holder.merchant)
+        yield Webhooks(db, call.runtime.keyring, call.actor, call.holder.merchant)
 
 
 async def add_webhook(call: Call) -> WebhookWithSecret:

@@ -79,8 +79,9 @@ async def list_payouts(call: Call) -> PayoutPage:
 async def ask_for_bank_account(call: Call) -> Approval:
     """Ask to change where a merchant is paid. It takes effect once another key approves."""
     merchant, account = call.path("merchant"), BankAccount(**call.json(AccountDetails).model_dump())
+    asked = (merchant, account, call.actor)
     async with call.runtime.pool.acquire() as db, db.transaction():
-        return Approval(**await approvals.ask_for_account(db, merchant, account, call.actor))
+        return Approval(**await approvals.ask_for_account(db, call.runtime.keyring, *asked))
 
 
 async def ask_for_release(call: Call) -> Approval:
@@ -101,15 +102,15 @@ async def list_approvals(call: Call) -> ApprovalPage:
     """Requests that wait for a second operator, oldest first."""
     query = call.query(PageQuery)
     async with call.runtime.pool.acquire() as db:
-        rows = payout_approvals.waiting(db, query.after, query.limit + 1)
+        rows = payout_approvals.waiting(db, call.runtime.keyring, query.after, query.limit + 1)
         return ApprovalPage(**await page(rows, query.limit))
 
 
 async def approve(call: Call) -> Approval:
     """Carry out a request that another key made."""
-    asked = (call.path_id("approval"), call.actor)
-    async with call.runtime.pool.acquire() as db, db.transaction():
-        return Approval(**await approvals.approve(db, call.runtime.settings, *asked))
+    runtime, asked = call.runtime, (call.path_id("approval"), call.actor)
+    async with runtime.pool.acquire() as db, db.transaction():
+        return Approval(**await approvals.approve(db, runtime.keyring, runtime.settings, *asked))
 
 
 ENDPOINTS = [

@@ -110,7 +110,8 @@ async def serving(
 
     With `webhooks`, they are received there alone, so that nothing else need face the internet.
     """
-    intake, changes = Intake(runtime.pool), Listener(runtime.url, request_db.CHANNEL)
+    intake = Intake(runtime.pool, runtime.keyring)
+    changes = Listener(runtime.url, request_db.CHANNEL)
     main = _main_app(runtime, changes)
     receiver = _bare_app(runtime) if webhooks else main
     receiver.router.add_post("/webhooks/{connection}", Door(runtime, intake).receive)

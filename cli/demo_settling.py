@@ -23,11 +23,14 @@ _WORKER_WAIT_SECONDS = 60
 
 async def add_merchants(opened: Runtime, providers: Providers) -> None:
     """Before any webhook, since a payment is routed when it is first seen."""
+    keyring = opened.keyring
     async with opened.pool.acquire() as db, db.transaction():
         for name, fields in providers.merchants().items():
             await merchant.save(db, "demo", name, fields, exists=False)
-        asked = await payout_approvals.ask_for_account(db, FLORIST, _ACCOUNT, "demo")
-        await payout_approvals.approve(db, opened.settings, asked["id"], "demo's second operator")
+        asked = await payout_approvals.ask_for_account(db, keyring, FLORIST, _ACCOUNT, "demo")
+        await payout_approvals.approve(
+            db, keyring, opened.settings, asked["id"], "demo's second operator"
+        )
 
 
 async def settle_and_pay(opened: Runtime, providers: Providers) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from asyncpg import Record
 
 from cli.options import ROW_ID, number, paged
 from cli.output import print_result, print_rows
-from cli.running import actor, database, runs
+from cli.running import actor, database, keyring, runs
 from db import audit as audit_db
 from db import keys as keys_db
 from db import merchant as merchant_db
+from db.payout_approvals import with_holders
 from db.pool import Db
 from domain.access import Role
 from domain.errors import NotFoundError
@@ -95,5 +96,5 @@ async def revoke(key_id: int) -> None:
 async def audit(limit: int | None, after: str | None) -> None:
     """The append-only trail of overrides, resolutions, imports and other acts, newest first."""
     async with database() as db:
-        rows = audit_db.listing(db, number(after), limit)
+        rows = with_holders(db, keyring(), audit_db.listing(db, number(after), limit))
         await print_rows(rows, "id at actor action detail", limit=limit)

@@ -78,7 +78,9 @@ async def replay() -> int:
 
     async with runtime() as opened:
         with progress_bar() as tell:
-            result = await rebuild(opened.url, lambda count: tell("Replaying", count, None))
+            result = await rebuild(
+                opened.url, opened.keyring, lambda count: tell("Replaying", count, None)
+            )
     sentence = f"Replayed {result.deliveries:,} deliveries: {result.different:,} difference(s)."
     await print_result({"ok": not result.different, **vars(result)}, sentence, result.differences)
     return FAULT if result.different else 0

@@ -38,6 +38,7 @@ _COMMANDS = {
     "merchants": ("merchant", "Add, change and import merchants."),
     "operators": ("operator", "The people who may sign in to the console."),
     "keys": ("keys", "API keys."),
+    "encryption": ("encryption", "Make, check and rotate the key that encrypts stored secrets."),
     "audit": ("keys", "Who did what."),
     "doctor": ("doctor", "Check the installation, and say how to mend what is wrong."),
     "serve": ("processes", "Run the API on your own Postgres."),

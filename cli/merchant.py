@@ -12,7 +12,7 @@ from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.payout import approver_option, seconded, standing_of
 from cli.progress import busy
-from cli.running import actor, database, runs
+from cli.running import actor, database, keyring, runs
 from db import merchant
 from domain.bank import BankAccount
 from domain.errors import BadInputError
@@ -54,7 +54,7 @@ async def _save_one(merchant_id: str, given: dict[str, Any], *, exists: bool) ->
             from activities.payout_approvals import ask_for_account
 
             details = BankAccount(**{"holder": saved["name"], **account})
-            request = await ask_for_account(db, merchant_id, details, actor())
+            request = await ask_for_account(db, keyring(), merchant_id, details, actor())
             saved["bank_account"] = await seconded(db, request, given["approver"])
             notes.append(standing_of(saved["bank_account"]))
     await print_result(saved, f"Saved the merchant {merchant_id}.", notes)

@@ -9,7 +9,7 @@ import click
 from activities.outgoing import Webhooks
 from cli.options import paged
 from cli.output import print_result, print_rows
-from cli.running import actor, database, runs
+from cli.running import actor, database, keyring, runs
 from domain.gate import parse_duration
 from domain.outgoing import MessageState
 
@@ -22,7 +22,7 @@ _event_types = click.option(
 @asynccontextmanager
 async def _webhooks(only_merchant: str | None = None) -> AsyncIterator[Webhooks]:
     async with database() as db:
-        yield Webhooks(db, actor(), only_merchant)
+        yield Webhooks(db, keyring(), actor(), only_merchant)
 
 
 @click.group()

@@ -6,7 +6,7 @@ import click
 
 from cli.options import ROW_ID, number, paged
 from cli.output import print_result, print_rows
-from cli.running import actor, database, locations, runs
+from cli.running import actor, database, keyring, locations, runs
 from cli.settlement import PAYOUT_COLUMNS
 from db import payout, payout_approvals
 from domain.payout import PayoutState
@@ -31,7 +31,9 @@ def _settings() -> "Settings":
 async def seconded(db: "Db", request: dict[str, Any], approver: str | None) -> dict[str, Any]:
     from activities.payout_approvals import approve
 
-    return request if approver is None else await approve(db, _settings(), request["id"], approver)
+    if approver is None:
+        return request
+    return await approve(db, keyring(), _settings(), request["id"], approver)
 
 
 def standing_of(request: dict[str, Any]) -> str:
@@ -100,7 +102,7 @@ async def fail(payout_id: int, reason: str, approver: str | None) -> None:
 async def requests(limit: int | None, after: str | None) -> None:
     """What waits for a second operator: bank accounts, releases and failures."""
     async with database() as db:
-        rows = payout_approvals.waiting(db, number(after), limit)
+        rows = payout_approvals.waiting(db, keyring(), number(after), limit)
         columns = "id action merchant requested_by requested_at detail"
         await print_rows(rows, columns, limit=limit, empty="Nothing waits.")
 

@@ -41,8 +41,8 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
         )
     connections = connect_all(settings).values()
     try:
-        config = where.file(with_stack=False)
-        with run_stack(where.data, config, port, webhook_port=webhook_port) as stack:
+        config, keys = where.file(with_stack=False), settings.encryption_keys
+        with run_stack(where.data, config, port, webhook_port=webhook_port, keys=keys) as stack:
             receiving = [c.name for c in connections if c.adapter.receives_webhooks] or ["NAME"]
             lines = [
                 f"Tallygate is up, for evaluation or a single machine. Its data is in {where.data}",
@@ -54,6 +54,8 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
                 ),
                 *(f"  Webhooks     {stack.webhook_url}/webhooks/{name}" for name in receiving),
             ]
+            if where.key_file.exists():
+                lines.append(f"Back up {where.key_file}: the data cannot be read without it.")
             lines += run_async(first_operator_lines(stack))
             click.echo("\n".join(lines), err=True)
             yield stack
@@ -107,6 +109,7 @@ async def serve(host: str, port: int, webhook_host: str | None, webhook_port: in
         raise click.UsageError("--webhook-host needs --webhook-port")
     webhooks = Address(webhook_host or host, webhook_port) if webhook_port else None
     async with runtime() as opened:
+        opened.keyring.demand_master()
         await _until_stopped(run_server(opened, host, port, webhooks))
 
 
@@ -118,6 +121,7 @@ async def worker() -> None:
 
     forward_temporal_logs()
     async with runtime() as opened:
+        opened.keyring.demand_master()
         await _until_stopped(run_worker(opened))
 
 

@@ -18,6 +18,7 @@ from domain.errors import BadInputError, UnreachableError
 
 if TYPE_CHECKING:
     from activities.runtime import Runtime
+    from db.keyring import Keyring
     from db.pool import Db
     from settings.loading import Locations
 
@@ -101,6 +102,14 @@ async def database() -> AsyncIterator["Db"]:
     with explaining_failures():
         async with session(url) as db, db.transaction():
             yield db
+
+
+def keyring() -> "Keyring":
+    """To go with `database`. It asks for a key only once something is sealed or opened."""
+    from db.keyring import Keyring
+    from settings.loading import load
+
+    return Keyring(load(locations()).encryption_keys)
 
 
 def actor() -> str:

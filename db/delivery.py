@@ -2,19 +2,20 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import timedelta
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from asyncpg import Record
 
+from db.keyring import Keyring
 from db.pool import Db, columns, count_of, pages, stream, unnest
 from domain.delivery import Origin, Reason, State
+from domain.errors import BrokenSealError
 
 CHANNEL = "tallygate_work"
 REDELIVERED = "redelivered"
 _STORED = """
     SELECT d.id, d.connection, d.origin, extract(epoch FROM d.received_at)::bigint AS received,
-           b.body, b.digest"""
+           d.identity, b.body"""
 # Unfinished, and in nobody's hands.
 _FREE = "(d.state = 'received' OR (d.state = 'claimed' AND d.lease_until < now()))"
 LISTED = """id, state, reason, detail, connection, identity, origin, event_type,
@@ -36,29 +37,48 @@ class Outcome(NamedTuple):
     payment_ref: str | None = None
 
 
+def body_label(origin: str, connection: str, identity: str) -> str:
+    """What a body is sealed under, so that it opens as no other delivery's."""
+    return f"delivery {origin} {connection} {identity}"
+
+
+async def open_body(db: Db, keyring: Keyring, stored: Record | Mapping[str, Any]) -> bytes | None:
+    """The bytes as they were received, or None where they are gone or altered."""
+    if (sealed := stored["body"]) is None:
+        return None
+    label = body_label(stored["origin"], stored["connection"], stored["identity"])
+    try:
+        return await keyring.open(db, label, sealed)
+    except BrokenSealError:
+        return None
+
+
 async def store(
-    db: Db, arrivals: Sequence[Arrival], origin: Origin, *, dispatch: bool
+    db: Db, keyring: Keyring, arrivals: Sequence[Arrival], origin: Origin, *, dispatch: bool
 ) -> list[Record]:
     """One statement, so one commit. Returns the id and connection of those that are new."""
     # Sorted, so that two processes which store the same events cannot deadlock.
     distinct = sorted({arrival[:2]: arrival for arrival in reversed(arrivals)}.values())
-    identities, connections, bodies = zip(*distinct, strict=True)
+    identities, connections, _ = zip(*distinct, strict=True)
+    sealed = [
+        await keyring.seal(db, body_label(origin, connection, identity), body)
+        for identity, connection, body in distinct
+    ]
     return await db.fetch(
         f"""WITH given AS (
-                SELECT * FROM {unnest("identity text, connection text, body bytea, digest bytea")}
+                SELECT * FROM {unnest("identity text, connection text, body bytea")}
             ), new AS (
                 INSERT INTO deliveries (identity, connection, origin, workflow_due_at)
-                SELECT identity, connection, $5, CASE WHEN $6 THEN now() END FROM given
+                SELECT identity, connection, $4, CASE WHEN $5 THEN now() END FROM given
                 ON CONFLICT DO NOTHING RETURNING id, identity, connection
             ), bodies AS (
-                INSERT INTO delivery_bodies (id, digest, body)
-                SELECT id, digest, body FROM new JOIN given USING (identity, connection)
+                INSERT INTO delivery_bodies (id, body)
+                SELECT id, body FROM new JOIN given USING (identity, connection)
             )
             SELECT id, connection FROM new, pg_notify('{CHANNEL}', '')""",
         identities,
         connections,
-        bodies,
-        [sha256(body).digest() for body in bodies],
+        sealed,
         origin,
         dispatch,
     )

@@ -1,12 +1,17 @@
 """Apply the numbered SQL files. Processes that start together take turns."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 
+from db.keyring import Keyring
+from db.plain_rows import seal_plain_rows
 from db.pool import Db
 from db.roles import renew_grants
 from domain.errors import BadInputError
+from domain.master_key import MasterKey
 
 _OLDEST_SERVER = 15
+_ENCRYPTION = 11
 
 
 def scripts() -> dict[int, str]:
@@ -14,8 +19,8 @@ def scripts() -> dict[int, str]:
     return {int(f.name.partition("_")[0]): f.read_text() for f in found if f.name.endswith(".sql")}
 
 
-async def migrate(db: Db) -> list[int]:
-    """Returns the numbers of those it applied."""
+async def migrate(db: Db, keys: Sequence[MasterKey] = ()) -> list[int]:
+    """Returns the numbers of those it applied. Only rows still in plain need `keys`."""
     if db.get_server_version().major < _OLDEST_SERVER:
         raise BadInputError(f"Tallygate needs Postgres {_OLDEST_SERVER} or later")
     known = scripts()
@@ -35,6 +40,8 @@ async def migrate(db: Db) -> list[int]:
             )
         for number in due:
             await db.execute(known[number])
+            if number == _ENCRYPTION:
+                await seal_plain_rows(db, Keyring(keys))
             await db.execute("INSERT INTO migrations VALUES ($1)", number)
         if due:
             await renew_grants(db)

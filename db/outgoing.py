@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from asyncpg import Record
 
+from db.keyring import Keyring
 from db.pool import Db, columns, count_of, stream, unnest
 from domain.outgoing import ENDPOINT_PREFIX, EVENT_PREFIX, MessageState
 
@@ -20,16 +21,28 @@ class Attempt(NamedTuple):
     again_in: timedelta
 
 
+class Destination(NamedTuple):
+    url: str
+    secret: str
+    old_secret: str | None
+
+
+def secret_label(endpoint_id: int) -> str:
+    return f"secret of {ENDPOINT_PREFIX}{endpoint_id}"
+
+
 async def add_endpoint(
-    db: Db, merchant: str | None, url: str, events: Sequence[str], secret: str
+    db: Db, keyring: Keyring, merchant: str | None, url: str, events: Sequence[str], secret: str
 ) -> dict[str, Any]:
+    endpoint_id = await db.fetchval("SELECT nextval('webhook_endpoints_id_seq')")
     (row,) = await db.fetch(
-        f"""INSERT INTO webhook_endpoints (merchant, url, events, secret) VALUES ($1, $2, $3, $4)
-            RETURNING {_LISTED}""",
+        f"""INSERT INTO webhook_endpoints (id, merchant, url, events, secret)
+            OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3, $4, $5) RETURNING {_LISTED}""",
+        endpoint_id,
         merchant,
         url,
         events,
-        secret,
+        await keyring.seal(db, secret_label(endpoint_id), secret.encode()),
     )
     return dict(row)
 
@@ -72,12 +85,14 @@ async def change_endpoint(
     )
 
 
-async def replace_secret(db: Db, endpoint_id: int, secret: str, overlap: timedelta) -> None:
+async def replace_secret(
+    db: Db, keyring: Keyring, endpoint_id: int, secret: str, overlap: timedelta
+) -> None:
     await db.execute(
         """UPDATE webhook_endpoints SET secret = $2, old_secret = secret,
                old_secret_until = now() + $3 WHERE id = $1""",
         endpoint_id,
-        secret,
+        await keyring.seal(db, secret_label(endpoint_id), secret.encode()),
         overlap,
     )
 
@@ -181,13 +196,21 @@ async def due_endpoints(db: Db, beside: Collection[int], limit: int) -> list[int
     return [row["id"] for row in rows]
 
 
-async def destination(db: Db, endpoint_id: int) -> Record | None:
+async def destination(db: Db, keyring: Keyring, endpoint_id: int) -> Destination | None:
     """The address and the secrets in force, unless nothing should be sent there now."""
-    return await db.fetchrow(
+    row = await db.fetchrow(
         f"""SELECT url, secret, CASE WHEN old_secret_until > now() THEN old_secret END AS old_secret
             FROM webhook_endpoints WHERE id = $1 AND {_SENDABLE}""",
         endpoint_id,
     )
+    if row is None:
+        return None
+
+    async def opened(sealed: bytes) -> str:
+        return (await keyring.open(db, secret_label(endpoint_id), sealed)).decode()
+
+    url, secret, old_secret = row
+    return Destination(url, await opened(secret), old_secret and await opened(old_secret))
 
 
 async def due_messages(db: Db, endpoint_id: int, limit: int) -> list[Record]:

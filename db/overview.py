@@ -176,8 +176,9 @@ async def overrides_in_force(db: Db) -> int:
 
 async def account_endings(db: Db, merchants: Sequence[str]) -> dict[str, str]:
     rows = await db.fetch(
-        """SELECT merchant, right(coalesce(account ->> 'iban', account ->> 'number'), 4)
-           FROM payout_accounts WHERE merchant = ANY($1)""",
+        """SELECT p.merchant, ltrim(coalesce(detail ->> 'iban', detail ->> 'number'), '…')
+           FROM payout_accounts p JOIN approvals a ON a.id = approval_id
+           WHERE p.merchant = ANY($1)""",
         merchants,
     )
     return {row[0]: row[1] for row in rows}

@@ -3,10 +3,8 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from msgspec import convert
-
+from db.keyring import Keyring
 from db.pool import Db, stream
-from domain.bank import BankAccount
 from domain.payout import Payout
 
 _FIELDS = Payout.__struct_fields__
@@ -16,12 +14,16 @@ _LISTED = """p.id, end_to_end_id, settlement_id AS settlement, p.merchant, s.day
              sent_at, paid_on, returned_on"""
 
 
-async def add(db: Db, payout: Payout, instruction: bytes) -> None:
+def instruction_label(end_to_end_id: str) -> str:
+    return f"instruction of payout {end_to_end_id}"
+
+
+async def add(db: Db, keyring: Keyring, payout: Payout, instruction: bytes) -> None:
     given = _FIELDS[1:]
     payout.id = await db.fetchval(
         f"""INSERT INTO payouts (instruction, {", ".join(given)})
             VALUES ($1, {", ".join(f"${i + 2}" for i in range(len(given)))}) RETURNING id""",
-        instruction,
+        await keyring.seal(db, instruction_label(payout.end_to_end_id), instruction),
         *(getattr(payout, name) for name in given),
     )
 
@@ -64,9 +66,10 @@ async def latest_of(db: Db, settlement_id: int) -> int | None:
     return payout_id
 
 
-async def instruction_of(db: Db, payout_id: int) -> bytes:
-    content: bytes = await db.fetchval("SELECT instruction FROM payouts WHERE id = $1", payout_id)
-    return content
+async def instruction_of(db: Db, keyring: Keyring, payout_id: int) -> bytes:
+    query = "SELECT end_to_end_id, instruction FROM payouts WHERE id = $1"
+    ((end_to_end_id, sealed),) = await db.fetch(query, payout_id)
+    return await keyring.open(db, instruction_label(end_to_end_id), sealed)
 
 
 def listing(
@@ -92,17 +95,17 @@ def listing(
     )
 
 
-async def account_of(db: Db, merchant: str) -> tuple[BankAccount, int] | None:
-    """With the approval that set it."""
-    row = await db.fetchrow("SELECT * FROM payout_accounts WHERE merchant = $1", merchant)
-    return (convert(row["account"], BankAccount), row["approval_id"]) if row else None
+async def account_approval(db: Db, merchant: str) -> int | None:
+    """The id of the approval that holds the merchant's account."""
+    query = "SELECT approval_id FROM payout_accounts WHERE merchant = $1"
+    approval_id: int | None = await db.fetchval(query, merchant)
+    return approval_id
 
 
-async def set_account(db: Db, merchant: str, account: BankAccount, approval_id: int) -> None:
+async def set_account(db: Db, merchant: str, approval_id: int) -> None:
     await db.execute(
-        """INSERT INTO payout_accounts VALUES ($1, $2, $3) ON CONFLICT (merchant)
-           DO UPDATE SET account = excluded.account, approval_id = excluded.approval_id""",
+        """INSERT INTO payout_accounts (merchant, approval_id) VALUES ($1, $2)
+           ON CONFLICT (merchant) DO UPDATE SET approval_id = excluded.approval_id""",
         merchant,
-        account,
         approval_id,
     )

@@ -1,13 +1,19 @@
 """What one operator has asked for, and a second must agree to."""
 
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from asyncpg import Record
+from msgspec import json, to_builtins
 
+from db.keyring import Keyring
 from db.pool import Db, stream
+from domain.bank import BankAccount
+from domain.errors import BrokenSealError, MissingKeyError
 
+BANK_ACCOUNT = "bank_account"
 _LISTED = "id, action, merchant, detail, requested_by, requested_at, approved_by"
 _LASTS = timedelta(days=3)
 # A later request about the same thing replaces an earlier one.
@@ -41,6 +47,54 @@ async def grant(db: Db, approval_id: int, person: str) -> None:
     await db.execute(query, approval_id, person)
 
 
-def waiting(db: Db, after: int | None, limit: int | None) -> AsyncIterator[dict[str, Any]]:
+async def waiting(
+    db: Db, keyring: Keyring, after: int | None, limit: int | None
+) -> AsyncIterator[dict[str, Any]]:
     query = f"SELECT {_LISTED} FROM approvals a WHERE {_IS_OPEN} AND id > $2 ORDER BY id LIMIT $3"
-    return stream(db, query, _LASTS, after or 0, limit)
+    async for request in stream(db, query, _LASTS, after or 0, limit):
+        yield await in_full(db, keyring, request)
+
+
+def ending_of(account: BankAccount) -> dict[str, str]:
+    """All of an account that is stored in plain, in its request's detail and in the trail."""
+    numbers = {"iban": account.iban, "number": account.number}
+    return {name: f"…{number[-4:]}" for name, number in numbers.items() if number}
+
+
+def _label(approval_id: int, merchant: str) -> str:
+    return f"bank account in request {approval_id} for {merchant}"
+
+
+async def seal_account(
+    db: Db, keyring: Keyring, approval_id: int, merchant: str, account: BankAccount
+) -> None:
+    sealed = await keyring.seal(db, _label(approval_id, merchant), json.encode(account))
+    query = "UPDATE approvals SET account = $2, detail = $3 WHERE id = $1"
+    await db.execute(query, approval_id, sealed, ending_of(account))
+
+
+async def account_in(db: Db, keyring: Keyring, approval_id: int, merchant: str) -> BankAccount:
+    sealed = await db.fetchval("SELECT account FROM approvals WHERE id = $1", approval_id)
+    opened = await keyring.open(db, _label(approval_id, merchant), sealed or b"")
+    return json.decode(opened, type=BankAccount)
+
+
+async def in_full(db: Db, keyring: Keyring, request: dict[str, Any]) -> dict[str, Any]:
+    """With the whole of its bank account, if it has one: that is what an approver agrees to."""
+    if request["action"] != BANK_ACCOUNT:
+        return request
+    account = await account_in(db, keyring, request["id"], request["merchant"])
+    return {**request, "detail": to_builtins(account)}
+
+
+async def with_holders(
+    db: Db, keyring: Keyring, trail: AsyncIterator[dict[str, Any]]
+) -> AsyncIterator[dict[str, Any]]:
+    """Where the key is at hand, add whose each account is. Its number stays an ending."""
+    async for entry in trail:
+        if entry["action"].startswith(BANK_ACCOUNT):
+            said = entry["detail"]
+            with suppress(MissingKeyError, BrokenSealError):
+                account = await account_in(db, keyring, said["request"], said["merchant"])
+                entry["detail"] = to_builtins(account) | said
+        yield entry

@@ -9,7 +9,7 @@ import asyncpg
 from asyncpg import Record
 from msgspec import json
 
-from domain.errors import BadInputError, UnreachableError
+from domain.errors import BadInputError, MissingKeyError, UnreachableError
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 Db: TypeAlias = "asyncpg.Connection[Record] | PoolConnectionProxy[Record]"
 Pool: TypeAlias = "asyncpg.Pool[Record]"
 
-# Postgres is away, or in no state to work. None of these is the fault of the work in hand.
+# Postgres is away or in no state to work, or we lack the key to what it holds.
+# None of these is the fault of the work in hand.
 UNAVAILABLE = (
+    MissingKeyError,
     OSError,
     asyncpg.ConnectionDoesNotExistError,
     asyncpg.InsufficientResourcesError,
@@ -52,6 +54,8 @@ def explaining_failures() -> Iterator[None]:
         asyncpg.InvalidCatalogNameError,
     ) as error:
         raise UnreachableError(f"Postgres refused the connection: {error}") from None
+    except MissingKeyError as error:
+        raise BadInputError(str(error)) from None
     except asyncpg.UndefinedTableError:
         raise BadInputError("the database has no schema yet: run `tallygate migrate`") from None
     except asyncpg.InsufficientPrivilegeError as error:

@@ -20,3 +20,11 @@ class NotFoundError(BadInputError):
 
 class UnreachableError(Exception):
     """Postgres, Temporal or a provider did not answer. Trying later may work."""
+
+
+class MissingKeyError(Exception):
+    """The encryption key is absent or wrong. Work waits for it, as it does for Postgres."""
+
+
+class BrokenSealError(BadInputError):
+    """An encrypted value is not the one that was stored in its place."""

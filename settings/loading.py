@@ -11,16 +11,22 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from domain.errors import BadInputError, UnreachableError
+from domain.master_key import MasterKey
 from settings.model import Settings
 
 DEFAULT_FILE = "tallygate.toml"
 STACK_FILE = "stack.json"
+KEY_FILE = "encryption.key"
 
 
 @dataclass(frozen=True)
 class Locations:
     config: Path | None  # as the user named it
     data: Path
+
+    @property
+    def key_file(self) -> Path:
+        return self.data / KEY_FILE
 
     def stack(self) -> dict[str, Any]:
         try:
@@ -58,7 +64,21 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
         raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
+    # The key of a stack on this machine must never come to encrypt some other database.
+    if stack and values["database_url"] == stack["database_url"]:
+        keys = [*settings.encryption_keys, *read_keys(locations.key_file)]
+        return settings.model_copy(update={"encryption_keys": keys})
     return settings
+
+
+def read_keys(path: Path) -> list[MasterKey]:
+    """One on each line."""
+    try:
+        return [MasterKey.read(line) for line in path.read_text(errors="replace").split()]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"cannot read the encryption keys in {path}: {error}") from None
 
 
 def database_url(settings: Settings, locations: Locations) -> str:

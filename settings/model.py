@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    PlainValidator,
     SecretStr,
     model_validator,
 )
@@ -17,6 +18,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from domain.findings import FindingKind, Severity
 from domain.ledger import HOUSE
+from domain.master_key import MasterKey
 from domain.money import MAX_AMOUNT
 from settings.outgoing import Outgoing
 from settings.requests import Requests
@@ -32,6 +34,8 @@ from settings.section import (
 )
 from settings.settlement import Bank, Settlement
 from settings.splits import Splits
+
+_Key = Annotated[MasterKey, PlainValidator(lambda given: MasterKey.read(str(given)))]
 
 
 class FeeLimit(Section):
@@ -131,6 +135,7 @@ class Settings(BaseSettings):
     __init__ = BaseModel.__init__  # loading.py reads the sources itself
 
     database_url: SecretStr | None = None
+    encryption_keys: Annotated[list[_Key], NoDecode, BeforeValidator(as_list)] = []
     temporal: Temporal = Temporal()
     connections: dict[Name, Connection] = {}
     deliveries: Deliveries = Deliveries()

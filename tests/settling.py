@@ -79,7 +79,8 @@ class Seller:
 
     async def instruct(self, batch):
         async with self.site.pool.acquire() as db, db.transaction():
-            return await payout_sending.instruct(db, self.site.runtime.settings, batch["id"])
+            runtime = self.site.runtime
+            return await payout_sending.instruct(db, runtime.keyring, runtime.settings, batch["id"])
 
     async def send(self, batch):
         """As the payout workflow does."""

@@ -17,6 +17,7 @@ from activities.catch_up import drain
 from activities.runtime import open_runtime
 from api.server import serving
 from cli.main import tallygate
+from db.keyring import new_master_key
 from db.pool import open_pool, session
 from settings.loading import Locations
 from simulator import StripeAccount, send
@@ -76,6 +77,7 @@ class Site:
         self.database_url = f"/{name}".join(template_url.rsplit("/tallygate", 1))
         self._admin_url = self.database_url.replace(name, "postgres")
         self._stack = AsyncExitStack()
+        self.keys = [new_master_key().text]  # `configure` writes them to the settings
         self._worker = None
         self._has_namespace = False
         self._write(settings)
@@ -103,7 +105,8 @@ class Site:
     def _write(self, settings):
         own = section("temporal", address=self.temporal_address, namespace=self.name)
         url = service_url(self.database_url)
-        self.config.write_text(f'database_url = "{url}"\n{own}\n{settings}')
+        keys = f"encryption_keys = {_toml(self.keys)}"
+        self.config.write_text(f'database_url = "{url}"\n{keys}\n{own}\n{settings}')
 
     async def configure(self, settings):
         self._write(settings)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from db import delivery
 from simulator import HOUR, AdyenAccount, StripeAccount, send
 from simulator.adyen.notifications import basic_auth, bundled
 from tests.scenes import NOW, booked, books, outcomes, relayed_site, until_equal
@@ -84,7 +85,8 @@ async def test_a_megabyte_is_the_limit_even_where_no_length_is_declared(site, sh
 async def test_the_exact_bytes_are_stored_by_the_time_of_the_200(site, shop):
     body, headers = shop.webhooks[0].signed()
     assert await site.post("shop", body, headers) == (200, "[accepted]")
-    assert await site.pool.fetchval("SELECT body FROM delivery_bodies") == body
+    stored = await delivery.read(site.pool, 1)
+    assert await delivery.open_body(site.pool, site.runtime.keyring, stored) == body
 
 
 async def test_nothing_signed_is_refused_for_its_content(site, shop):

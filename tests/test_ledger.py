@@ -3,6 +3,7 @@
 import asyncpg
 import pytest
 
+from db import delivery
 from simulator import AdyenAccount
 from tests.scenes import LONG_AGO
 from tests.site import connection
@@ -112,11 +113,10 @@ async def test_verify_fails_on_tampering(site, what):
     assert (await site.json("ledger", "verify", exits=(1,)))["faults"]
 
 
-RAISE_THE_REFUND = """UPDATE delivery_bodies
-    SET body = convert_to(replace(convert_from(body, 'UTF8'), ':300}', ':900}'), 'UTF8')"""
 INPUT_TAMPERING = {
-    "bytes": RAISE_THE_REFUND,
-    "bytes_and_digest": f"{RAISE_THE_REFUND}; UPDATE delivery_bodies SET digest = sha256(body)",
+    "bytes": "UPDATE delivery_bodies SET body = set_bit(body, 400, 1 - get_bit(body, 400))",
+    "bytes_of_another": """UPDATE delivery_bodies
+        SET body = (SELECT body FROM delivery_bodies WHERE id = 1) WHERE id = 2""",
     "bytes_removed": "DELETE FROM delivery_bodies WHERE id = 2",
     "delivery_removed": "DELETE FROM deliveries WHERE id = 2",
     "position": "UPDATE payments SET authorized = 1 WHERE currency = 'JPY'",
@@ -124,6 +124,16 @@ INPUT_TAMPERING = {
     "payment_removed": "DELETE FROM payments WHERE currency = 'JPY'",
     "facts": "UPDATE payments SET facts = replace(facts, ',300,', ',900,')",
 }
+
+
+async def test_replay_fails_on_bytes_changed_by_someone_with_the_key(site):
+    keyring = site.runtime.keyring
+    stored = await delivery.read(site.pool, 2)
+    raised = (await delivery.open_body(site.pool, keyring, stored)).replace(b":300}", b":900}")
+    label = delivery.body_label(stored["origin"], stored["connection"], stored["identity"])
+    sealed = await keyring.seal(site.pool, label, raised)
+    await tamper(site, f"UPDATE delivery_bodies SET body = '\\x{sealed.hex()}' WHERE id = 2")
+    assert (await site.json("replay", exits=(1,)))["differences"]
 
 
 @pytest.mark.parametrize("what", INPUT_TAMPERING)

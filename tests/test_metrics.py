@@ -88,7 +88,9 @@ async def test_a_delivery_that_commits_after_later_ones_is_still_counted(open_si
     eu = paying(2)
     site = await open_site(connection("eu", eu))
     async with site.pool.acquire() as slow, slow.transaction():
-        await delivery.store(slow, [Arrival("late", "eu", b"{}")], Origin.POLL, dispatch=False)
+        await delivery.store(
+            slow, site.runtime.keyring, [Arrival("late", "eu", b"{}")], Origin.POLL, dispatch=False
+        )
         await site.deliver("eu", eu.webhooks)
         assert [await advance(site) for _ in range(3)] == [0, 0, 0]
     await site.settle()

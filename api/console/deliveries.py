@@ -52,7 +52,7 @@ async def outgoing(visit: Visit) -> web.Response:
 async def replay(visit: Visit) -> web.Response:
     state = MessageState(visit.form.choice("state", ("dead", "pending")) or "dead")
     async with visit.transaction() as db:
-        webhooks = Webhooks(db, visit.person.name)
+        webhooks = Webhooks(db, visit.runtime.keyring, visit.person.name)
         count = await webhooks.replay(visit.form.text("endpoint"), [], state, None)
     return await visit.done(f"{counted(count, 'message')} will be sent again.")
 

@@ -8,6 +8,7 @@ from aiohttp import web
 from activities import month_end
 from api.console.visit import ADMINS, Visit, action, confirmed, view
 from db import audit, ledger, merchant, overview, reconciliation, splits_runs
+from db.payout_approvals import with_holders
 from domain.errors import BadInputError
 
 
@@ -63,8 +64,9 @@ async def request_run(visit: Visit) -> web.Response:
 
 
 async def trail(visit: Visit) -> web.Response:
+    keyring, after = visit.runtime.keyring, visit.query.id("after")
     async with visit.transaction() as db:
-        page = await visit.page(lambda n: audit.listing(db, visit.query.id("after"), n))
+        page = await visit.page(lambda n: with_holders(db, keyring, audit.listing(db, after, n)))
     return visit.show("audit", page=page)
 
 

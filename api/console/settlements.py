@@ -75,20 +75,23 @@ async def ask_for_account(visit: Visit) -> web.Response:
     form = visit.form
     given = {name: text for name in BankAccount.__struct_fields__ if (text := form.text(name))}
     account = BankAccount(**{"holder": "", **given})
+    asked = (form.text("merchant"), account, visit.person.name)
     async with visit.transaction() as db:
-        await approvals.ask_for_account(db, form.text("merchant"), account, visit.person.name)
+        await approvals.ask_for_account(db, visit.runtime.keyring, *asked)
     return await visit.done(f"Asked to change the bank account. {_WAITS}")
 
 
 async def list_approvals(visit: Visit) -> web.Response:
+    keyring, after = visit.runtime.keyring, visit.query.id("after")
     async with visit.transaction() as db:
-        page = await visit.page(lambda n: payout_approvals.waiting(db, visit.query.id("after"), n))
+        page = await visit.page(lambda n: payout_approvals.waiting(db, keyring, after, n))
     return visit.show("approvals", page=page)
 
 
 async def approve(visit: Visit) -> web.Response:
+    runtime, asked = visit.runtime, (visit.path_id, visit.person.name)
     async with visit.transaction() as db:
-        await approvals.approve(db, visit.runtime.settings, visit.path_id, visit.person.name)
+        await approvals.approve(db, runtime.keyring, runtime.settings, *asked)
     return await visit.done(f"Approved request {visit.path_id}.")
 
 

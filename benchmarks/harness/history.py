@@ -77,7 +77,7 @@ async def load(site: Site, stream: Stream) -> Books:
     async def keep_loading() -> None:
         while batch := list(islice(arrivals, _BATCH)):
             async with site.pool.acquire() as db:
-                await delivery.store(db, batch, Origin.WEBHOOK, dispatch=False)
+                await delivery.store(db, connection.keyring, batch, Origin.WEBHOOK, dispatch=False)
             await apply_waiting(site.runtime, connection)
 
     await asyncio.gather(keep_loading(), keep_loading())  # one plays while the other writes

@@ -14,12 +14,14 @@ from activities.runtime import Runtime, open_runtime
 from benchmarks.harness.bench import Bench, WrongResultError, say
 from benchmarks.harness.databases import scratch_database
 from benchmarks.harness.processes import TALLYGATE, Finished, peak_mb, time_command
+from domain.master_key import KEY_BYTES, MasterKey
 from settings.loading import Locations
 from workers.local.child import Child
 from workers.local.ports import reserve_first_free
 from workers.local.temporal import run_temporal
 
 Sections = Mapping[str, Mapping[str, object]]  # of the settings file, by title
+_KEY = MasterKey(bytes(KEY_BYTES)).text  # always the same, since templates outlive a run
 _POLL_SECONDS = 0.1
 _STALLED_SECONDS = 120
 _NO_RUN_TONIGHT = {"policy": {"schedule": "0 2 29 2 *"}}
@@ -113,7 +115,9 @@ async def open_site(
         temporal = held.enter_context(run_temporal(folder / "temporal", ui=False))
         sections = {"temporal": {"address": temporal.address}, **_NO_RUN_TONIGHT, **settings}
         config = folder / "tallygate.toml"
-        config.write_text(f'database_url = "{url}"\n{_toml(sections)}')
+        config.write_text(
+            f'database_url = "{url}"\nencryption_keys = ["{_KEY}"]\n{_toml(sections)}'
+        )
         runtime = await held.enter_async_context(open_runtime(Locations(config, folder)))
         await runtime.prepare()
         await runtime.pool.execute("CHECKPOINT")  # so that no earlier writes land on this clock

@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from domain.errors import BadInputError, UnreachableError
-from settings.loading import STACK_FILE
+from domain.master_key import MasterKey
+from settings.loading import KEY_FILE, STACK_FILE
 from workers.local.child import Child, stop_together
 from workers.local.folder import claim_folder, write_private_file
+from workers.local.key import find_or_make_keys
 from workers.local.ports import LOOPBACK, reserve_exactly, reserve_first_free
 from workers.local.postgres import launch_postgres
 from workers.local.schema import prepare_schema, service_url
@@ -51,16 +53,18 @@ def run_stack(
     *,
     webhook_port: int | None = None,
     env: Mapping[str, str] | None = None,
+    keys: Sequence[MasterKey] = (),
 ) -> Iterator[Stack]:
     """Yield once the API is ready. `env` adds to the environment of the API and the worker.
 
+    `keys` are those of the settings. Without any, the stack keeps one in its folder.
     Outside `supervise`, a signal to stop raises StopRequested.
     """
     with StopSignals() as signals, ExitStack() as held:
         try:
             data = held.enter_context(claim_folder(data))
             config = config.absolute() if config else None
-            yield _start(held, data, config, port, webhook_port, env or {})
+            yield _start(held, data, config, port, webhook_port, env or {}, keys)
         finally:
             signals.disarm()
 
@@ -72,6 +76,7 @@ def _start(
     port: int | None,
     webhook_port: int | None,
     env: Mapping[str, str],
+    keys: Sequence[MasterKey],
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
     stack_file.unlink(missing_ok=True)
@@ -86,7 +91,8 @@ def _start(
     postgres = held.enter_context(launch_postgres(data / "postgres", logs))
     held.callback(stop_together, postgres.child, temporal.child)
     postgres.wait_ready()
-    asyncio.run(prepare_schema(postgres.url))
+    keys = asyncio.run(find_or_make_keys(postgres.url, data / KEY_FILE, keys))
+    asyncio.run(prepare_schema(postgres.url, keys))
     database_url = service_url(postgres.url)
     temporal.wait_ready()
 
