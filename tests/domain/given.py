@@ -1,9 +1,6 @@
 """Short ways to state facts, rows and tables of cases. Amounts are euro cents unless said."""
 
-import inspect
 from datetime import UTC, datetime
-
-import pytest
 
 from domain.errors import BadInputError
 from domain.facts import Fact, Kind
@@ -14,11 +11,21 @@ MONDAY = 1_893_974_400  # 2030-01-07, at midnight UTC
 
 
 def cases(table):
-    """Each key names a case, and its value holds the test's arguments."""
+    """Each key names a case, and its value holds the test's arguments.
 
-    def decorate(test):
-        names = tuple(inspect.signature(test).parameters)
-        return pytest.mark.parametrize(names, table.values(), ids=list(table))(test)
+    A table is one test, since collecting each row again for each mutant costs more than running it.
+    """
+
+    def decorate(check):
+        def test():
+            for name, arguments in table.items():
+                try:
+                    check(*arguments)
+                except Exception as error:
+                    error.add_note(f"in the case: {name}")
+                    raise
+
+        return test
 
     return decorate
 
