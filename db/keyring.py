@@ -27,7 +27,7 @@ _NONCE_BYTES = 12
 _TAG_BYTES = 16
 _NO_KEY = (
     "there is no encryption key: set encryption_keys, or TALLYGATE_ENCRYPTION_KEYS. "
-    "For a new installation, `tallygate encryption new-key` makes one"
+    "If this database has never had one, `tallygate encryption new-key` makes one"
 )
 
 
