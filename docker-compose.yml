@@ -1,4 +1,4 @@
-# Needs tallygate.toml beside this file, and two passwords in .env. See docs/deployment.md.
+# Needs tallygate.toml beside this file, and two passwords and a key in .env. See docs/deployment.md.
 
 x-tallygate: &tallygate
   build: .
@@ -9,6 +9,7 @@ x-tallygate: &tallygate
   environment:
     TALLYGATE_CONFIG: /etc/tallygate/tallygate.toml
     TALLYGATE_DATABASE_URL: postgresql://tallygate@postgres:5432/tallygate
+    TALLYGATE_ENCRYPTION_KEYS: ${TALLYGATE_ENCRYPTION_KEYS:?set it in .env}
     TALLYGATE_TEMPORAL__ADDRESS: temporal:7233
     PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it in .env}
   volumes:

@@ -178,14 +178,24 @@ async def test_what_the_first_format_wrote_still_opens(site):
     assert await delivery.open_body(site.pool, keyring, stored) == b'{"id": "evt_1"}'
 
 
+async def test_serve_and_worker_do_not_start_without_the_right_key(site):
+    async def refusal(keys, *words):
+        command = (*with_keys(site, keys), "--data", site.folder, *words)
+        ended = await asyncio.to_thread(run, *command, timeout=60)
+        assert ended.returncode == 2, ended
+        return ended.stderr
+
+    assert "no encryption key" in await refusal([], "worker")
+    with reserve_first_free([]) as port:
+        serve = ("serve", "--port", str(port))
+        assert fingerprint(site.keys[0]) in await refusal([new_master_key().text], *serve)
+        keyless = await run_with(site, [], *serve)
+    assert (keyless.exit_code, "no encryption key" in keyless.stderr) == (2, True)
+
+
 async def test_a_missing_or_wrong_key_stops_only_what_needs_one(site):
     wrong = [new_master_key().text]
     for keys, said in (([], "no encryption key"), (wrong, fingerprint(site.keys[0]))):
-        with reserve_first_free([]) as port:
-            for words in (["serve", "--port", str(port)], ["worker"]):
-                command = (*with_keys(site, keys), "--data", site.folder, *words)
-                ended = await asyncio.to_thread(run, *command, timeout=60)
-                assert (ended.returncode, said in ended.stderr) == (2, True), ended
         for words in (["replay"], ["encryption", "rotate"], WITH_ACCOUNT):
             result = await run_with(site, keys, *words)
             assert (result.exit_code, said in result.stderr) == (2, True), (words, result.output)

@@ -54,6 +54,7 @@ async def test_up_recovers_from_kill_9_and_stops_leaving_no_child(tmp_path):
         return {row["provider_ref"]: figures(row) for row in json.loads(listed.stdout)}
 
     async with up(tmp_path) as (stack, url):
+        assert "Back up " in (tmp_path / "up.log").read_text()
         second = await tallygate(tmp_path, "--config", tmp_path / "shop.toml", "up")
         assert (second.returncode, "already running" in second.stderr) == (2, True)
         assert await send(f"{url}/webhooks/eu", eu.webhooks) == [200] * 5
