@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from asyncpg import Record
 from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from activities.request_calls import RequestSteps
 from activities.request_changes import change_state
@@ -52,23 +54,28 @@ async def _expire(runtime: Runtime, client: Client) -> bool:
 
 
 async def _start(runtime: Runtime, client: Client, requests: Sequence[Record]) -> None:
-    starts = (
-        client.start_workflow(
-            RequestWorkflow.run,
-            row["id"],
-            id=f"{row['kind']}:{row['id']}",
-            task_queue=runtime.settings.temporal.task_queue,
-            start_signal="changed",
-            rpc_timeout=CALL_TIMEOUT,
-        )
-        for row in requests
-    )
     try:
-        await asyncio.gather(*starts)
+        await asyncio.gather(*(_start_or_signal(runtime, client, row) for row in requests))
     except Exception:
         async with runtime.pool.acquire() as db:
             await request_db.give_back(db, [row["id"] for row in requests])
         raise
+
+
+async def _start_or_signal(runtime: Runtime, client: Client, request: Record) -> None:
+    """An eager start costs Temporal much less, but cannot carry a signal."""
+    start = partial(
+        client.start_workflow,
+        RequestWorkflow.run,
+        request["id"],
+        id=f"{request['kind']}:{request['id']}",
+        task_queue=runtime.settings.temporal.task_queue,
+        rpc_timeout=CALL_TIMEOUT,
+    )
+    try:
+        await start(request_eager_start=True)
+    except WorkflowAlreadyStartedError:
+        await start(start_signal="changed")
 
 
 def _activities(runtime: Runtime) -> Sequence[Callable[..., Any]]:

@@ -5,12 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from activities.request_calls import RequestSteps
     from activities.steps import HEARTBEAT_TIMEOUT
     from domain.request import Step
-    from workflows.retries import UNTIL_POSTGRES_IS_BACK
+    from workflows.retries import ONCE, UNTIL_POSTGRES_IS_BACK
 
 _PLAN_TIMEOUT = timedelta(minutes=1)
 _STEP_TIMEOUT = timedelta(minutes=10)
@@ -41,14 +42,23 @@ class RequestWorkflow:
                 with suppress(TimeoutError):
                     await workflow.wait_condition(lambda: self._changed, timeout=plan.seconds)
                 continue
-            # Retrying a step is safe: it reads the row again, and calls only under a lease.
-            goes_on = await workflow.execute_activity(
-                plan.step,
-                request_id,
-                start_to_close_timeout=_STEP_TIMEOUT,
-                heartbeat_timeout=HEARTBEAT_TIMEOUT,
-                retry_policy=UNTIL_POSTGRES_IS_BACK,
-            )
+            goes_on = await _take(plan.step, request_id)
             if goes_on is False and not self._changed:
                 return  # it waits as a row, and the dispatcher starts it again in its turn
         workflow.continue_as_new(request_id)
+
+
+async def _take(step: str, request_id: str) -> object:
+    """Taking a step again is safe: it reads the row again, and calls only under a lease."""
+    if step == Step.SEND:  # most requests need no other, and then take a single workflow task
+        with suppress(ActivityError, ApplicationError):
+            return await workflow.execute_local_activity(
+                step, request_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE
+            )
+    return await workflow.execute_activity(
+        step,
+        request_id,
+        start_to_close_timeout=_STEP_TIMEOUT,
+        heartbeat_timeout=HEARTBEAT_TIMEOUT,
+        retry_policy=UNTIL_POSTGRES_IS_BACK,
+    )
