@@ -12,6 +12,7 @@ from domain.errors import UnreachableError
 log = structlog.get_logger()
 MAX_WAITING_BYTES = 64 * 2**20
 _BYTES_PER_COMMIT = 8 * 2**20
+_NEVER_SPLIT = 16  # requests
 _COMMIT_TIMEOUT_SECONDS = 8  # Adyen gives up after ten
 _OVERHEAD_BYTES = 2048  # what a waiting request costs beside its body
 Item = TypeVar("Item")
@@ -29,7 +30,7 @@ class GroupCommit(Generic[Item, Shared]):
         self._pool = pool
         self._write = write
         self._waiting: list[tuple[Item, int, asyncio.Future[Shared]]] = []
-        self._waiting_bytes = 0
+        self._waiting_bytes = self._last_taken = 0
         self._writer: asyncio.Task[None] | None = None
 
     def submit(self, item: Item, size_bytes: int) -> asyncio.Future[Shared]:
@@ -52,10 +53,14 @@ class GroupCommit(Generic[Item, Shared]):
             self._writer = None
 
     async def _write_some(self) -> None:
+        # Callers that all wait on one commit leave this process idle. In two halves, they keep
+        # it and Postgres at work together.
+        half = max(_NEVER_SPLIT, (self._last_taken + len(self._waiting) + 1) // 2)
         taken = size = 0
-        while taken < len(self._waiting) and size < _BYTES_PER_COMMIT:
+        while taken < min(half, len(self._waiting)) and size < _BYTES_PER_COMMIT:
             size += self._waiting[taken][1]
             taken += 1
+        self._last_taken = taken
         group, self._waiting = self._waiting[:taken], self._waiting[taken:]
         try:
             shared = await self._commit([item for item, _, _ in group])
