@@ -1,5 +1,6 @@
 """The /v1 API: who may call an endpoint, what it takes and what it gives, each declared once."""
 
+import asyncio
 import math
 import re
 import time
@@ -134,6 +135,7 @@ class Guard:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._known: dict[bytes, _Known] = {}
+        self._looking: dict[bytes, asyncio.Task[_Known | None]] = {}
 
     def route(self, endpoint: Endpoint) -> web.RouteDef:
         async def handle(request: web.Request) -> web.StreamResponse:
@@ -186,16 +188,27 @@ class Guard:
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        digest, now = keys.digest(key.strip()), time.monotonic()
+        digest = keys.digest(key.strip())
         known = self._known.get(digest)
-        if known is None or now - known.checked_at > _KEY_TRUSTED_SECONDS:
+        if known and time.monotonic() - known.checked_at <= _KEY_TRUSTED_SECONDS:
+            return known
+        # A busy key's requests all find it stale at once, and share one look.
+        if digest not in self._looking:
+            self._looking[digest] = asyncio.create_task(self._look_up(digest))
+        return await asyncio.shield(self._looking[digest])
+
+    async def _look_up(self, digest: bytes) -> _Known | None:
+        now = time.monotonic()
+        try:
             async with self._runtime.pool.acquire() as db:
                 holder = await keys.holder(db, digest)
-            if holder is None:
-                self._known.pop(digest, None)
-                return None
-            known = self._known.setdefault(digest, _Known(holder, now, holder.per_second))
-            known.holder, known.checked_at = holder, now
+        finally:
+            del self._looking[digest]
+        if holder is None:
+            self._known.pop(digest, None)
+            return None
+        known = self._known.setdefault(digest, _Known(holder, now, holder.per_second))
+        known.holder, known.checked_at = holder, now
         return known
 
     @staticmethod
