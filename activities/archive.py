@@ -7,12 +7,12 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from activities.archive_bodies import archive_bodies_older_than
 from activities.runtime import Runtime
 from activities.steps import Steps, heartbeating
 from db import archive
 from db.pool import UNAVAILABLE, Db, session
-from domain.archive import DamagedError
-from domain.errors import BadInputError, UnreachableError
+from domain.errors import BadInputError, DamagedError, UnreachableError
 from settings.archive import Archive
 
 log = structlog.get_logger()
@@ -35,7 +35,7 @@ class ArchiveSteps(Steps):
         try:
             async with heartbeating():
                 return await run_archive(self._runtime)
-        except (DamagedError, BadInputError) as error:
+        except BadInputError as error:
             raise ApplicationError(str(error), type="refused", non_retryable=True) from None
 
 
@@ -49,7 +49,7 @@ async def run_archive(runtime: Runtime) -> Archived:
         try:
             done = await _run(db, settings)
         except Exception as error:
-            is_ours = isinstance(error, DamagedError | BadInputError | UnreachableError)
+            is_ours = isinstance(error, BadInputError | UnreachableError)
             failure = str(error) if is_ours else type(error).__name__
             log.error("archive_failed", error=failure)
             with suppress(*UNAVAILABLE):
@@ -84,4 +84,5 @@ async def _run(db: Db, settings: Archive) -> Archived:
         else:
             done.anchor += 1
             await write_anchor(db, shelf, done.anchor, heads)
+        done.bodies = await archive_bodies_older_than(db, shelf, settings.keep_bodies_for)
     return done

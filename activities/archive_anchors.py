@@ -16,7 +16,6 @@ from domain.archive import (
     ANCHORS,
     MONTHS,
     Anchor,
-    DamagedError,
     Head,
     MonthFile,
     Restore,
@@ -24,7 +23,7 @@ from domain.archive import (
     anchor_name,
     anchor_number,
 )
-from providers.archive import parquet
+from domain.errors import DamagedError
 
 _PAGE = 5000
 
@@ -91,7 +90,7 @@ async def _read(shelf: Shelf, listed: Listed, number: int) -> tuple[Anchor, list
     name = anchor_name(number)
     if number not in listed.numbers:
         raise DamagedError(f"{name} is missing from the archive")
-    about, rows = await shelf.read(name, parquet.HEADS, by_content=False)
+    about, rows = await shelf.read(name, Head._fields)
     try:
         return json.decode(about, type=Anchor), [Head(*row) for row in rows]
     except DecodeError:
@@ -156,5 +155,5 @@ async def write_anchor(
 
     now, months = (await archive.state(db))["now"], await archive.month_files(db)
     anchor = Anchor(now, *await archive.identity(db), months, restore)
-    await shelf.write(anchor_name(number), parquet.HEADS, anchor, pages(), by_content=False)
+    await shelf.write(anchor_name(number), anchor, pages())
     await archive.note_anchor(db, number)

@@ -9,7 +9,6 @@ from activities.archive_store import Shelf
 from db import archive
 from db.pool import Db
 from domain.archive import MONTHS
-from providers.archive import parquet
 
 _PAGE = 10_000
 _PAGES_IN_A_FILE = 200  # far below the 5 GB that S3 takes in one request
@@ -39,7 +38,7 @@ async def _write_month(db: Db, shelf: Shelf, closed: Record) -> str:
 
     for part in count(1):
         about = {**closed, "month": month, "part": part}
-        file = await shelf.write(f"{MONTHS}{month}-{part:03}", parquet.ENTRIES, about, one_file())
+        file = await shelf.write(f"{MONTHS}{month}-{part:03}", about, one_file())
         await archive.add_file(db, file.name, closed["month"], file.rows, file.size)
         if page is None:
             break

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from domain.archive import DamagedError, name_by_content
-from domain.errors import BadInputError
+from domain.archive import ANCHORS, name_by_content
+from domain.errors import BadInputError, DamagedError
 from providers.archive import parquet
 from providers.archive.folder import Folder
 from providers.archive.store import Store
@@ -37,32 +37,23 @@ class Shelf:
     async def locks(self) -> bool:
         return await asyncio.to_thread(self._store.locks)
 
-    async def write(
-        self,
-        name: str,
-        columns: parquet.Columns,
-        about: object,
-        pages: AsyncIterator[Sequence[Any]],
-        *,
-        by_content: bool = True,
-    ) -> Written:
+    async def write(self, name: str, about: object, pages: AsyncIterator[Sequence[Any]]) -> Written:
+        """Unless it is an anchor's, the name is completed with the file's digest."""
         rows = 0
-        with closing(parquet.Writer(self._draft, columns, json.encode(about))) as writer:
+        with closing(parquet.Writer(self._draft, name, json.encode(about))) as writer:
             async for page in pages:
                 writer.add(page)
                 rows += len(page)
         digest = await asyncio.to_thread(_digest, self._draft)
-        name = name_by_content(name, digest) if by_content else name
+        name = name if name.startswith(ANCHORS) else name_by_content(name, digest)
         await asyncio.to_thread(self._store.add, name, self._draft)
         if await self._fetch(name) != digest:
             raise DamagedError(f"{name} does not read back as it was written")
         return Written(name, rows, self._draft.stat().st_size)
 
-    async def read(
-        self, name: str, columns: parquet.Columns, *, by_content: bool = True
-    ) -> tuple[bytes, list[tuple[Any, ...]]]:
+    async def read(self, name: str, columns: Sequence[str]) -> tuple[bytes, list[tuple[Any, ...]]]:
         digest = await self._fetch(name)
-        if by_content and name != name_by_content(name.rpartition("-")[0], digest):
+        if not name.startswith(ANCHORS) and digest.hex() not in name:
             raise DamagedError(f"{name} has been changed")
         return await asyncio.to_thread(parquet.read, self._copy, name, columns)
 

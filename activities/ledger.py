@@ -1,13 +1,17 @@
-"""Check the ledger: every chain, every journal, and every payment's entries."""
+"""Check the ledger: every chain, every journal, every payment's entries, and every anchor."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
 from asyncpg import Record
 
 from db import ledger
-from db.pool import session
+from db.pool import Db, session
+from domain.archive import account_title
 from domain.ledger import GENESIS, Journal, Posting, link
+from settings.archive import Archive
 
 _NAMED_BY = ("merchant", "name", "scope", "currency")
 _PAGE = 5000
@@ -19,6 +23,10 @@ class Verified:
     accounts: int = 0
     entries: int = 0
     faults: list[str] = field(default_factory=list)
+    anchors: int | None = None  # None where there is no archive
+    newest_anchor_at: datetime | None = None
+    newest_anchor_age_seconds: int | None = None
+    restores: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -50,25 +58,54 @@ class _Chain:
         self.balance += amount
 
 
-async def verify(url: str, on_entries: Callable[[int], None] = lambda count: None) -> Verified:
-    async with session(url) as db, db.transaction(isolation="repeatable_read", readonly=True):
-        accounts = await ledger.accounts(db)
-        chains = {row["id"]: _Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
-        result = Verified(len(accounts))
-        lost = _Chain("", "", "", "")
-        async for page in ledger.chains(db, _PAGE):
-            for row in page:
-                chains.get(row[0], lost).extend(row)
-            result.entries += len(page)
-            on_entries(len(page))
-        if lost.seq:
-            result.faults.append("some entries belong to no account")
-        for account in accounts:
-            chain = chains[account["id"]]
-            head = (account["seq"], account["hash"], account["balance"])
-            if chain.fault or head != (chain.seq, chain.hash, chain.balance):
-                fault = chain.fault or "its last entry or balance is not what its entries give"
-                name = " ".join(account[key] for key in _NAMED_BY)
-                result.faults.append(f"account {' '.join(name.split())}: {fault}")
-        result.faults = (result.faults + await ledger.sum_faults(db, _FAULTS_SHOWN))[:_FAULTS_SHOWN]
+async def verify(
+    url: str, archive: Archive, on_entries: Callable[[int], None] = lambda count: None
+) -> Verified:
+    async with session(url) as db:
+        snapshot = db.transaction(isolation="repeatable_read", readonly=True)
+        if archive.store is None:
+            async with snapshot:
+                return await _verify_books(db, on_entries)
+        from activities.archive_anchors import check_anchors, list_anchors  # pyarrow is large
+        from activities.archive_store import open_shelf
+
+        async with open_shelf(archive) as shelf:
+            listed = await list_anchors(db, shelf)
+            async with snapshot:
+                result = await _verify_books(db, on_entries)
+                checked = await check_anchors(db, shelf, listed, every=True)
+    result.anchors = checked.count
+    result.faults += list(checked.faults.values())[:_FAULTS_SHOWN]
+    if newest := checked.newest:
+        result.newest_anchor_at = newest.at
+        result.newest_anchor_age_seconds = max(
+            0, int((datetime.now(UTC) - newest.at).total_seconds())
+        )
+    result.restores = [
+        {"at": each.at, "by": said.by, "reason": said.reason, "sets_aside": said.sets_aside}
+        for each in checked.restores
+        if (said := each.restore)
+    ]
+    return result
+
+
+async def _verify_books(db: Db, on_entries: Callable[[int], None]) -> Verified:
+    accounts = await ledger.accounts(db)
+    chains = {row["id"]: _Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
+    result = Verified(len(accounts))
+    lost = _Chain("", "", "", "")
+    async for page in ledger.chains(db, _PAGE):
+        for row in page:
+            chains.get(row[0], lost).extend(row)
+        result.entries += len(page)
+        on_entries(len(page))
+    if lost.seq:
+        result.faults.append("some entries belong to no account")
+    for account in accounts:
+        chain = chains[account["id"]]
+        head = (account["seq"], account["hash"], account["balance"])
+        if chain.fault or head != (chain.seq, chain.hash, chain.balance):
+            fault = chain.fault or "its last entry or balance is not what its entries give"
+            result.faults.append(f"{account_title(*(account[key] for key in _NAMED_BY))}: {fault}")
+    result.faults = (result.faults + await ledger.sum_faults(db, _FAULTS_SHOWN))[:_FAULTS_SHOWN]
     return result

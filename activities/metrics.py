@@ -8,7 +8,7 @@ from asyncpg import Record
 from prometheus_client.core import Metric
 
 from activities.runtime import Runtime
-from db import metrics
+from db import archive, metrics
 from db.delivery import REDELIVERED
 from db.pool import Pool
 from domain.findings import Severity, Verdict
@@ -44,6 +44,7 @@ async def read_metrics(runtime: Runtime) -> list[Metric]:
         unknown, payouts = await metrics.unknown_requests(db), await metrics.pending_payouts(db)
         door, verdict = await metrics.door(db), await metrics.last_verdict(db)
         runs = await metrics.last_complete_runs(db, runtime.settings.policy.proof_valid_for)
+        archived = await archive.state(db) if runtime.settings.archive.store else None
     runs = [row for row in runs if row["name"] in runtime.connections]
     return [
         *_of_the_inbox(deliveries),
@@ -78,7 +79,19 @@ async def read_metrics(runtime: Runtime) -> list[Metric]:
             "One for the verdict of the last run, and zero for the others.",
             (({"verdict": each}, int(each == verdict)) for each in Verdict),
         ),
+        *_of_the_archive(archived),
     ]
+
+
+def _of_the_archive(state: Record | None) -> Iterator[Metric]:
+    last = state["succeeded_at"] if state else None
+    yield _gauge(
+        "archive_last_success_timestamp_seconds",
+        "When the archive was last written. Zero if it never was, or there is none.",
+        [({}, last.timestamp() if last else 0)],
+    )
+    is_failing = bool(state and state["failure"])
+    yield _gauge("archive_failing", "One if its last run failed.", [({}, int(is_failing))])
 
 
 def _of_the_inbox(rows: Sequence[Record]) -> Iterator[Metric]:

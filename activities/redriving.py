@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 
+from activities.archive_bodies import bring_back
 from db import audit, delivery
 from db.pool import Db
 from domain.delivery import State
 from domain.errors import NotFoundError
+from settings.archive import Archive
 
 
 async def redrive(
-    db: Db, actor: str, state: State, ids: Sequence[int], connection: str | None, reason: str | None
+    db: Db,
+    archive: Archive,
+    actor: str,
+    state: State,
+    ids: Sequence[int],
+    connection: str | None,
+    reason: str | None,
 ) -> int:
     """Those named, or else all that match. Call it in a transaction: it is all or none."""
     count = await delivery.redrive(db, state, ids, connection, reason)
     if count < len(set(ids)):
         raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")
     if count:
+        await bring_back(db, archive)
         said = {"count": count, "ids": ids, "connection": connection, "reason": reason}
         await audit.write(db, actor, "redrive", said)
     return count

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from activities.apply import fold, interpret
+from activities.archive_bodies import ArchivedBodies
 from activities.terms import as_given
 from db import connection as connection_db
 from db import delivery, merchant, payment
@@ -14,6 +15,7 @@ from domain.delivery import DeliveryError
 from domain.facts import Notice
 from domain.ledger import HOUSE
 from providers.base import adapter_class
+from settings.archive import Archive
 
 _BATCH = 2000
 _DIFFERENCES_SHOWN = 100
@@ -32,11 +34,18 @@ class Replayed:
 
 
 async def replay(
-    url: str, keyring: Keyring, on_deliveries: Callable[[int], None] = lambda count: None
+    url: str,
+    keyring: Keyring,
+    archive: Archive,
+    on_deliveries: Callable[[int], None] = lambda count: None,
 ) -> Replayed:
     """Each delivery is read under the settings that it first met, not today's."""
     result = Replayed()
-    async with session(url) as db, db.transaction(isolation="repeatable_read"):
+    async with (
+        session(url) as db,
+        ArchivedBodies(archive) as archived,
+        db.transaction(isolation="repeatable_read"),
+    ):
         await payment.shadow(db)
         rules = await connection_db.all_rules(db)
         terms = {t.id: t for each in (await merchant.terms_of(db, None)).values() for t in each}
@@ -46,8 +55,12 @@ async def replay(
         }
         async for page in delivery.taken_effect(db, _BATCH):
             notices: dict[str, dict[int, Notice]] = {}
+            fetched = await archived.read(db, [row["id"] for row in page if row["body"] is None])
             for stored in page:
-                body = await delivery.open_body(db, keyring, stored)
+                whole = (
+                    {**stored, "body": fetched[stored["id"]]} if stored["id"] in fetched else stored
+                )
+                body = await delivery.open_body(db, keyring, whole)
                 try:
                     if notice := interpret(stored, body, *readers[stored["rules_id"]]).notice:
                         notices.setdefault(stored["connection"], {})[stored["id"]] = notice

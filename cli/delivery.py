@@ -5,9 +5,10 @@ import click
 from activities import redriving
 from cli.options import ROW_ID, number, output_format, paged
 from cli.output import heading, print_json, print_result, print_rows, print_table
-from cli.running import actor, database, runs
+from cli.running import actor, database, locations, runs
 from db import delivery
 from domain.delivery import Reason, State
+from settings.loading import load
 
 
 @click.group()
@@ -41,8 +42,9 @@ async def redrive(
     ids: tuple[int, ...], connection: str | None, reason: str | None, state: str
 ) -> None:
     """Try dead letters again: those named, or all that match. It cannot book anything twice."""
+    archive = load(locations()).archive
     async with database() as db:
-        count = await redriving.redrive(db, actor(), State(state), ids, connection, reason)
+        count = await redriving.redrive(db, archive, actor(), State(state), ids, connection, reason)
     await print_result(
         {"redriven": count}, f"Redrove {count} deliver{'y' if count == 1 else 'ies'}."
     )

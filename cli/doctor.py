@@ -2,6 +2,7 @@
 
 import click
 
+from activities.archive_health import check_archive
 from activities.doctor import Check, Health, check_database, check_settings
 from activities.runtime import connect_all
 from cli.options import output_format
@@ -48,14 +49,16 @@ async def _examine() -> list[Check]:
     if settings.database_url or settings.temporal.address:
         from workers.doctor import check_temporal
 
-        checks += await check_temporal(settings.temporal)
+        checks += await check_temporal(settings.temporal, archives=bool(settings.archive.store))
     return checks
 
 
 async def _examine_database() -> list[Check]:
     try:
         async with runtime() as opened:
-            return await check_database(opened)
+            checks = await check_database(opened)
+            has_schema = checks[0].status is Health.OK
+            return [*checks, await check_archive(opened)] if has_schema else checks
     except BadInputError as error:
         return [Check("database", Health.FAULT, str(error), "Correct database_url.")]
     except UnreachableError as error:

@@ -1,6 +1,8 @@
 """tallygate ledger, and tallygate replay"""
 
-from datetime import date, datetime
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +14,9 @@ from cli.progress import progress_bar
 from cli.running import FAULT, database, runs, runtime
 from db import ledger as ledger_db
 from db.month_end import balances_on
+
+if TYPE_CHECKING:
+    from activities.ledger import Verified
 
 
 @click.group()
@@ -56,18 +61,38 @@ async def export(
 @ledger.command()
 @runs
 async def verify() -> int:
-    """Check every hash chain, journal and position. Exits 1 on a fault."""
+    """Check every hash chain, journal, position and anchor. Exits 1 on a fault."""
     from activities.ledger import verify as check
 
     async with runtime() as opened:
         with progress_bar() as tell:
-            result = await check(opened.url, lambda count: tell("Checking entries", count, None))
+            result = await check(
+                opened.url,
+                opened.settings.archive,
+                lambda count: tell("Checking entries", count, None),
+            )
     counted = f"{result.entries:,} entries in {result.accounts:,} accounts"
     verdict = "FAULTY" if result.faults else "sound"
-    await print_result(
-        {"ok": not result.faults, **vars(result)}, f"{counted}: {verdict}.", result.faults
-    )
+    notes = [*_about_anchors(result), *result.faults]
+    await print_result({"ok": not result.faults, **vars(result)}, f"{counted}: {verdict}.", notes)
     return FAULT if result.faults else 0
+
+
+def _about_anchors(result: "Verified") -> Iterator[str]:
+    if result.newest_anchor_at is None:
+        why = (
+            "archive.store is not set" if result.anchors is None else "the archive has none of ours"
+        )
+        yield f"No anchor was checked, since {why}. Recomputed hashes would not show."
+    else:
+        age = timedelta(seconds=result.newest_anchor_age_seconds or 0)
+        newest = f"{result.newest_anchor_at:%F %R} UTC, {age} ago"
+        yield f"Checked against {result.anchors:,} anchor(s). The newest is of {newest}."
+    for each in result.restores:
+        yield (
+            f"On {each['at']:%F}, {each['by']} accepted a restore and set aside "
+            f"{len(each['sets_aside']):,} anchor(s): {each['reason']}"
+        )
 
 
 @click.command()
@@ -79,7 +104,10 @@ async def replay() -> int:
     async with runtime() as opened:
         with progress_bar() as tell:
             result = await rebuild(
-                opened.url, opened.keyring, lambda count: tell("Replaying", count, None)
+                opened.url,
+                opened.keyring,
+                opened.settings.archive,
+                lambda count: tell("Replaying", count, None),
             )
     sentence = f"Replayed {result.deliveries:,} deliveries: {result.different:,} difference(s)."
     await print_result({"ok": not result.different, **vars(result)}, sentence, result.differences)

@@ -32,6 +32,8 @@ _COMMANDS = {
     "bank": ("bank", "Statement lines, and what they were matched to."),
     "rates": ("rates", "Exchange rates for payouts."),
     "close": ("month_end", "Roll each account over a month, and close it."),
+    "archive": ("archive", "Closed months, anchors and old bodies, outside the database."),
+    "restore": ("restore", "Carry on from a backup without paying anybody twice."),
     "splits": ("splits", "What was agreed, and what Adyen booked."),
     "webhooks": ("outgoing", "Where our own events are sent, and what has become of them."),
     "runs": ("reconciliation", "Past reconciliations and their verdicts."),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from cli.options import config_path, data_path, shared_options
-from domain.errors import BadInputError, UnreachableError
+from domain.errors import BadInputError, DamagedError, UnreachableError
 
 if TYPE_CHECKING:
     from activities.runtime import Runtime
@@ -61,6 +61,8 @@ def _exit_codes() -> Iterator[None]:
         sys.exit(0)
     except (BadInputError, UnreachableError) as error:
         click.echo(f"Error: {error}", err=True)
+        if isinstance(error, DamagedError):
+            sys.exit(FAULT)
         sys.exit(BAD_INPUT if isinstance(error, BadInputError) else UNREACHABLE)
 
 

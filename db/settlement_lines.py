@@ -8,6 +8,7 @@ from db import gate
 from db.pool import Db
 from db.settlement import IN_SPAN, add_to_totals, span
 from domain.facts import AUTOMATIC, Kind
+from domain.payout import SURPLUS_LINE
 from domain.settlement import Adjustment, Batch
 
 _INSERT = "INSERT INTO settlement_lines (settlement_id, payment_id, amount, kind, reason)"
@@ -89,7 +90,8 @@ async def keep_back_for_later_debits(db: Db, batch: Batch) -> None:
     kept = await db.fetchval(
         f"""WITH added AS (
                 {_INSERT} SELECT $3, payment_id, -sum(amount), '{Adjustment.CARRIED_FORWARD}', NULL
-                FROM entries WHERE merchant = $1 AND account_id = $2 AND payment_id IS NOT NULL
+                FROM entries WHERE merchant = $1 AND account_id = $2
+                 AND (payment_id IS NOT NULL OR line = '{SURPLUS_LINE}')
                  AND seq > (SELECT max(to_seq) FROM settlements WHERE account_id = $2)
                  AND NOT EXISTS (
                      SELECT FROM withheld w

@@ -109,3 +109,19 @@ groups:
         annotations:
           summary: A payout has been {{ $labels.state }} for {{ $value | humanizeDuration }}
           description: See `tallygate payouts list`, and check that the bank's statements arrive.
+
+  - name: tallygate-archive
+    rules:
+      - alert: TallygateArchiveFailing
+        expr: max(tallygate_archive_failing) == 1
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: The archive's last run failed
+          description: "`tallygate doctor` says why. The ledger may have contradicted its last anchor."
+      - alert: TallygateArchiveOverdue
+        expr: time() - max(tallygate_archive_last_success_timestamp_seconds > 0) > 30 * 3600
+        labels: {severity: ticket}
+        annotations:
+          summary: The ledger has not been anchored for {{ $value | humanizeDuration }}
+          description: Run `tallygate doctor`, and then `tallygate archive run`.

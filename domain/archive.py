@@ -11,10 +11,6 @@ ANCHORS, MONTHS, BODIES = "anchors/", "months/", "bodies/"
 _ANCHOR = re.compile(rf"{ANCHORS}(\d{{8}})\.parquet")
 
 
-class DamagedError(Exception):
-    """An object is missing from the archive, or is not what was written."""
-
-
 class Head(NamedTuple):
     """An account's last entry."""
 

@@ -28,3 +28,7 @@ class MissingKeyError(Exception):
 
 class BrokenSealError(BadInputError):
     """An encrypted value is not the one that was stored in its place."""
+
+
+class DamagedError(BadInputError):
+    """The archive lacks a file, has a changed one, or contradicts the database."""

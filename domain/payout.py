@@ -12,7 +12,7 @@ from domain.ledger import Account, Journal, Posting
 # Entries of this line pay a batch, or take the payment back, so they count towards none.
 PAYOUT_LINE = "payout"
 # This one does count, so the next batch recovers what the bank paid against its own word.
-_SURPLUS_LINE = "surplus_payout"
+SURPLUS_LINE = "surplus_payout"
 
 
 class PayoutState(StrEnum):
@@ -87,7 +87,7 @@ def _from_payable(payout: Payout, to: Account, on: date, what: str, sign: int) -
 def _journal(
     payout: Payout, on: date, what: str, debit: Account, credit: Account, currency: str, amount: int
 ) -> Journal:
-    line = _SURPLUS_LINE if payout.surplus else PAYOUT_LINE
+    line = SURPLUS_LINE if payout.surplus else PAYOUT_LINE
     postings = [
         Posting(line, debit.value, "", currency, amount),
         Posting(line, credit.value, "", currency, -amount),

@@ -17,6 +17,7 @@ from settings.model import Settings
 DEFAULT_FILE = "tallygate.toml"
 STACK_FILE = "stack.json"
 KEY_FILE = "encryption.key"
+ARCHIVE_FOLDER = "archive"
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,12 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
         raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
-    # The key of a stack on this machine must never come to encrypt some other database.
+    # The key and the archive of a stack on this machine must never serve some other database.
     if stack and values["database_url"] == stack["database_url"]:
         keys = [*settings.encryption_keys, *read_keys(locations.key_file)]
-        return settings.model_copy(update={"encryption_keys": keys})
+        store = settings.archive.store or str(locations.data.absolute() / ARCHIVE_FOLDER)
+        archive = settings.archive.model_copy(update={"store": store})
+        return settings.model_copy(update={"encryption_keys": keys, "archive": archive})
     return settings
 
 

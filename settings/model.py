@@ -20,6 +20,7 @@ from domain.findings import FindingKind, Severity
 from domain.ledger import HOUSE
 from domain.master_key import MasterKey
 from domain.money import MAX_AMOUNT
+from settings.archive import Archive
 from settings.outgoing import Outgoing
 from settings.requests import Requests
 from settings.section import (
@@ -146,3 +147,4 @@ class Settings(BaseSettings):
     settlement: Settlement = Settlement()
     bank: Bank | None = None
     splits: Splits = Splits()
+    archive: Archive = Archive()

@@ -35,7 +35,7 @@ async def test_it_follows_an_installation_from_empty_to_sound_to_paused(open_sit
     await eventually(lambda: has_schedule(client))
 
     async def sound():
-        return (await troubles(site, [0, 1])).keys() == {"settings", "runs"}
+        return (await troubles(site, [0, 1])).keys() == {"settings", "runs", "archive"}
 
     await eventually(sound)
     assert (await site.run("doctor")).exit_code == 0

@@ -48,12 +48,14 @@ class Dispatcher:
         self._deliveries_wait = False
         self._delivered_at = 0.0
         self._schedule: str | None = None
+        self._archive_schedule: str | None = None
 
     async def run(self, subjects: Sequence[Subject]) -> None:
         with suppress(RPCError):  # upkeep tries again
             await schedules.register_attributes(self._client)
         async with asyncio.TaskGroup() as self._tasks:
             self._keep(self._keep_up, _UPKEEP_SECONDS)
+            self._keep(self._keep_archive_scheduled, _UPKEEP_SECONDS)
             self._keep(self._start_deliveries, _IDLE_SECONDS, CHANNEL)
             self._keep(self._start_errands, _IDLE_SECONDS)
             self._keep(self._signal_gates, _IDLE_SECONDS)
@@ -82,6 +84,16 @@ class Dispatcher:
                     await dispatch.start_over(db)
             await schedules.set_schedule(self._client, settings)
             self._schedule = settings.policy.schedule
+        return False
+
+    async def _keep_archive_scheduled(self) -> bool:
+        settings = self._runtime.settings
+        if settings.archive.store and (
+            self._archive_schedule != settings.archive.schedule
+            or not await schedules.has_schedule(self._client, schedules.ARCHIVE_ID)
+        ):
+            await schedules.set_archive_schedule(self._client, settings)
+            self._archive_schedule = settings.archive.schedule
         return False
 
     async def _start_deliveries(self) -> bool:

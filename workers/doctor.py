@@ -19,14 +19,19 @@ from workflows import attributes
 _LONGEST_SILENCE = timedelta(seconds=90)
 
 
-async def check_temporal(settings: Temporal) -> list[Check]:
+async def check_temporal(settings: Temporal, *, archives: bool = False) -> list[Check]:
     try:
         async with asyncio.timeout(temporal.CALL_TIMEOUT.total_seconds()):
             client = await temporal.connect(settings)
             if (namespace := await _check_namespace(client)).status is not Health.OK:
                 return [namespace]
             workers = await _check_workers(client, settings.task_queue)
-            return [namespace, workers, await _check_schedule(client)]
+            scheduled = [await _check_schedule(client, schedules.SCHEDULE_ID, "policy.schedule")]
+            if archives:
+                scheduled += [
+                    await _check_schedule(client, schedules.ARCHIVE_ID, "archive.schedule")
+                ]
+            return [namespace, workers, *scheduled]
     except (RuntimeError, RPCError, TimeoutError) as error:
         detail = f"Temporal cannot be used: {str(error)[:200] or 'it does not answer'}"
         mend = "Start it, or correct temporal.address. Webhooks are still stored meanwhile."
@@ -68,14 +73,15 @@ async def _check_workers(client: Client, task_queue: str) -> Check:
     return Check("workers", Health.FAULT, f"None polls {task_queue}.", "Start `tallygate worker`.")
 
 
-async def _check_schedule(client: Client) -> Check:
-    if not await schedules.has_schedule(client):
-        mend = "Start `tallygate worker`, which makes it. If one is running, check policy.schedule."
-        return Check("schedule", Health.FAULT, "Reconciliation is not scheduled.", mend)
-    described = await client.get_schedule_handle(schedules.SCHEDULE_ID).describe()
+async def _check_schedule(client: Client, schedule_id: str, setting: str) -> Check:
+    title = schedule_id.capitalize()
+    if not await schedules.has_schedule(client, schedule_id):
+        mend = f"Start `tallygate worker`, which makes it. If one is running, check {setting}."
+        return Check("schedule", Health.FAULT, f"{title} is not scheduled.", mend)
+    described = await client.get_schedule_handle(schedule_id).describe()
     if described.schedule.state.paused:
         mend = f"Run `temporal schedule toggle --unpause -s {described.id} -n {client.namespace}`."
-        return Check("schedule", Health.FAULT, "Reconciliation is paused.", mend)
+        return Check("schedule", Health.FAULT, f"{title} is paused.", mend)
     if not (coming := described.info.next_action_times):
-        return Check("schedule", Health.FAULT, "No run is to come.", "Correct policy.schedule.")
-    return Check("schedule", Health.OK, f"The next run is at {coming[0]:%F %H:%M} UTC.")
+        return Check("schedule", Health.FAULT, "No run is to come.", f"Correct {setting}.")
+    return Check("schedule", Health.OK, f"{title} next runs at {coming[0]:%F %H:%M} UTC.")

@@ -1,4 +1,4 @@
-"""Keep what Tallygate needs of Temporal in place: its search attributes and the nightly run."""
+"""Keep what Tallygate needs of Temporal in place: its search attributes and the nightly runs."""
 
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import (
@@ -18,9 +18,11 @@ from temporalio.service import RPCError, RPCStatusCode
 from domain.errors import BadInputError
 from settings.model import Settings
 from workflows import attributes
+from workflows.archive import ArchiveWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 SCHEDULE_ID = "reconciliation"
+ARCHIVE_ID = "archive"
 
 
 async def register_attributes(client: Client) -> None:
@@ -43,9 +45,9 @@ async def register_attributes(client: Client) -> None:
             raise
 
 
-async def has_schedule(client: Client) -> bool:
+async def has_schedule(client: Client, schedule_id: str = SCHEDULE_ID) -> bool:
     try:
-        await client.get_schedule_handle(SCHEDULE_ID).describe()
+        await client.get_schedule_handle(schedule_id).describe()
     except RPCError as error:
         if error.status is not RPCStatusCode.NOT_FOUND:
             raise
@@ -54,21 +56,34 @@ async def has_schedule(client: Client) -> bool:
 
 
 async def set_schedule(client: Client, settings: Settings) -> None:
-    """A schedule that an operator has paused stays paused."""
     action = ScheduleActionStartWorkflow(
         ReconciliationWorkflow.run, False, id="nightly", task_queue=settings.temporal.task_queue
     )
-    spec = ScheduleSpec(cron_expressions=[settings.policy.schedule])
+    await _set(client, SCHEDULE_ID, action, settings.policy.schedule, "policy.schedule")
+
+
+async def set_archive_schedule(client: Client, settings: Settings) -> None:
+    action = ScheduleActionStartWorkflow(
+        ArchiveWorkflow.run, id="archive", task_queue=settings.temporal.task_queue
+    )
+    await _set(client, ARCHIVE_ID, action, settings.archive.schedule, "archive.schedule")
+
+
+async def _set(
+    client: Client, schedule_id: str, action: ScheduleActionStartWorkflow, cron: str, setting: str
+) -> None:
+    """A schedule that an operator has paused stays paused."""
+    spec = ScheduleSpec(cron_expressions=[cron])
     try:
         try:
-            await client.create_schedule(SCHEDULE_ID, Schedule(action, spec))
+            await client.create_schedule(schedule_id, Schedule(action, spec))
         except ScheduleAlreadyRunningError:
-            await client.get_schedule_handle(SCHEDULE_ID).update(
+            await client.get_schedule_handle(schedule_id).update(
                 lambda now: ScheduleUpdate(
                     Schedule(action, spec, state=now.description.schedule.state)
                 )
             )
     except RPCError as error:
         if error.status is RPCStatusCode.INVALID_ARGUMENT:
-            raise BadInputError(f"policy.schedule: {error.message}") from None
+            raise BadInputError(f"{setting}: {error.message}") from None
         raise

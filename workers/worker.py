@@ -17,7 +17,7 @@ from activities.errand import ErrandSteps
 from activities.gate_steps import GateSteps
 from activities.reconciliation import ReconciliationSteps
 from activities.runtime import Runtime
-from workers import outgoing, payment, settlement, splits, temporal
+from workers import archive, outgoing, payment, settlement, splits, temporal
 from workers.dispatcher import Dispatcher
 from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
 from workflows.errand import ErrandWorkflow
@@ -25,7 +25,7 @@ from workflows.gate import GateWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 log = structlog.get_logger()
-SUBJECTS = (outgoing.SUBJECT, payment.SUBJECT, settlement.SUBJECT, splits.SUBJECT)
+SUBJECTS = (archive.SUBJECT, outgoing.SUBJECT, payment.SUBJECT, settlement.SUBJECT, splits.SUBJECT)
 WORKFLOWS = (
     CatchUpWorkflow,
     DeliveryWorkflow,

@@ -9,7 +9,7 @@ from api.console.visit import Visit, action, confirmed, view
 from db import overview
 from db import request as request_db
 from domain.delivery import Reason, State
-from domain.errors import BadInputError
+from domain.errors import BadInputError, UnreachableError
 from domain.outgoing import MessageState
 
 _REDRIVABLE = (State.DEAD, State.IGNORED)
@@ -38,8 +38,12 @@ async def redrive(visit: Visit) -> web.Response:
     connection, reason = form.optional("connection"), form.choice("reason", list(Reason))
     if not ids and form.text("scope") != "matching":
         raise BadInputError("tick at least one delivery")
-    async with visit.transaction() as db:
-        count = await redriving.redrive(db, visit.person.name, state, ids, connection, reason)
+    archive, person = visit.runtime.settings.archive, visit.person.name
+    try:
+        async with visit.transaction() as db:
+            count = await redriving.redrive(db, archive, person, state, ids, connection, reason)
+    except UnreachableError as error:
+        raise BadInputError(f"nothing was redriven: {error}") from None
     return await visit.done(f"Redrove {counted(count, 'delivery', 'deliveries')}.")
 
 

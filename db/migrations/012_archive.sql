@@ -21,3 +21,9 @@ CREATE TABLE archived_bodies (
     id bigint PRIMARY KEY,
     file_id int NOT NULL
 );
+
+-- After a restore, receivers would drop a new event that had a lost one's id. The clock, in
+-- microseconds, is past all of those. Only a sequence's owner may move it.
+CREATE FUNCTION skip_event_ids() RETURNS bigint SECURITY DEFINER RETURN setval(
+    'outbox_id_seq', greatest(nextval('outbox_id_seq'), (extract(epoch FROM now()) * 1e6)::bigint)
+);

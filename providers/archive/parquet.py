@@ -7,16 +7,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from domain.archive import FORMAT, DamagedError
-from domain.errors import BadInputError
+from domain.archive import ANCHORS, BODIES, FORMAT, MONTHS
+from domain.errors import BadInputError, DamagedError
 
 _FORMAT_KEY, _ABOUT_KEY = b"tallygate.format", b"tallygate.about"
 _TEXT, _NUMBER, _BYTES, _TIME = pa.string(), pa.int64(), pa.binary(), pa.timestamp("us", "UTC")
-Columns = dict[str, pa.DataType]
-_ACCOUNT: Columns = {"merchant": _TEXT, "account": _TEXT, "scope": _TEXT, "currency": _TEXT}
-HEADS: Columns = {**_ACCOUNT, "seq": _NUMBER, "hash": _BYTES}
-ENTRIES: Columns = {
-    **HEADS,
+_Columns = dict[str, pa.DataType]
+_ACCOUNT: _Columns = {"merchant": _TEXT, "account": _TEXT, "scope": _TEXT, "currency": _TEXT}
+_HEADS: _Columns = {**_ACCOUNT, "seq": _NUMBER, "hash": _BYTES}
+_ENTRIES: _Columns = {
+    **_HEADS,
     "previous_hash": _BYTES,
     "amount": _NUMBER,
     "line": _TEXT,
@@ -29,13 +29,25 @@ ENTRIES: Columns = {
     "connection": _TEXT,
     "provider_ref": _TEXT,
 }
+_BODIES: _Columns = {
+    "delivery": _NUMBER,
+    "connection": _TEXT,
+    "identity": _TEXT,
+    "origin": _TEXT,
+    "received_at": _TIME,
+    "body": _BYTES,
+}
+
+
+def _columns_of(name: str) -> _Columns:
+    return {ANCHORS: _HEADS, MONTHS: _ENTRIES, BODIES: _BODIES}[name[: name.index("/") + 1]]
 
 
 class Writer:
     """Each page of rows becomes a row group, so no more than that is ever in memory."""
 
-    def __init__(self, path: Path, columns: Columns, about: bytes) -> None:
-        self._schema = pa.schema(columns)
+    def __init__(self, path: Path, name: str, about: bytes) -> None:
+        self._schema = pa.schema(_columns_of(name))
         self._file = pq.ParquetWriter(path, self._schema, compression="zstd", store_schema=False)
         self._file.add_key_value_metadata(
             {_FORMAT_KEY.decode(): str(FORMAT), _ABOUT_KEY.decode(): about.decode()}
@@ -50,14 +62,15 @@ class Writer:
         self._file.close()
 
 
-def read(path: Path, name: str, columns: Columns) -> tuple[bytes, list[tuple[Any, ...]]]:
+def read(path: Path, name: str, columns: Sequence[str]) -> tuple[bytes, list[tuple[Any, ...]]]:
     """What a small file says about itself, and its rows."""
+    schema = pa.schema({each: _columns_of(name)[each] for each in columns})
     try:
         with pq.ParquetFile(path) as file:
             said = file.metadata.metadata or {}
             if int(said[_FORMAT_KEY]) > FORMAT:
                 raise BadInputError(f"{name} was written by a later version of Tallygate")
-            table = file.read(list(columns), use_threads=False).cast(pa.schema(columns))
+            table = file.read(list(columns), use_threads=False).cast(schema)
         values = [column.to_pylist() for column in table.columns]
         return said[_ABOUT_KEY], list(zip(*values, strict=True))
     except (pa.ArrowException, OSError, KeyError, ValueError):

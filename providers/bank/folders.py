@@ -10,6 +10,7 @@ from pathlib import Path
 
 from domain.errors import UnreachableError
 from providers.bank.accounts import checked_id
+from providers.disk import sync_folder
 
 _IMPORTED, _UNREADABLE = "imported", "unreadable"
 # How transfer clients name a file that they are still writing.
@@ -39,7 +40,7 @@ class Folders:
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
-            _sync(self.outgoing)
+            sync_folder(self.outgoing)
 
     def is_waiting(self, transfer_id: str) -> bool:
         """False proves nothing: the bank's client may have taken the file already."""
@@ -72,14 +73,6 @@ def _files(folder: Path) -> Iterator[Path]:
     for path in folder.iterdir():
         if path.is_file() and not path.name.startswith(".") and path.suffix not in _UNFINISHED:
             yield path
-
-
-def _sync(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from domain.errors import BadInputError, UnreachableError
 from domain.master_key import MasterKey
-from settings.loading import KEY_FILE, STACK_FILE
+from settings.loading import ARCHIVE_FOLDER, KEY_FILE, STACK_FILE
 from workers.local.child import Child, stop_together
 from workers.local.folder import claim_folder, write_private_file
 from workers.local.key import find_or_make_keys
@@ -80,7 +80,8 @@ def _start(
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
     stack_file.unlink(missing_ok=True)
-    logs.mkdir(mode=0o700, exist_ok=True)
+    for folder in (logs, data / ARCHIVE_FOLDER):
+        folder.mkdir(mode=0o700, exist_ok=True)
     if webhook_port:
         held.enter_context(reserve_exactly(webhook_port))
     port = held.enter_context(
