@@ -1,7 +1,7 @@
 """Amounts are integers of ISO 4217 minor units, always beside their currency."""
 
 from collections.abc import Mapping
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from functools import cache
 
 from domain.errors import BadInputError
@@ -59,10 +59,12 @@ def _shift(amount: int, places: int, currency: str) -> int:
 def from_major(text: str, currency: str) -> int:
     """Read a plain decimal such as `12.30`. It is never rounded."""
     try:
-        minor = Decimal(text).scaleb(exponent(currency))
-        if abs(minor) <= MAX_AMOUNT and minor == minor.to_integral_value():
+        major, places = Decimal(text), exponent(currency)
+        minor = major.scaleb(places).to_integral_value()
+        # Compared with what was written, since Decimal's arithmetic rounds to 28 digits.
+        if abs(minor) <= MAX_AMOUNT and minor.scaleb(-places) == major:
             return int(minor)
-    except (InvalidOperation, ArithmeticError):
+    except ArithmeticError:
         pass
     raise MoneyError(f"{text[:40]!r} is not an exact amount of {currency}")
 
