@@ -38,7 +38,7 @@ def own_faults(past: History, position: Position, posted: int, terms: Terms) -> 
             Difference(kind, f"{detail}; the net is {shown(position.net, currency)}", currency)
         )
     if suspended := in_suspense(position):
-        young = terms.is_young(max(m.at for m in past.captures + past.refunds))
+        young = any(terms.is_young(m.at) for m in past.captures + past.refunds)
         kind = FindingKind.IN_FLIGHT if young else FindingKind.CONSERVATION_BREACH
         what = "captured than authorized" if suspended > 0 else "refunded than captured"
         detail = f"{shown(abs(suspended), currency)} more was {what}, and is in suspense"

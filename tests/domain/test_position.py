@@ -101,6 +101,7 @@ def test_what_moved_before_the_books_is_in_their_opening(opened_at, before):
 
 
 OVER = "0.50 more was captured than authorized, and is in suspense"
+UNDER = "0.50 more was refunded than captured, and is in suspense"
 WAITING = "waiting for an earlier event: disputed 0.07, refunded 3.00"
 
 
@@ -177,12 +178,18 @@ WAITING = "waiting for an earlier event: disputed 0.07, refunded 3.00"
             [
                 Difference(
                     "conservation_breach",
-                    "0.50 more was refunded than captured, and is in suspense",
+                    UNDER,
                     "EUR",
                     0,
                     -50,
                 )
             ],
+        ),
+        "a correction below nothing, where nothing has moved": (
+            [HELD, corrected(-50, note="refundable")],
+            0,
+            DAY,
+            [Difference("conservation_breach", UNDER, "EUR", 0, -50)],
         ),
         "a wait has grace from the oldest fact": (
             [refunded(300), disputed(7)],
