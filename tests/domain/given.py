@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from domain.errors import BadInputError
 from domain.facts import Fact, Kind
 from domain.reports import Row
+from domain.splits import Part
 
 HOUR, DAY = 3600, 86_400
 MONDAY = 1_893_974_400  # 2030-01-07, at midnight UTC
@@ -89,3 +90,9 @@ def row(kind, amount, ref=None, at=20, **more):
     """Money that comes to us is positive."""
     usual = {"key": f"{kind}:{ref}:{amount}:{at}", "label": kind, "currency": "EUR"}
     return Row(kind=kind, at=utc(at), movement_ref=ref, amount=amount, **usual | more)
+
+
+def parts(text):
+    """As `splits expect` takes them, but in minor units: `seller:BA1:900 commission:BA2:100`."""
+    legs = (each.split(":") for each in text.split())
+    return [Part(bucket, account, int(amount)) for bucket, account, amount in legs]

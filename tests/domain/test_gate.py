@@ -1,0 +1,73 @@
+"""What makes a break-glass override valid."""
+
+from datetime import UTC, datetime, timedelta
+
+from domain.gate import EXPLANATIONS, Override, Refusal, parse_duration, read_override
+from tests.domain.given import DAY, cases, refusal
+
+NOW, LONGEST = datetime(2030, 1, 7, tzinfo=UTC), timedelta(hours=24)
+WHO = {"approver": " Finance ", "reason": "agreed"}
+VALID = {**WHO, "for": "2h"}
+
+
+def test_every_refusal_is_explained():
+    assert set(EXPLANATIONS) == set(Refusal)
+
+
+def test_durations():
+    seconds = {"1500ms": 1.5, "90s": 90, " 1H 30m ": 5400, "0.5d": DAY / 2, "2w": 14 * DAY}
+    seconds["999999999w"] = 365_000 * DAY  # as good as for ever, and still a date when added to one
+    assert {text: parse_duration(text).total_seconds() for text in seconds} == seconds
+    for text in ("", "2", "h", "-1h", "2y", "1s" * 7, "x" * 41):
+        expected = f"{text[:40]!r} is not a duration such as 90s, 30m, 2h or 1d"
+        assert refusal(parse_duration, text) == expected
+
+
+def test_an_override_is_of_its_own_payment_unless_it_lists_others():
+    two_hours = NOW + timedelta(hours=2)
+    assert read_override(VALID, "pi", NOW, LONGEST) == Override(
+        "Finance", "agreed", two_hours, ["pi"]
+    )
+    listing = {**WHO, "expires_at": "2030-01-07T09:00+07:00", "payments": ["a", " b"]}
+    override = read_override(listing, "pi", NOW, LONGEST)
+    assert (override.expires_at.isoformat(), override.payments) == (
+        two_hours.isoformat(),
+        ["a", "b"],
+    )
+
+
+PAYMENTS, TEXT = (
+    "`payments` is a list of 1 to 1000 ids",
+    "is not plain text of at most 2000 characters",
+)
+ZONE = "`expires_at` is a time with its zone, such as 2030-01-31T18:00:00Z"
+
+
+@cases(
+    {
+        "at every limit": (
+            {**VALID, "for": "24h", "reason": "x" * 2000, "payments": ["a"] * 1000},
+            None,
+        ),
+        "no object": (
+            [VALID],
+            "an override is a JSON object with an approver, a reason and an expiry",
+        ),
+        "a blank approver": ({**VALID, "approver": " "}, "the override has no approver"),
+        "a number for a reason": ({**VALID, "reason": 7}, "the override has no reason"),
+        "a long reason": ({**VALID, "reason": "x" * 2001}, f"the reason {TEXT}"),
+        "a NUL": ({**VALID, "approver": "a\0"}, f"the approver {TEXT}"),
+        "half a character": ({**VALID, "payments": ["\ud800"]}, f"the id {TEXT}"),
+        "no expiry": (WHO, "the override has no expiry: give `for` or `expires_at`"),
+        "no time at all": ({**VALID, "for": "0s"}, "the override has already expired"),
+        "too long": ({**VALID, "for": "24h1s"}, "an override may last 24h at most"),
+        "no zone": ({**WHO, "expires_at": "2030-01-07T09:00"}, ZONE),
+        "no date": ({**WHO, "expires_at": "soon"}, ZONE),
+        "past the calendar": ({**WHO, "expires_at": "9999-12-31T23:00-09:00"}, ZONE),
+        "no payments": ({**VALID, "payments": []}, PAYMENTS),
+        "too many": ({**VALID, "payments": ["a"] * 1001}, PAYMENTS),
+        "no list": ({**VALID, "payments": "pi"}, PAYMENTS),
+    }
+)
+def test_which_overrides_are_refused(request, expected):
+    assert refusal(read_override, request, "pi", NOW, LONGEST) == expected
