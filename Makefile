@@ -1,4 +1,4 @@
-.PHONY: demo test soak lint bench setup
+.PHONY: demo test soak mutate lint bench setup
 
 demo: setup
 	@.venv/bin/tallygate demo
@@ -10,6 +10,9 @@ test: setup
 soak: setup
 	MONTH_PAYMENTS=100000 MONTH_FAULTS=200 SOAK_REQUESTS=2000 \
 	    .venv/bin/pytest -rP tests/test_month.py tests/test_payments_under_faults.py
+
+mutate: setup
+	scripts/mutate $(MUTMUT_FLAGS)
 
 lint: setup
 	.venv/bin/ruff check .
