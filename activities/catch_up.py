@@ -9,6 +9,7 @@ import structlog
 
 from activities.apply import apply
 from activities.runtime import Connected, Runtime
+from activities.steps import is_stopping
 from db import delivery
 from db.delivery import Outcome
 from db.pool import UNAVAILABLE
@@ -33,7 +34,7 @@ async def catch_up(runtime: Runtime, connection: Connected, longest_seconds: flo
     async def keep_applying() -> None:
         nonlocal applied
         second_began, before = time.monotonic(), applied
-        while (now := time.monotonic()) < deadline:
+        while (now := time.monotonic()) < deadline and not is_stopping():
             count = await apply_waiting(runtime, connection)
             applied += count
             if now - second_began >= 1:

@@ -16,7 +16,7 @@ from asyncpg import Record
 from temporalio import activity
 
 from activities.runtime import Runtime
-from activities.steps import Steps, database_outage, heartbeating
+from activities.steps import Steps, database_outage, heartbeating, is_stopping
 from db import audit, dispatch, outgoing
 from db.outgoing import Attempt, Destination
 from db.pool import UNAVAILABLE, Db
@@ -72,7 +72,7 @@ class OutgoingSteps(Steps):
     async def _hand_out_turns(self, tasks: asyncio.TaskGroup) -> None:
         turns: dict[int, asyncio.Task[None]] = {}
         busy_at = time.monotonic()
-        while turns or time.monotonic() - busy_at < _LINGER_SECONDS:
+        while (turns or time.monotonic() - busy_at < _LINGER_SECONDS) and not is_stopping():
             turns = {endpoint_id: turn for endpoint_id, turn in turns.items() if not turn.done()}
             async with self._runtime.pool.acquire() as db:
                 due = await outgoing.due_endpoints(db, turns, _ENDPOINTS_AT_ONCE - len(turns))
@@ -88,7 +88,7 @@ async def take_turn(runtime: Runtime, endpoint_id: int) -> None:
     settings, ends_at = runtime.settings.outgoing, time.monotonic() + _TURN_SECONDS
     limit = 1  # a server that is down costs one socket and one message's attempt
     async with guarded_session(settings.allow_networks, settings.timeout) as session:
-        while time.monotonic() < ends_at:
+        while time.monotonic() < ends_at and not is_stopping():
             async with runtime.pool.acquire() as db:
                 destination = await _destination(runtime, db, endpoint_id)
                 due = await outgoing.due_messages(db, endpoint_id, limit)

@@ -42,6 +42,11 @@ def database_outage() -> ApplicationError:
     return retry_in(delay, Reason.DATABASE_UNAVAILABLE, "Postgres cannot be reached")
 
 
+def is_stopping() -> bool:
+    """Whether this worker is on its way out, so that work in turns should end with this turn."""
+    return activity.in_activity() and activity.is_worker_shutdown()
+
+
 @asynccontextmanager
 async def heartbeating() -> AsyncIterator[None]:
     """Lets Temporal hand long work to another worker soon after this one dies."""

@@ -12,6 +12,7 @@ from activities import requests
 from activities.requests import Found, PaymentIntake
 from api import payment_models as models
 from api.endpoints import Call, Endpoint
+from api.listening import STOPPING
 from db import merchant
 from db import request as request_db
 from db.listener import Listener, wait_for
@@ -92,7 +93,7 @@ async def _when_decided(call: Call, read: Callable[[Db], Awaitable[tuple[str, V]
             async with call.runtime.pool.acquire() as db:
                 watched, view = await read(db)
             left = deadline - time.monotonic()
-            if view.status != "processing" or left <= 0:
+            if view.status != "processing" or left <= 0 or call.request.app[STOPPING].is_set():
                 return view
             await wait_for(changed, min(left, 1))
 

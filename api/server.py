@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import cache
-from typing import NamedTuple
 
 import structlog
 from aiohttp import web
@@ -28,14 +27,13 @@ from api import (
 from api.console import build_console
 from api.delivery import MAX_BODY_BYTES, Door
 from api.endpoints import Guard
-from api.problems import unavailable, unrouted_as_problems
+from api.listening import Address, Listeners
+from api.problems import unrouted_as_problems
+from api.readiness import readyz
 from db import request as request_db
 from db.listener import Listener
-from db.pool import UNAVAILABLE
-from domain.errors import BadInputError
 
 log = structlog.get_logger()
-_READY_TIMEOUT_SECONDS = 3
 ENDPOINTS = [
     *gate.ENDPOINTS,
     *payment.ENDPOINTS,
@@ -48,24 +46,10 @@ ENDPOINTS = [
 ]
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
-
-
 def _bare_app(runtime: Runtime) -> web.Application:
     """What every listener has."""
-
-    async def ready(request: web.Request) -> web.Response:
-        try:
-            async with asyncio.timeout(_READY_TIMEOUT_SECONDS):
-                await runtime.pool.execute("SELECT FROM deliveries LIMIT 0")
-        except UNAVAILABLE:
-            return unavailable("not_ready", "The database cannot be reached.")
-        return web.Response(text="ready\n")
-
     app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[unrouted_as_problems])
-    app.router.add_get("/readyz", ready)
+    app.add_routes([readyz(runtime.pool)])
     return app
 
 
@@ -87,22 +71,6 @@ def _contract() -> bytes:
 
 
 @asynccontextmanager
-async def _listening(app: web.Application, address: Address) -> AsyncIterator[str]:
-    # Signatures are over the bytes as sent, so nothing is decompressed.
-    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=8)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, *address, backlog=1024).start()
-        except OSError as error:
-            where = f"{address.host}:{address.port}"
-            raise BadInputError(f"cannot listen on {where}: {error.strerror}") from None
-        yield "http://{}:{}".format(*runner.addresses[0][:2])
-    finally:
-        await runner.cleanup()
-
-
-@asynccontextmanager
 async def serving(
     runtime: Runtime, host: str, port: int, webhooks: Address | None = None
 ) -> AsyncIterator[str]:
@@ -118,11 +86,11 @@ async def serving(
     background = (changes.listen(), intake.keep_counting(), keep_tallying(runtime.pool))
     tasks = [asyncio.create_task(work) for work in background]
     try:
-        async with AsyncExitStack() as listeners:
+        async with Listeners() as listeners:
             # First, so that the main listener's /readyz speaks for both.
             if webhooks:
-                await listeners.enter_async_context(_listening(receiver, webhooks))
-            yield await listeners.enter_async_context(_listening(main, Address(host, port)))
+                await listeners.open(receiver, webhooks)
+            yield await listeners.open(main, Address(host, port))
     finally:
         for task in tasks:
             task.cancel()

@@ -103,7 +103,8 @@ async def _until_stopped(work: Awaitable[None]) -> None:
 @runs
 async def serve(host: str, port: int, webhook_host: str | None, webhook_port: int | None) -> None:
     """Receive webhooks and serve /v1 and the console. It needs Postgres, and not Temporal."""
-    from api.server import Address, run_server
+    from api.listening import Address
+    from api.server import run_server
 
     if webhook_host and not webhook_port:
         raise click.UsageError("--webhook-host needs --webhook-port")

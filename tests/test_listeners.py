@@ -3,7 +3,8 @@
 import aiohttp
 import pytest
 
-from api.server import Address, serving
+from api.listening import Address
+from api.server import serving
 from domain.errors import BadInputError
 from simulator import AdyenAccount, send
 from tests.scenes import NOW
