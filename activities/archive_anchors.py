@@ -1,6 +1,5 @@
 """Anchors: each account's last hash, kept where whoever can rewrite the database cannot."""
 
-from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -22,10 +21,12 @@ from domain.archive import (
     account_title,
     anchor_name,
     anchor_number,
+    entries_in,
 )
 from domain.errors import DamagedError
 
 _PAGE = 5000
+_MOST_MISSING = 100_000  # centuries of nights
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ async def list_anchors(db: Db, shelf: Shelf) -> Listed:
     """Before the snapshot that they are checked against, so that none is newer than it."""
     remembered = (await archive.state(db))["last_anchor"]
     numbers = frozenset(filter(None, map(anchor_number, await shelf.names(ANCHORS))))
-    return Listed(numbers, max([remembered, *numbers]))
+    if (last := max([remembered, *numbers])) - len(numbers) > _MOST_MISSING:
+        raise DamagedError(f"the last anchor is said to be {last}, yet there are {len(numbers)}")
+    return Listed(numbers, last)
 
 
 async def check_anchors(db: Db, shelf: Shelf, listed: Listed, *, every: bool) -> Checked:
@@ -128,10 +131,7 @@ class _Comparison:
         if self._counts_months:
             if self._entries is None:
                 self._entries = await archive.entries_by_month(self._db)
-            archived = Counter[date]()
-            for each in files:
-                archived[each.month] += each.entries
-            for month, count in archived.items():
+            for month, count in entries_in(files).items():
                 if (now := self._entries.get(month, 0)) != count:
                     how = f"it was closed with {count:,} entries, and now closes {now:,}"
                     faults[f"month {month.isoformat()[:7]}"] = how

@@ -12,7 +12,7 @@ from db import archive, audit, ledger, restore
 from db import merchant as merchant_db
 from db import payout as payout_db
 from db.pool import Db, session
-from domain.archive import MONTHS, Restore
+from domain.archive import MONTHS, Restore, entries_in
 from domain.errors import BadInputError, ConflictError, DamagedError, NotFoundError
 from domain.money import to_major
 from domain.payout import Payout, debiting, instructing
@@ -34,7 +34,7 @@ class Accepted:
 
 
 async def accept_restore(runtime: Runtime, person: str, reason: str) -> Accepted:
-    """Before any worker starts. Cut short, it leaves nothing to send, and can be run again."""
+    """Before any worker starts. If it is cut short, it is to be run again."""
     person, reason = _line(person, "--by"), _line(reason, "--reason")
     if faults := (await verify(runtime.url, Archive())).faults:
         raise DamagedError(f"no backup would hold this ledger, which is faulty: {faults[0]}")
@@ -61,11 +61,19 @@ async def _anchor_afresh(
         checked = await check_anchors(db, shelf, listed, every=True)
         if checked.is_foreign:
             raise DamagedError(checked.faults["installation"])
-        await archive.forget_months_but(db, await shelf.names(MONTHS))
+        await _forget_wrong_months(db, set(await shelf.names(MONTHS)))
         accepted.anchor, accepted.sets_aside = listed.last + 1, sorted(checked.failed)
         accepted.faults = list(checked.faults.values())[:_FAULTS_KEPT]
         said = Restore(person, reason, accepted.faults, accepted.sets_aside)
         await write_anchor(db, shelf, accepted.anchor, await archive.heads(db), said)
+
+
+async def _forget_wrong_months(db: Db, stored: set[str]) -> None:
+    """The next run writes them afresh, so the new anchor names nothing that is false."""
+    files, entries = await archive.month_files(db), await archive.entries_by_month(db)
+    wrong = {each.month for each in files if each.name not in stored}
+    wrong |= {month for month, count in entries_in(files).items() if entries.get(month, 0) != count}
+    await archive.forget_months(db, list(wrong))
 
 
 async def book_lost_payout(

@@ -86,13 +86,10 @@ async def months_due(db: Db) -> list[Record]:
     return await db.fetch(
         f"""WITH closed AS (
                 SELECT date_trunc('month', last_day)::date AS month, * FROM closed_months
-            ), due AS (
-                SELECT month FROM closed EXCEPT SELECT month FROM archive_files
             ), months AS (
-                SELECT month FROM due
+                SELECT month FROM closed
                 UNION SELECT {_MONTH} FROM journals
-                WHERE (SELECT min(month) FROM closed) IN (SELECT month FROM due)
-                  AND effective_on < (SELECT min(month) FROM closed)
+                WHERE effective_on < (SELECT min(month) FROM closed)
                 EXCEPT SELECT month FROM archive_files
             )
             SELECT month, closed_at, closed_by, report -> 'accounts' AS accounts
@@ -138,13 +135,8 @@ async def month_files(db: Db) -> list[MonthFile]:
     return [MonthFile(*row) for row in rows]
 
 
-async def forget_months_but(db: Db, names: Sequence[str]) -> None:
-    """A month that lacks any of its files is then due again."""
-    await db.execute(
-        """DELETE FROM archive_files
-           WHERE month IN (SELECT month FROM archive_files WHERE name <> ALL($1))""",
-        names,
-    )
+async def forget_months(db: Db, months: Sequence[date]) -> None:
+    await db.execute("DELETE FROM archive_files WHERE month = ANY($1)", months)
 
 
 def listing(db: Db, before: int | None, limit: int | None) -> AsyncIterator[dict[str, Any]]:

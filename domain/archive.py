@@ -1,6 +1,8 @@
 """What the archive holds. docs/archive.md describes it for readers other than Tallygate."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -45,6 +47,13 @@ class Anchor(Struct):
     database: str  # different in each restored copy
     months: list[MonthFile]
     restore: Restore | None = None
+
+
+def entries_in(files: Iterable[MonthFile]) -> Counter[date]:
+    entries = Counter[date]()
+    for each in files:
+        entries[each.month] += each.entries
+    return entries
 
 
 def anchor_name(number: int) -> str:

@@ -118,10 +118,11 @@ async def test_an_auditor_can_read_and_prove_each_closed_month(shop, folder, mon
     await shop.site.json("close", "2024-02")
     paths[2].unlink()
     missing, backdated = await shop.faults()
-    assert ("is missing" in missing, "with 6 entries, and now closes 8" in backdated) == (
-        True,
-        True,
-    )
+    assert "is missing" in missing
+    assert "with 6 entries, and now closes 8" in backdated
+    await shop.site.json("restore", "accept", "--by", "treasurer", "--reason", "looked into")
+    assert (await shop.archive())["months"] == ["2024-01", "2024-02"]
+    assert (await shop.site.json("ledger", "verify"))["restores"][0]["sets_aside"] == [2]
 
 
 FORGERIES = {
@@ -182,6 +183,8 @@ async def test_a_store_that_is_away_emptied_or_spoilt_never_passes(shop, folder,
     assert (seen["archive_failing"], seen["archive_last_success_timestamp_seconds"] > 0) == (0, 1)
     monkeypatch.setattr(parquet, "FORMAT", 0)
     assert "later version" in await shop.refusal("ledger", "verify", code=2)
+    await shop.site.pool.execute("UPDATE archive_state SET last_anchor = 2000000000")
+    assert "yet there are 1" in await shop.refusal("ledger", "verify", code=1)
 
 
 async def test_another_installation_or_copy_cannot_write_in_the_same_place(shop, open_site, folder):

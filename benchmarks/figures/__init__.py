@@ -14,6 +14,7 @@ NAMES = (
     "drift",
     "settlement",
     "statement",
+    "archive",
     "reconcile",
     "nightly",
     "console",

@@ -55,6 +55,7 @@ _COMMANDS = (
     "gate list",
     "gate check PAYMENT",
     "runs",
+    "archive list",
     "audit",
     "inspect SETTLEMENT",
     "reconcile",
@@ -83,7 +84,16 @@ _COMMANDS = (
     "deliveries redrive",
 )
 # Timed by other benchmarks, or of no ledger's size.
-_ELSEWHERE = ("ledger verify", "import", "serve", "worker", "up", "demo", "connect stripe")
+_ELSEWHERE = (
+    "ledger verify",
+    "archive run",
+    "import",
+    "serve",
+    "worker",
+    "up",
+    "demo",
+    "connect stripe",
+)
 
 
 async def run(bench: Bench) -> list[Figure]:
