@@ -23,6 +23,8 @@ _MENDS = {
     "stale_timestamp": "Set this machine's clock by NTP, and see that no proxy delays requests.",
     "missing_signature": "Switch on signing at the provider, and let any proxy pass the headers.",
     "bad_basic_auth": "Give connections.{name} the user name and password that the provider has.",
+    "address_not_allowed": "If these are the provider's, add its addresses to "
+    "connections.{name}.allow_from. Behind a proxy, name that in trusted_proxies.",
     "overloaded": "Postgres is committing too slowly. The provider will send these again.",
 }
 

@@ -8,6 +8,7 @@ from aiohttp import web
 from activities.group_commit import OverloadedError
 from activities.intake import Intake
 from activities.runtime import Runtime
+from api.addresses import client_address, is_within
 from api.problems import problem, unavailable
 from domain.errors import UnreachableError
 from providers.base import SignatureError
@@ -33,6 +34,12 @@ class Door:
         connection = self._runtime.connections.get(name)
         if connection is None or not connection.adapter.receives_webhooks:
             return problem(HTTPStatus.NOT_FOUND, "not_found", "No connection receives here.")
+        if (allowed := connection.settings.allow_from) and not is_within(
+            address := client_address(request, self._runtime.settings.trusted_proxies), allowed
+        ):
+            self._intake.count(name, "address_not_allowed")
+            detail = f"This connection takes nothing from {address or 'an unknown address'}."
+            return problem(HTTPStatus.FORBIDDEN, "address_not_allowed", detail)
         if (body := await _read(request)) is None:
             self._intake.count(name, "too_large")
             detail = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes."

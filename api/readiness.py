@@ -8,10 +8,18 @@ from aiohttp import web
 from api.problems import unavailable
 from db.pool import UNAVAILABLE, Pool
 
+Hindrance = Callable[[], Awaitable[str | None]]
 _TIMEOUT_SECONDS = 3
 
 
-def readyz(pool: Pool, hindrance: Callable[[], Awaitable[str | None]] | None = None) -> web.RouteDef:
+def probe_app(pool: Pool, hindrance: Hindrance) -> web.Application:
+    """For a process that serves nothing else."""
+    app = web.Application()
+    app.add_routes([readyz(pool, hindrance)])
+    return app
+
+
+def readyz(pool: Pool, hindrance: Hindrance | None = None) -> web.RouteDef:
     """`hindrance` names whatever else, besides Postgres, keeps this process from its work."""
 
     async def ready(request: web.Request) -> web.Response:

@@ -17,6 +17,8 @@ from domain.errors import BadInputError
 if TYPE_CHECKING:
     from workers.local.stack import Stack
 
+CLOSING_SECONDS = 5  # after the grace for work in hand
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _PORT = click.IntRange(1, 65535)
 _webhook_port = click.option(
     "--webhook-port",
@@ -81,16 +83,27 @@ async def first_operator_lines(stack: "Stack") -> list[str]:
 @_webhook_port
 @runs
 def up(port: int | None, webhook_port: int | None) -> None:
-    """Run Postgres, Temporal with its UI, the API and a worker, on loopback, until stopped."""
+    """Run Postgres, Temporal with its UI, the API and a worker, on loopback, until stopped.
+
+    It is for evaluation and single machines, since its Temporal is the development server.
+    """
     with embedded_stack(port, webhook_port) as stack:
         stack.supervise()
 
 
-async def _until_stopped(work: Awaitable[None]) -> None:
+async def _until_stopped(work: Awaitable[None], grace_seconds: float) -> None:
+    """A signal cancels the work, which then drains. Only the clock cuts that short."""
     logging.captureWarnings(True)
-    task = asyncio.ensure_future(work)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
+
+    def stop() -> None:
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, lambda: None)
+        task.cancel()
+        loop.call_later(grace_seconds + CLOSING_SECONDS, task.cancel)
+
+    for number in _STOP_SIGNALS:
+        loop.add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await task
 
@@ -103,7 +116,7 @@ async def _until_stopped(work: Awaitable[None]) -> None:
 @runs
 async def serve(host: str, port: int, webhook_host: str | None, webhook_port: int | None) -> None:
     """Receive webhooks and serve /v1 and the console. It needs Postgres, and not Temporal."""
-    from api.listening import Address
+    from api.listening import DRAIN_SECONDS, Address
     from api.server import run_server
 
     if webhook_host and not webhook_port:
@@ -111,19 +124,27 @@ async def serve(host: str, port: int, webhook_host: str | None, webhook_port: in
     webhooks = Address(webhook_host or host, webhook_port) if webhook_port else None
     async with runtime() as opened:
         opened.keyring.demand_master()
-        await _until_stopped(run_server(opened, host, port, webhooks))
+        await _until_stopped(run_server(opened, host, port, webhooks), DRAIN_SECONDS)
 
 
 @click.command()
+@click.option("--health-host", default="127.0.0.1", show_default=True)
+@click.option("--health-port", type=_PORT, help="Serve /readyz here, for a health check.")
 @runs
-async def worker() -> None:
+async def worker(health_host: str, health_port: int | None) -> None:
     """Apply deliveries, reconcile and keep the gate. Any number may run."""
-    from workers.worker import forward_temporal_logs, run_worker
+    from api.listening import Address, Listeners
+    from api.readiness import probe_app
+    from workers.worker import Readiness, forward_temporal_logs, run_worker
 
     forward_temporal_logs()
-    async with runtime() as opened:
+    async with runtime() as opened, Listeners() as listeners:
         opened.keyring.demand_master()
-        await _until_stopped(run_worker(opened))
+        readiness, grace = Readiness(), opened.settings.temporal.stop_grace
+        if health_port:
+            app = probe_app(opened.pool, readiness.hindrance)
+            await listeners.open(app, Address(health_host, health_port))
+        await _until_stopped(run_worker(opened, readiness), grace.total_seconds())
 
 
 @click.command()

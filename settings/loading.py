@@ -55,7 +55,9 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
     values: dict[str, Any] = {}
     if stack:
         values["database_url"] = stack["database_url"]
-        values["temporal"] = {"address": stack["temporal_address"]}
+        values["temporal"] = dict.fromkeys(
+            ("address", "embedded_address"), stack["temporal_address"]
+        )
     try:
         if locations.config or path.exists():
             _overlay(values, tomllib.loads(path.read_text(encoding="utf-8-sig")))

@@ -28,6 +28,7 @@ from settings.section import (
     Currency,
     Duration,
     Name,
+    Networks,
     Prefix,
     Section,
     as_list,
@@ -36,6 +37,7 @@ from settings.section import (
 from settings.settlement import Bank, Settlement
 from settings.splits import Splits
 
+LONGEST_STOP_GRACE = timedelta(minutes=1)
 _Key = Annotated[MasterKey, PlainValidator(lambda given: MasterKey.read(str(given)))]
 
 
@@ -56,6 +58,7 @@ class Connection(Section):
     # Minor units by currency, or by "account/currency" where the provider has several accounts.
     opening_balance: dict[str, Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]] = {}
     ignore_events: Annotated[list[Prefix], NoDecode, BeforeValidator(as_list)] = []
+    allow_from: Networks = Field(default=[], min_length=1)  # so that [] is not taken for "nobody"
     heal: bool = False
     max_fee: FeeLimit | None = None
     reports_overdue_after: Duration = timedelta(days=4)
@@ -83,6 +86,8 @@ class Temporal(Section):
     namespace: str | None = None
     task_queue: str = "tallygate"
     ui_url: HttpUrl | None = None  # for the links in the console
+    stop_grace: Annotated[Duration, Field(le=LONGEST_STOP_GRACE)] = timedelta(seconds=20)
+    embedded_address: str | None = None  # filled in from a running stack
 
 
 class Deliveries(Section):
@@ -137,6 +142,7 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     encryption_keys: Annotated[list[_Key], NoDecode, BeforeValidator(as_list)] = []
+    trusted_proxies: Networks = []
     temporal: Temporal = Temporal()
     connections: dict[Name, Connection] = {}
     deliveries: Deliveries = Deliveries()

@@ -3,16 +3,15 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork
-from pydantic_settings import NoDecode
+from pydantic import Field
 
-from settings.section import Duration, Section, as_list
+from settings.section import Duration, Networks, Section
 
 _Positive = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=3650))]
 
 
 class Outgoing(Section):
-    allow_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(as_list)] = []
+    allow_networks: Networks = []
     timeout: _Positive = timedelta(seconds=15)
     first_retry: _Positive = timedelta(seconds=5)
     longest_retry: _Positive = timedelta(hours=1)

@@ -10,8 +10,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyNetwork,
     StringConstraints,
 )
+from pydantic_settings import NoDecode
 
 from domain.errors import BadInputError
 from domain.gate import parse_duration
@@ -45,6 +47,7 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0
 Currency = Annotated[str, AfterValidator(currency_code)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
 Prefix = Annotated[str, StringConstraints(min_length=1)]
+Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0)]
 
 

@@ -103,7 +103,9 @@ class Site:
             await db.execute(statement)
 
     def _write(self, settings):
-        own = section("temporal", address=self.temporal_address, namespace=self.name)
+        own = section(
+            "temporal", address=self.temporal_address, namespace=self.name, stop_grace="2s"
+        )
         url = service_url(self.database_url)
         keys = f"encryption_keys = {_toml(self.keys)}"
         self.config.write_text(f'database_url = "{url}"\n{keys}\n{own}\n{settings}')

@@ -8,7 +8,9 @@ from typing import Any
 import structlog
 from temporalio import activity
 from temporalio import runtime as sdk
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
+from temporalio.service import RPCError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
@@ -25,6 +27,7 @@ from workflows.gate import GateWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 log = structlog.get_logger()
+_PROBE_TIMEOUT = timedelta(seconds=3)
 SUBJECTS = (archive.SUBJECT, outgoing.SUBJECT, payment.SUBJECT, settlement.SUBJECT, splits.SUBJECT)
 WORKFLOWS = (
     CatchUpWorkflow,
@@ -93,16 +96,34 @@ def build_worker(runtime: Runtime, client: Client) -> Worker:
         interceptors=[_WorkflowIdInLogs()],
         workflow_runner=RUNNER,
         max_cached_workflows=200,
-        graceful_shutdown_timeout=timedelta(seconds=2),
+        graceful_shutdown_timeout=runtime.settings.temporal.stop_grace,
     )
 
 
-async def run_worker(runtime: Runtime) -> None:
-    """Until cancelled."""
+class Readiness:
+    """Whether this worker has started, and Temporal still answers it."""
+
+    client: Client | None = None
+
+    async def hindrance(self) -> str | None:
+        if self.client is None:
+            return "The worker has not started."
+        request = DescribeNamespaceRequest(namespace=self.client.namespace)
+        try:
+            await self.client.workflow_service.describe_namespace(request, timeout=_PROBE_TIMEOUT)
+        except RPCError:
+            return "Temporal cannot be reached."
+        return None
+
+
+async def run_worker(runtime: Runtime, readiness: Readiness | None = None) -> None:
+    """Until cancelled. Activities in hand then have `temporal.stop_grace` to finish."""
     await runtime.prepare()
     client = await _wait_for_temporal(runtime)
     async with build_worker(runtime, client), asyncio.TaskGroup() as tasks:
         log.info("worker_started")
+        if readiness:
+            readiness.client = client
         tasks.create_task(runtime.follow_settings())
         tasks.create_task(Dispatcher(runtime, client).run(SUBJECTS))
 

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from activities import operators
+from api.addresses import client_address
 from api.console.guard import set_cookie
 from api.console.rendering import ROOT, sentence
 from api.console.visit import Visit, action, redirect, view
@@ -25,7 +26,8 @@ async def sign_in_form(visit: Visit) -> web.Response:
 
 
 async def sign_in(visit: Visit) -> web.Response:
-    form, address = visit.form, visit.request.remote or ""
+    form = visit.form
+    address = str(client_address(visit.request, visit.runtime.settings.trusted_proxies) or "")
     try:
         session = await operators.sign_in(
             visit.runtime.pool, form.text("name"), form.raw("password"), address

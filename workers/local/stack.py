@@ -13,6 +13,7 @@ from pathlib import Path
 from domain.errors import BadInputError, UnreachableError
 from domain.master_key import MasterKey
 from settings.loading import ARCHIVE_FOLDER, KEY_FILE, STACK_FILE
+from settings.model import LONGEST_STOP_GRACE
 from workers.local.child import Child, stop_together
 from workers.local.folder import claim_folder, write_private_file
 from workers.local.key import find_or_make_keys
@@ -25,6 +26,7 @@ from workers.local.temporal import launch_temporal
 
 _USUAL_API_PORT = 8080
 _BAD_INPUT_EXIT_CODE = 2
+_DRAIN_SECONDS = LONGEST_STOP_GRACE.total_seconds() + 10  # both end by themselves before this
 # -P keeps a folder named `cli`, `db` or `api` in the user's directory from hiding ours.
 _TALLYGATE = (sys.executable, "-P", "-m", "cli")
 
@@ -110,8 +112,8 @@ def _start(
     serve = [*_TALLYGATE, "serve", "--host", LOOPBACK, "--port", str(port)]
     if webhook_port:
         serve += ["--webhook-port", str(webhook_port)]
-    api = Child("api", serve, data, logs, env)
-    worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env)
+    api = Child("api", serve, data, logs, env, grace_seconds=_DRAIN_SECONDS)
+    worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env, grace_seconds=_DRAIN_SECONDS)
     stack = Stack(
         database_url=database_url,
         temporal_address=temporal.server.address,
