@@ -2,10 +2,12 @@
 
 import time
 from collections import defaultdict
+from functools import partial
 
 from simulator import DAY, AdyenAccount, Period, Server, StripeAccount, faults, traffic
 from simulator.adyen import reports
-from tests.site import connection, figures, section
+from tests.site import connection, eventually, figures, section
+from workers.schedules import has_schedule
 
 
 async def run_month(open_site, payments, fault_count):
@@ -31,13 +33,10 @@ async def run_month(open_site, payments, fault_count):
         ]
         settings.append(section("deliveries", workflow_per_delivery="exceptions"))
         site = await open_site("".join(settings), worker=True)
+        # The worker starts on the door's own loop, and would stall it.
+        await eventually(partial(has_schedule, await site.temporal()), 60)
         for name, account in accounts.items():
-            # The worker starts on the door's own loop here, and a stall brings a round of 503s.
-            statuses = await site.deliver(name, account.webhooks, concurrency=200)
-            answers = zip(account.webhooks, statuses, strict=True)
-            again = [webhook for webhook, status in answers if status != 200]
-            assert len(again) <= 400
-            assert set(await site.deliver(name, again)) <= {200}
+            assert set(await site.deliver(name, account.webhooks, concurrency=200)) == {200}
             if isinstance(account, AdyenAccount):
                 month = Period(now - 30 * DAY, now + 1)
                 listed = site.file(f"{name}-a.csv", reports.payment_accounting(account, month))
