@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from activities import splits
+from activities.run_requests import request_run
 from api.endpoints import Call, Endpoint, PageQuery, page
-from db import audit, reconciliation, splits_runs, splits_views
+from db import reconciliation, run_requests, splits_views
 from domain.access import OPERATORS, STAFF
 from domain.errors import NotFoundError
 from domain.splits import Basis, SplitState, Step
@@ -106,7 +107,7 @@ async def runs(call: Call) -> RunPage:
 async def latest_run(call: Call) -> Run:
     """The last run that finished."""
     async with call.runtime.pool.acquire() as db:
-        if (run_id := await splits_runs.latest_finished(db)) is None:
+        if (run_id := await reconciliation.latest_finished(db)) is None:
             raise NotFoundError("no run has finished yet")
         return Run(**await reconciliation.run(db, run_id))
 
@@ -114,8 +115,7 @@ async def latest_run(call: Call) -> Run:
 async def start_run(call: Call) -> RunRequest:
     """Ask for a run. A worker starts it, and requests made together share one."""
     async with call.runtime.pool.acquire() as db, db.transaction():
-        request_id = await splits_runs.request(db)
-        await audit.write(db, call.actor, "run_requested", {"request": request_id})
+        request_id = await request_run(db, call.actor)
     return RunRequest(request_id=request_id, run_id=None)
 
 
@@ -123,7 +123,7 @@ async def run_request(call: Call) -> RunRequest:
     """A request for a run. It has a `run_id` once that run has finished."""
     request_id = call.path_id("request")
     async with call.runtime.pool.acquire() as db:
-        if row := await splits_runs.read(db, request_id):
+        if row := await run_requests.read(db, request_id):
             return RunRequest(**row)
     raise NotFoundError("no request for a run has that id")
 

@@ -277,3 +277,8 @@ def runs(db: Db, before: int | None, limit: int | None) -> AsyncIterator[dict[st
         before,
         limit,
     )
+
+
+async def latest_finished(db: Db) -> int | None:
+    run_id: int | None = await db.fetchval("SELECT max(id) FROM runs WHERE finished_at IS NOT NULL")
+    return run_id

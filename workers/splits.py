@@ -3,7 +3,7 @@
 from temporalio.client import Client
 
 from activities.runtime import Runtime
-from db import splits_runs
+from db import run_requests
 from workers.requests import reconcile_now
 from workers.subject import Subject
 
@@ -11,11 +11,11 @@ from workers.subject import Subject
 async def start_requested_run(runtime: Runtime, client: Client) -> bool:
     """A request waits until its run has finished, so a worker that dies meanwhile loses none."""
     async with runtime.pool.acquire() as db:
-        waiting = await splits_runs.waiting(db)
+        waiting = await run_requests.waiting(db)
     if waiting:
         run_id = await reconcile_now(runtime, full=False)
         async with runtime.pool.acquire() as db:
-            await splits_runs.answer(db, waiting, run_id)
+            await run_requests.answer(db, waiting, run_id)
     return bool(waiting)
 
 

@@ -5,9 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 
 from aiohttp import web
 
-from activities import month_end
+from activities import month_end, run_requests
 from api.console.visit import ADMINS, Visit, action, confirmed, view
-from db import audit, ledger, merchant, overview, reconciliation, splits_runs
+from db import audit, ledger, merchant, overview, reconciliation
 from db.payout_approvals import with_holders
 from domain.errors import BadInputError
 
@@ -58,8 +58,7 @@ async def runs(visit: Visit) -> web.Response:
 
 async def request_run(visit: Visit) -> web.Response:
     async with visit.transaction() as db:
-        request_id = await splits_runs.request(db)
-        await audit.write(db, visit.person.name, "run_requested", {"request": request_id})
+        await run_requests.request_run(db, visit.person.name)
     return await visit.done("A worker will start the run. Reload to see its verdict.")
 
 

@@ -9,7 +9,7 @@ from api.console import charts
 from api.console.charts import Datum
 from api.console.rendering import counted
 from api.console.visit import Visit, view
-from db import overview, reconciliation, splits_runs
+from db import overview, reconciliation, run_requests
 from db.findings import Filter
 from domain.findings import Severity, Verdict
 
@@ -22,7 +22,7 @@ async def show(visit: Visit) -> web.Response:
     policy = visit.runtime.settings.policy
     async with visit.transaction() as db:
         totals = await overview.findings_totals(db)
-        run_id = await splits_runs.latest_finished(db)
+        run_id = await reconciliation.latest_finished(db)
         run = await reconciliation.run(db, run_id) if run_id else None
         gravest = overview.sorted_findings(db, Filter(), "gravest", None, _FINDINGS_SHOWN)
         rates = await overview.match_rates(db, _RUNS_CHARTED)
@@ -32,7 +32,7 @@ async def show(visit: Visit) -> web.Response:
             "dead": sum(group["count"] for group in await overview.delivery_groups(db, "dead")),
             "lag": await overview.inbox_lag_seconds(db),
             "overrides": await overview.overrides_in_force(db),
-            "is_run_waiting": bool(await splits_runs.waiting(db)),
+            "is_run_waiting": bool(await run_requests.waiting(db)),
         }
     breaks = sum(n for s, n in totals["counts"].items() if Severity(s).at_least(Severity.BREAK))
     ages = [

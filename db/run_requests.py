@@ -7,7 +7,7 @@ from asyncpg import Record
 from db.pool import Db
 
 
-async def request(db: Db) -> int:
+async def add(db: Db) -> int:
     request_id: int = await db.fetchval("INSERT INTO run_requests DEFAULT VALUES RETURNING id")
     return request_id
 
@@ -24,8 +24,3 @@ async def waiting(db: Db) -> list[int]:
 async def answer(db: Db, request_ids: Sequence[int], run_id: int) -> None:
     query = "UPDATE run_requests SET run_id = $2 WHERE id = ANY($1) AND run_id IS NULL"
     await db.execute(query, request_ids, run_id)
-
-
-async def latest_finished(db: Db) -> int | None:
-    run_id: int | None = await db.fetchval("SELECT max(id) FROM runs WHERE finished_at IS NOT NULL")
-    return run_id
