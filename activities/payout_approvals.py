@@ -18,6 +18,7 @@ from db.keyring import Keyring
 from db.pool import Db
 from domain.bank import BankAccount
 from domain.errors import BadInputError, ConflictError, NotFoundError
+from domain.one_line import one_line
 from domain.payout import UNDER_WAY, Payout, PayoutState
 from domain.settlement import Batch, BatchState
 from providers.bank.accounts import checked_account
@@ -25,7 +26,6 @@ from providers.bank.folders import Folders
 from settings.model import Policy, Settings
 
 Request = dict[str, Any]
-_LONGEST_TEXT = 500
 
 
 class Action(StrEnum):
@@ -52,7 +52,7 @@ async def ask_for_release(
     """To pay a batch whose payout came to nothing, or to send an unknown one's file again."""
     batch = await lock_batch(db, settlement_id)
     payout = await _vet_release(db, settings.policy, batch)
-    detail = _standing(batch, payout) | {"reason": _text(reason, "reason")}
+    detail = _standing(batch, payout) | {"reason": one_line(reason, "reason")}
     return await _ask(db, Action.RELEASE, batch.merchant, detail, person)
 
 
@@ -63,14 +63,14 @@ async def ask_for_failure(
     payout = await lock_payout(db, payout_id)
     await _vet_failure(settings, payout)
     batch = await lock_batch(db, payout.settlement_id)
-    detail = _standing(batch, payout) | {"reason": _text(reason, "reason")}
+    detail = _standing(batch, payout) | {"reason": one_line(reason, "reason")}
     return await _ask(db, Action.FAILURE, batch.merchant, detail, person)
 
 
 async def approve(
     db: Db, keyring: Keyring, settings: Settings, approval_id: int, person: str
 ) -> Request:
-    person = _text(person, "approver")
+    person = one_line(person, "approver")
     if (request := await payout_approvals.lock_open(db, approval_id)) is None:
         raise NotFoundError(f"no request with the id {approval_id} is waiting for approval")
     if person.casefold() == request["requested_by"].casefold():
@@ -149,7 +149,7 @@ def _standing(batch: Batch, payout: Payout | None) -> dict[str, object]:
 async def _ask(
     db: Db, action: Action, merchant: str, detail: Mapping[str, object], person: str
 ) -> Request:
-    person = _text(person, "operator's name")
+    person = one_line(person, "operator's name")
     request = dict(await payout_approvals.add(db, action, merchant, detail, person))
     await audit.write(db, person, f"{action}_requested", _for_the_trail(request))
     return request
@@ -158,9 +158,3 @@ async def _ask(
 def _for_the_trail(request: Request) -> dict[str, object]:
     named = {"request": request["id"], "requested_by": request["requested_by"]}
     return {**named, "merchant": request["merchant"], **request["detail"]}
-
-
-def _text(text: str, what: str) -> str:
-    if not 0 < len(text := text.strip()) <= _LONGEST_TEXT or not text.isprintable():
-        raise BadInputError(f"the {what} is one line of 1 to {_LONGEST_TEXT} characters")
-    return text

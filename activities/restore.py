@@ -15,11 +15,11 @@ from db.pool import Db, session
 from domain.archive import MONTHS, Restore, entries_in
 from domain.errors import BadInputError, ConflictError, DamagedError, NotFoundError
 from domain.money import to_major
+from domain.one_line import one_line
 from domain.payout import Payout, debiting, instructing
 from settings.archive import Archive
 
 Money = tuple[int, str]
-_LONGEST_TEXT = 500
 _FAULTS_KEPT = 100
 _MAY_HAVE_GONE = "the database was restored, and this may have been sent after its backup"
 
@@ -35,7 +35,7 @@ class Accepted:
 
 async def accept_restore(runtime: Runtime, person: str, reason: str) -> Accepted:
     """Before any worker starts. If it is cut short, it is to be run again."""
-    person, reason = _line(person, "--by"), _line(reason, "--reason")
+    person, reason = one_line(person, "name"), one_line(reason, "reason")
     if faults := (await verify(runtime.url, Archive())).faults:
         raise DamagedError(f"no backup would hold this ledger, which is faulty: {faults[0]}")
     async with session(runtime.url) as db:
@@ -83,7 +83,7 @@ async def book_lost_payout(
 
     It is booked as a surplus, which comes off whatever is paid next. False if it was booked before.
     """
-    end_to_end_id, person = _line(end_to_end_id, "the id").upper(), _line(person, "--by")
+    end_to_end_id, person = one_line(end_to_end_id, "id").upper(), one_line(person, "name")
     if min(paid[0], owed[0]) <= 0 or (paid[1] == owed[1] and paid != owed):
         raise BadInputError("amounts are above zero, and --owed is for another currency")
     if await merchant_db.lock(db, merchant) is None:
@@ -116,9 +116,3 @@ async def book_lost_payout(
 
 def _major(money: Money) -> Decimal:
     return Decimal(to_major(*money))
-
-
-def _line(text: str, what: str) -> str:
-    if not 0 < len(text := text.strip()) <= _LONGEST_TEXT or not text.isprintable():
-        raise BadInputError(f"{what} is one line of 1 to {_LONGEST_TEXT} characters")
-    return text
