@@ -47,9 +47,10 @@ class Finished:
 class ReconciliationSteps(Steps):
     @activity.defn(name="begin_run")
     async def begin_run(self) -> Begun:
-        await self._runtime.refresh()
-        async with self._runtime.pool.acquire() as db:
-            run_id = await reconciliation.begin_run(db, str(activity.info().workflow_run_id))
+        async with heartbeating():
+            await self._runtime.refresh()
+            async with self._runtime.pool.acquire() as db:
+                run_id = await reconciliation.begin_run(db, str(activity.info().workflow_run_id))
         return Begun(run_id, sorted(self._runtime.connections))
 
     @activity.defn(name="read_sources")

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -46,6 +47,9 @@ class RequestSteps(Steps):
                 return Next(Step.DONE)
             reversals = await _reversals(db, request)
         timers = self._runtime.settings.requests.timers
+        connection = self._runtime.connections.get(request.connection)
+        if connection and (calls := connection.adapter.calls):
+            timers = replace(timers, replay_within=self._replay_within(calls))
         return next_step(request, reversals, datetime.now(UTC), timers)
 
     @activity.defn(name="send")
@@ -112,6 +116,12 @@ class RequestSteps(Steps):
             raise BadInputError(f"the connection {connection.name} no longer has an API key")
         return connection, connection.adapter.calls
 
+    def _replay_within(self, calls: Calls) -> timedelta:
+        """Of the first call. A key that the provider has forgotten would execute again."""
+        settings = self._runtime.settings.requests
+        lifetime = min(calls.key_lifetime, settings.key_lifetime or calls.key_lifetime)
+        return lifetime - settings.timeout
+
     async def _wait_for_turn(self, request_id: str) -> tuple[Connected, Calls]:
         async with self._runtime.pool.acquire() as db:
             connection, calls = await self._provider(db, request_id)
@@ -150,9 +160,7 @@ class RequestSteps(Steps):
             return None
         is_expired = request.expires_at is not None and request.expires_at <= now
         if request.first_sent_at:
-            lifetime = min(calls.key_lifetime, settings.key_lifetime or calls.key_lifetime)
-            # A key that the provider has forgotten would execute again.
-            if is_expired or now + settings.timeout >= request.first_sent_at + lifetime:
+            if is_expired or now >= request.first_sent_at + self._replay_within(calls):
                 return None
         elif is_expired:
             await change_state(db, request, RequestState.EXPIRED, "expired", wake=False)

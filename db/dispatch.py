@@ -9,6 +9,29 @@ from db.pool import Db
 # A started workflow is started again after this long, which does nothing unless it was lost.
 _LOOK_AGAIN = "interval '1 minute'"
 _UNFINISHED = "state IN ('received', 'claimed')"
+_DECIDED = "state NOT IN ('received', 'claimed')"
+
+_STARTING_OVER = (
+    f"""UPDATE deliveries SET workflow_due_at = now(), lease_until = now() WHERE id = ANY(ARRAY(
+            SELECT id FROM deliveries WHERE workflow_due_at > now() AND {_UNFINISHED}
+            ORDER BY id FOR UPDATE
+        ))""",
+    f"""UPDATE deliveries SET workflow_due_at = now() WHERE id = ANY(ARRAY(
+            SELECT id FROM deliveries WHERE workflow_due_at > now() AND {_DECIDED}
+            FOR UPDATE SKIP LOCKED
+        ))""",
+    """UPDATE requests SET due_at = now(), admitted_until = call_deadline WHERE id = ANY(ARRAY(
+           SELECT id FROM requests WHERE due_at > now() ORDER BY id FOR NO KEY UPDATE
+       ))""",
+    "UPDATE errands SET due_at = now() WHERE NOT recurring",
+    "UPDATE settlement_days SET look_at = now()",
+    "UPDATE settlements SET workflow_due_at = now() WHERE workflow_due_at > now()",
+    """INSERT INTO gate_signals (connection, ref)
+       SELECT DISTINCT connection, provider_ref FROM holds""",
+    # Or the night's run would be made up for only by the next, when its proof has gone stale.
+    """INSERT INTO run_requests SELECT FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) latest
+       WHERE finished_at IS NULL""",
+)
 
 
 async def backlog(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
@@ -35,11 +58,10 @@ async def take_unfinished(db: Db, beside: Sequence[str], limit: int) -> list[Rec
 
 async def take_follow_ups(db: Db, at_once: int) -> tuple[list[Record], int]:
     """Deliveries that a batch has decided, and how many such workflows are under way already."""
-    decided = "state NOT IN ('received', 'claimed')"
     begun = await db.fetchval(
-        f"SELECT count(*) FROM deliveries WHERE workflow_due_at > now() AND {decided}"
+        f"SELECT count(*) FROM deliveries WHERE workflow_due_at > now() AND {_DECIDED}"
     )
-    return await _take(db, f"{decided} ORDER BY workflow_due_at", max(0, at_once - begun)), begun
+    return await _take(db, f"{_DECIDED} ORDER BY workflow_due_at", max(0, at_once - begun)), begun
 
 
 async def _take(db: Db, which: str, limit: int, *arguments: object) -> list[Record]:
@@ -82,10 +104,9 @@ async def take_gate_signals(db: Db, limit: int) -> list[Record]:
 
 
 async def start_over(db: Db) -> None:
-    """Temporal has lost its store, so every workflow that should be running is due again."""
-    await db.execute(
-        """UPDATE deliveries SET workflow_due_at = now()
-           WHERE workflow_due_at > now() AND state IN ('received', 'claimed');
-           INSERT INTO gate_signals (connection, ref)
-           SELECT DISTINCT connection, provider_ref FROM holds"""
-    )
+    """Temporal has lost its store, so every workflow that should be running is due again.
+
+    Each statement commits by itself, since no other work locks these tables in this order.
+    """
+    for statement in _STARTING_OVER:
+        await db.execute(statement)

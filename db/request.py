@@ -32,6 +32,7 @@ _CHANGING = [
 ]
 _OPEN = "state NOT IN ('approved', 'declined', 'reversed', 'expired')"
 _LOOK_AGAIN = "interval '5 minutes'"
+_TAKEN_FOR = "interval '15 seconds'"  # longer than a call to Temporal may last
 _TOP_PRIORITY = 1_000_000
 
 
@@ -178,12 +179,25 @@ async def admit(db: Db, connection: str, at_once: int) -> list[Record]:
 
 
 async def take_to_wake(db: Db, limit: int) -> list[Record]:
+    """They are soon due again, unless `mark_woken` says that the word got through."""
     return await db.fetch(
-        f"""UPDATE requests SET due_at = now() + {_LOOK_AGAIN} WHERE id = ANY(ARRAY(
+        f"""UPDATE requests SET due_at = now() + {_TAKEN_FOR} WHERE id = ANY(ARRAY(
                 SELECT id FROM requests WHERE state <> 'received' AND due_at <= now()
                 ORDER BY due_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED
-            )) RETURNING id, kind""",
+            )) RETURNING id, kind, due_at""",
         limit,
+    )
+
+
+async def mark_woken(db: Db, taken: Sequence[Record]) -> None:
+    """But for those that have had news since they were taken."""
+    await db.execute(
+        f"""UPDATE requests SET due_at = now() + {_LOOK_AGAIN} WHERE id = ANY(ARRAY(
+                SELECT id FROM requests WHERE id = ANY($1) AND due_at = $2
+                FOR NO KEY UPDATE SKIP LOCKED
+            ))""",
+        [row["id"] for row in taken],
+        taken[0]["due_at"],
     )
 
 

@@ -111,6 +111,7 @@ class Timers:
     inquire_after: Sequence[timedelta]
     reverse_after: timedelta
     quiet_period: timedelta
+    replay_within: timedelta = timedelta(0)  # of the first call, or its key may be forgotten
 
 
 def next_step(
@@ -128,6 +129,7 @@ def next_step(
         moments = [each.changed_at for each in (request, *reversals)] + [request.inquired_at]
         return _at(max(filter(None, moments)) + timers.quiet_period, Step.CONCLUDE, now)
     inquiry = _next_inquiry(request.first_sent_at, request.inquired_at, timers.inquire_after)
+    inquiry = min(inquiry, _last_chance(request, request.first_sent_at, timers) or inquiry)
     give_up = _give_up_at(request, request.first_sent_at, timers)
     if give_up and give_up <= max(inquiry, now):
         # One more inquiry first: it may have gone through after all.
@@ -145,6 +147,18 @@ def _next_inquiry(sent: datetime, last: datetime | None, offsets: Sequence[timed
     last = last or sent
     upcoming = (sent + offset for offset in offsets if sent + offset > last)
     return next(upcoming, last + min(last - sent, timedelta(days=1)))
+
+
+def _last_chance(request: Request, sent: datetime, timers: Timers) -> datetime | None:
+    """Halfway to the end of the key's life, which a doubled interval would otherwise leap over.
+
+    A refund that no replay has got through by then is unknown until a person looks into it.
+    """
+    if request.state != RequestState.UNKNOWN or not request.replayable:
+        return None
+    last = request.inquired_at or sent
+    half = (sent + timers.replay_within - last) / 2
+    return last + half if half >= timers.inquire_after[0] else None
 
 
 def _give_up_at(request: Request, sent: datetime, timers: Timers) -> datetime | None:

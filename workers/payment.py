@@ -39,7 +39,10 @@ async def _admit(runtime: Runtime, client: Client) -> bool:
 async def _wake(runtime: Runtime, client: Client) -> bool:
     async with runtime.pool.acquire() as db:
         due = await request_db.take_to_wake(db, _AT_ONCE)
-    await _start(runtime, client, due)
+    if due:
+        await _start(runtime, client, due)
+        async with runtime.pool.acquire() as db:
+            await request_db.mark_woken(db, due)
     return bool(due)
 
 

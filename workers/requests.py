@@ -5,12 +5,12 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-from temporalio.client import Client, WorkflowFailureError
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from activities import gate
 from activities.runtime import Runtime
@@ -32,15 +32,32 @@ async def _client(runtime: Runtime) -> AsyncIterator[Client]:
 
 
 async def _worker_writes(
-    runtime: Runtime, read: Callable[[Db], Awaitable[T | None]], what: str
+    runtime: Runtime,
+    client: Client,
+    handle: WorkflowHandle[Any, Any],
+    read: Callable[[Db], Awaitable[T | None]],
+    what: str,
 ) -> T:
-    deadline = time.monotonic() + _WORKER_WAIT_SECONDS
-    while time.monotonic() < deadline:
-        async with runtime.pool.acquire() as db:
-            if found := await read(db):
-                return found
-        await asyncio.sleep(0.03)
+    for _ in range(_WORKER_WAIT_SECONDS):
+        second_ends = time.monotonic() + 1
+        while time.monotonic() < second_ends:
+            async with runtime.pool.acquire() as db:
+                if found := await read(db):
+                    return found
+            await asyncio.sleep(0.03)
+        if await _is_lost(client, handle):
+            raise UnreachableError(f"Temporal has lost {what}: ask for it again")
     raise UnreachableError(f"no worker is running; {what} waits in Temporal for the next one")
+
+
+async def _is_lost(client: Client, handle: WorkflowHandle[Any, Any]) -> bool:
+    """By its run, since another workflow of the same id may have been started since."""
+    run = client.get_workflow_handle(handle.id, run_id=handle.result_run_id)
+    try:
+        await run.describe(rpc_timeout=timedelta(seconds=1))
+    except RPCError as error:
+        return error.status is RPCStatusCode.NOT_FOUND
+    return False
 
 
 async def reconcile_now(runtime: Runtime, *, full: bool) -> int:
@@ -63,7 +80,9 @@ async def _join_run(runtime: Runtime, client: Client, *, full: bool) -> int:
         rpc_timeout=temporal.CALL_TIMEOUT,
     )
     workflow_run = str(handle.result_run_id)
-    await _worker_writes(runtime, lambda db: reconciliation.has_begun(db, workflow_run), "the run")
+    await _worker_writes(
+        runtime, client, handle, lambda db: reconciliation.has_begun(db, workflow_run), "the run"
+    )
     try:
         return int((await handle.result())["run_id"])
     except WorkflowFailureError as error:
@@ -88,8 +107,10 @@ async def override(runtime: Runtime, asked: Mapping[str, object]) -> dict[str, A
     }
     async with _client(runtime) as client:
         task_queue = runtime.settings.temporal.task_queue
-        await temporal.signal_gate(client, task_queue, *held[0], "override", request)
-    entry = await _worker_writes(runtime, lambda db: audit.find(db, once), "the override")
+        handle = await temporal.signal_gate(client, task_queue, *held[0], "override", request)
+    entry = await _worker_writes(
+        runtime, client, handle, lambda db: audit.find(db, once), "the override"
+    )
     if entry["action"] == "override_refused":
         raise BadInputError(f"override refused: {entry['detail']['why']}")
     return {"approver": vetted.approver, **entry["detail"]}

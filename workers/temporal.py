@@ -1,8 +1,9 @@
 """Reaching Temporal, and the ids under which workflows are started."""
 
 from datetime import timedelta
+from typing import Any
 
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowHandle
 from temporalio.envconfig import ClientConfig
 
 from domain.delivery import identity_of
@@ -23,9 +24,9 @@ async def connect(settings: Temporal) -> Client:
 
 async def signal_gate(
     client: Client, task_queue: str, connection: str, ref: str, signal: str, *arguments: object
-) -> None:
+) -> WorkflowHandle[Any, Any]:
     """Starts the payment's gate workflow if none is running."""
-    await client.start_workflow(
+    return await client.start_workflow(
         "Gate",
         {"connection": connection, "ref": ref},
         id=f"gate:{connection}:{identity_of(ref, b'')}",

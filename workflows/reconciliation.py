@@ -26,6 +26,7 @@ class ReconciliationWorkflow:
         begun = await workflow.execute_activity_method(
             ReconciliationSteps.begin_run,
             start_to_close_timeout=_BRIEF,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
             retry_policy=UNTIL_POSTGRES_IS_BACK,
         )
         sources: list[Checked] = []
