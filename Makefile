@@ -1,4 +1,4 @@
-.PHONY: demo test soak mutate lint bench setup
+.PHONY: demo test soak chaos mutate lint bench setup
 
 demo: setup
 	@.venv/bin/tallygate demo
@@ -10,6 +10,11 @@ test: setup
 soak: setup
 	MONTH_PAYMENTS=100000 MONTH_FAULTS=200 SOAK_REQUESTS=2000 \
 	    .venv/bin/pytest -rP tests/test_month.py tests/test_payments_under_faults.py
+
+# Every kind of traffic under every kind of fault, with a new seed unless CHAOS_SEED is given.
+chaos: setup
+	CHAOS_SEED=$${CHAOS_SEED:-$$(date +%s)} CHAOS_DELIVERIES=$${CHAOS_DELIVERIES:-100000} \
+	    CHAOS_FAULTS=$${CHAOS_FAULTS:-100} .venv/bin/pytest -s tests/test_chaos.py
 
 mutate: setup
 	scripts/mutate $(MUTMUT_FLAGS)

@@ -69,12 +69,8 @@ class Checkout:
         return await eventually(reached)
 
     async def at_rest(self, seconds=60):
-        """Nothing is under way, on either side. A refund long unknown is left to an operator."""
-        idle = """SELECT NOT EXISTS (
-                      SELECT FROM requests WHERE state <> ALL($1) AND NOT (
-                          kind = 'refund' AND state = 'unknown'
-                          AND first_sent_at < now() - interval '100 seconds'
-                      ))
+        """Nothing is under way, on either side."""
+        idle = """SELECT NOT EXISTS (SELECT FROM requests WHERE state <> ALL($1))
                      AND NOT EXISTS (SELECT FROM deliveries
                                      WHERE state IN ('received', 'claimed'))"""
 

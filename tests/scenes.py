@@ -123,16 +123,27 @@ class Relay:
         finally:
             await self.open()
 
+    def watch(self):
+        """For each connection: whether to cut it at this request, and whether at this reply."""
+        return (lambda data: False,) * 2
+
     async def _join(self, near_reader, near_writer):
+        pair, (at_request, at_reply) = {near_writer}, self.watch()
         self._writers.add(near_writer)
-        far_reader, far_writer = await asyncio.open_connection(*self._target)
-        self._writers.add(far_writer)
-        await asyncio.gather(_pump(near_reader, far_writer), _pump(far_reader, near_writer))
+        with suppress(OSError):
+            far_reader, far_writer = await asyncio.open_connection(*self._target)
+            pair.add(far_writer)
+            self._writers.add(far_writer)
+            await asyncio.gather(
+                _pump(near_reader, far_writer, at_request), _pump(far_reader, near_writer, at_reply)
+            )
+        near_writer.close()
+        self._writers -= pair
 
 
-async def _pump(reader, writer):
+async def _pump(reader, writer, is_to_cut):
     with suppress(OSError):
-        while data := await reader.read(2**16):
+        while (data := await reader.read(2**18)) and not is_to_cut(data):
             writer.write(data)
     writer.close()
 

@@ -1,0 +1,117 @@
+"""What is done to the installation, and when."""
+
+import asyncio
+import signal
+import time
+from contextlib import suppress
+from random import Random
+from typing import NamedTuple
+
+import psutil
+
+from tests.chaos.installation import APIS, WORKERS
+from tests.scenes import temporal_cli
+
+_DELETION = "delete the store of temporal"
+# With how often each comes. The last word is what it is done to.
+KINDS = {
+    **{f"kill {name}": 2 for name in APIS},
+    **{f"kill {name}": 3 for name in WORKERS},
+    "crash postgres": 3,
+    "cut commits to postgres": 5,
+    "stop temporal": 2,
+    _DELETION: 1,
+}
+_CALM_END = 15  # faults
+
+
+class Fault(NamedTuple):
+    at: float
+    kind: str
+    seconds: float  # until what it broke is put back
+
+    def __str__(self):
+        return f"{self.at:6.1f} s  {self.kind}, for {self.seconds:.1f} s"
+
+
+def plan(seed, count):
+    """Every kind comes once, quickly, before chance takes over.
+
+    A new store has every workflow started afresh, which would hide work that another fault has
+    stranded. So a long plan ends without one. A short plan ends with it, which saves a minute.
+    """
+    chance, faults, at = Random(f"faults:{seed}"), [], 0.0
+    kinds = [*chance.sample(list(KINDS)[:-1], len(KINDS) - 1), _DELETION]
+    for index in range(len(kinds), count):
+        weights = KINDS | ({_DELETION: 0} if count - index <= _CALM_END else {})
+        kinds += chance.choices(list(weights), list(weights.values()))
+    for index, kind in enumerate(kinds):
+        longest = 1.5 if index < len(KINDS) else 4
+        at += chance.uniform(0.5, 1.7 * longest)
+        faults.append(Fault(at, kind, chance.uniform(0.5, longest)))
+    return faults
+
+
+async def inflict(installation, faults, seed):
+    """They overlap, unless they are done to the same thing."""
+    began, chance = time.monotonic(), Random(f"cuts:{seed}")
+
+    async def one(fault):
+        await asyncio.sleep(began + fault.at - time.monotonic())
+        verb, *_, target = fault.kind.split()
+        async with installation.locks[target]:
+            if verb == "kill":
+                await _restart(installation.processes[target], fault.seconds)
+            elif verb == "crash":
+                await _crash(installation.postgres, fault.seconds)
+            elif verb == "cut":
+                await _cut(installation.proxy, chance, fault.seconds)
+            else:
+                await _stop(installation, fault.seconds, deleting=verb == "delete")
+
+    async with asyncio.TaskGroup() as tasks:
+        for fault in faults:
+            tasks.create_task(one(fault))
+
+
+async def _restart(child, seconds, meanwhile=lambda: None):
+    child.send(signal.SIGKILL)
+    await asyncio.to_thread(child.reap)
+    meanwhile()
+    await asyncio.sleep(seconds)
+    child.start()
+
+
+async def _crash(postgres, seconds):
+    postmaster = psutil.Process(postgres.child.pid)
+    postmaster.suspend()  # so that it starts no backend that the list would miss
+    for backend in postmaster.children():
+        with suppress(psutil.NoSuchProcess):
+            backend.kill()
+    await _restart(postgres.child, seconds)
+    await asyncio.to_thread(postgres.wait_ready)
+
+
+async def _cut(proxy, chance, seconds):
+    """And for longer, if no commit has yet gone through with its reply lost."""
+    before, proxy.chance = proxy.cuts["reply lost"], chance
+    try:
+        while True:
+            await asyncio.sleep(seconds)
+            if proxy.cuts["reply lost"] > before:
+                return
+    finally:
+        proxy.chance = None
+
+
+async def _stop(installation, seconds, *, deleting):
+    temporal, site = installation.temporal, installation.site
+
+    def delete_store():
+        for path in temporal.child.folder.glob("temporal.db*") if deleting else ():
+            path.unlink()
+
+    await _restart(temporal.child, seconds, delete_store)
+    await asyncio.to_thread(temporal.wait_ready)
+    if deleting:  # the namespace is all that a deployment puts back
+        await temporal_cli(site, "operator", "namespace", "create")

@@ -1,0 +1,116 @@
+"""Postgres behind its proxy, Temporal, two API processes and two workers, all kept running."""
+
+import asyncio
+import json
+import random
+import sys
+from collections import Counter
+from contextlib import AsyncExitStack, asynccontextmanager
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from db.pool import UNAVAILABLE
+from domain.errors import UnreachableError
+from tests.chaos.proxy import Proxy
+from tests.site import Site
+from workers.local.child import Child
+from workers.local.ports import LOOPBACK, reserve_first_free
+from workers.local.postgres import launch_postgres
+from workers.local.schema import prepare_schema
+from workers.local.temporal import launch_temporal
+
+APIS, WORKERS = ("api-1", "api-2"), ("worker-1", "worker-2")
+PAUSE_SECONDS = 0.2
+_COULD_NOT_REACH = 3  # the exit code of a process that began while a server was away
+
+
+async def insist(attempt, *arguments, **named):
+    """As a person would: the same again, for as long as something cannot be reached."""
+    while True:
+        try:
+            return await attempt(*arguments, **named)
+        except (UnreachableError, *UNAVAILABLE):
+            await asyncio.sleep(PAUSE_SECONDS)
+
+
+async def until(is_so):
+    """With no deadline of its own: the run has one for all."""
+    while True:
+        if await is_so():
+            return
+        await asyncio.sleep(2 * PAUSE_SECONDS)
+
+
+class Installation:
+    def __init__(self, site, postgres, temporal, proxy, ports, http):
+        self.site, self.postgres, self.temporal, self.proxy = site, postgres, temporal, proxy
+        self.urls = [f"http://{LOOPBACK}:{port}" for port in ports]
+        self.statuses = Counter()  # of every answer of either API; 0 where none came
+        self.fell_over = []  # how each process ended that nobody had killed
+        self.locks = {name: asyncio.Lock() for name in (*APIS, *WORKERS, "postgres", "temporal")}
+        self._http = http
+        commands = {n: ("serve", "--port", str(p)) for n, p in zip(APIS, ports, strict=True)}
+        commands |= dict.fromkeys(WORKERS, ("worker",))
+        tallygate = (sys.executable, "-P", "-m", "cli", "--config", site.config)
+        self.processes = {
+            name: Child(name, [*tallygate, *words], site.folder, site.folder, grace_seconds=0)
+            for name, words in commands.items()
+        }
+
+    def any_url(self):
+        """As a load balancer that checks nobody's health."""
+        return random.choice(self.urls)
+
+    async def call(self, method, path, body, headers):
+        """The first answer that is not a server's error, from whichever API gives one."""
+        while True:
+            try:
+                url = self.any_url() + path
+                async with self._http.request(method, url, json=body, headers=headers) as response:
+                    self.statuses[response.status] += 1
+                    if response.status < 500:
+                        return response.status, await response.json()
+            except (aiohttp.ClientError, TimeoutError):
+                self.statuses[0] += 1
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    async def supervise(self):
+        """As an orchestrator would, until cancelled."""
+        while True:
+            await asyncio.sleep(PAUSE_SECONDS)
+            for name, child in self.processes.items():
+                if child.exit_code is not None and not self.locks[name].locked():
+                    if child.exit_code != _COULD_NOT_REACH or '_started"' in child.read_output():
+                        self.fell_over.append(child.describe_exit())
+                    child.start()
+
+    def log_lines(self):
+        for name, child in self.processes.items():
+            for line in child.log.read_text(errors="replace").splitlines():
+                if line.startswith("{") and line.endswith("}"):
+                    yield name, json.loads(line)
+
+
+@asynccontextmanager
+async def open_installation(folder, settings):
+    async with AsyncExitStack() as held:
+        temporal = held.enter_context(launch_temporal(folder / "temporal", ui=False))
+        postgres = held.enter_context(launch_postgres(folder / "postgres"))
+        postgres.wait_ready()
+        await prepare_schema(postgres.url)
+        address = f"{LOOPBACK}:{urlsplit(postgres.url).port}"
+        proxy = Proxy(address)
+        url = postgres.url.replace(address, await proxy.open())
+        held.callback(proxy.cut)
+        site = Site("chaos", folder, url, temporal.server.address, settings)
+        await held.enter_async_context(site)
+        await asyncio.to_thread(temporal.wait_ready)
+        await site.temporal()
+        ports = [held.enter_context(reserve_first_free([])) for _ in APIS]
+        http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20))
+        await held.enter_async_context(http)
+        installation = Installation(site, postgres, temporal, proxy, ports, http)
+        for child in installation.processes.values():
+            held.enter_context(child)
+        yield installation

@@ -1,0 +1,201 @@
+"""Merchants whose sales are reported, held, overridden, settled and paid through the bank."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+from activities import merchant, payout_approvals
+from activities.importing import import_files
+from domain.bank import BankAccount
+from domain.errors import BadInputError, UnreachableError
+from providers.files.options import ReadOptions
+from simulator import DAY, AdyenAccount, faults
+from simulator.adyen import reports
+from simulator.adyen.platform import Deal, Platform
+from simulator.bank import IBAN, Bank
+from simulator.clock import stamp
+from tests.chaos.installation import PAUSE_SECONDS, insist, until
+from tests.chaos.traffic import deliver
+from tests.site import connection, section
+from workers import requests
+
+NAME = "market"
+_BAKERY = Deal()
+_WEEK = 7 * DAY  # of the provider's clock, for each seller
+_SALES = 6
+
+
+@dataclass
+class Seller:
+    """`held`, `lapsed` and `excused` are misreported, and `late` is reported before its webhook."""
+
+    name: str
+    sound: list = field(default_factory=list)
+    held: str = ""
+    lapsed: str = ""  # its override runs out before the batch
+    excused: str = ""  # its override outlasts the run
+    late: str = ""
+    misdivided: str = ""  # the bakery's, in the same week
+    lapses_at: float = 0
+    gate_answers: list = field(default_factory=list)  # of `lapsed`: asked, answered, and allowed
+
+
+class Marketplace:
+    def __init__(self, seed, sellers, folder):
+        self.account = AdyenAccount(seed, merchant_account="SimulatedMarket")
+        self.platform = Platform(self.account)
+        self.bank = Bank(folder / "out", folder / "in")
+        self.bank.detects_duplicates = False
+        self.sellers = [Seller(f"seller-{number}") for number in range(sellers)]
+        self.first_holds = asyncio.Event()
+        self._chance = Random(f"marketplace:{seed}")
+        self._at = int(time.time()) - (sellers + 2) * _WEEK
+        self._one_week_at_a_time = asyncio.Lock()
+
+    def settings(self):
+        return [
+            connection(NAME, self.account),
+            section("bank", outgoing=str(self.bank.outgoing), incoming=str(self.bank.incoming)),
+            section("bank.accounts.EUR", holder="Platform", iban=IBAN),
+        ]
+
+    async def open(self, installation, call, operator_keys):
+        self._installation, self._call, self._operators = installation, call, operator_keys
+        self._runtime = runtime = installation.site.runtime
+        keyring = runtime.keyring
+        async with runtime.pool.acquire() as db, db.transaction():
+            await merchant.save(db, "test", "bakery", _BAKERY.merchant_fields("EUR"), exists=False)
+            for name in (seller.name for seller in self.sellers):
+                fields = {"store": name, "paid_by": "us", "paid_from": stamp(self._at)[:10]}
+                await merchant.save(db, "test", name, fields, exists=False)
+                account = BankAccount(holder=name, number=_account_number(name), bic="ABNANL2A")
+                asked = await payout_approvals.ask_for_account(db, keyring, name, account, "clerk")
+                await payout_approvals.approve(
+                    db, keyring, runtime.settings, asked["id"], "treasurer"
+                )
+
+    def owed(self):
+        """What each seller's account at the bank should come to have."""
+        sales = self.account.payments
+        return {
+            (_account_number(s.name), "EUR"): sum(sales[r].captured for r in (*s.sound, s.excused))
+            for s in self.sellers
+        }
+
+    async def trade(self, seller):
+        """From the first sale to the money's arrival."""
+        async with self._one_week_at_a_time:
+            late_webhook = await self._sell_and_report(seller)
+        await self.reconcile()
+        while not all([await self._is_allowed(ref) for ref in seller.sound]):
+            await self.reconcile()  # the run was cut short too often to finish this connection
+        self.first_holds.set()
+        await asyncio.gather(self._override(seller.excused, 3600), self._watch_a_lapse(seller))
+        await self._end_day(seller)
+        await self._see_paid(seller)
+        await deliver(self._installation, NAME, [late_webhook])
+
+    async def reconcile(self):
+        _, asked = await self._operate("POST", "/v1/reconciliation/runs")
+        path = f"/v1/reconciliation/requests/{asked['request_id']}"
+
+        async def has_finished():
+            return (await self._operate("GET", path))[1]["run_id"]
+
+        await until(has_finished)
+
+    async def _sell_and_report(self, seller):
+        account, at, sent = self.account, self._at, len(self.account.webhooks)
+
+        def sell(*, misreported=False):
+            amount = self._chance.randrange(500, 30_000)
+            ref = self.platform.authorize(Deal(store=seller.name), amount, "EUR", at=at)
+            if misreported:
+                faults.misstate_gross(account, ref)
+            return ref
+
+        seller.late = sell()
+        seller.sound = [sell() for _ in range(_SALES)]
+        seller.held, seller.lapsed, seller.excused = (sell(misreported=True) for _ in range(3))
+        for _ in range(_SALES):
+            self.platform.sell(_BAKERY, self._chance.randrange(500, 30_000), "EUR", at=at)
+        seller.misdivided = self.platform.play_mismatch(_BAKERY, "EUR", at=at)
+        self._at += _WEEK
+        account.settle(until=self._at - 1)
+        late, *webhooks = account.webhooks[sent:]
+        self._chance.shuffle(webhooks)
+        await deliver(self._installation, NAME, webhooks)
+        files = [
+            self._installation.site.file(f"{report.__name__}.csv", report(account))
+            for report in (reports.payment_accounting, reports.settlement_details)
+        ]
+        how = {"connection_name": NAME, "actor": "clerk"}
+        await insist(import_files, self._runtime, files, ReadOptions(), **how)
+        return late
+
+    async def _override(self, ref, seconds):
+        """Returns when it expires. One that came too late, or had no answer, is filed afresh."""
+        attempt = 0
+        while True:
+            attempt += 1
+            expires_at = datetime.now(UTC) + timedelta(seconds=seconds + attempt)
+            asked = {"approver": "treasurer", "reason": "agreed", "payments": [ref]}
+            asked["expires_at"] = expires_at.isoformat()
+            with suppress(BadInputError, UnreachableError, TimeoutError):
+                async with asyncio.timeout(2 + attempt):
+                    await insist(requests.override, self._runtime, asked)
+                return expires_at.timestamp()
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    async def _watch_a_lapse(self, seller):
+        seller.lapses_at, asked_at = await self._override(seller.lapsed, 2), 0
+        while asked_at <= seller.lapses_at:
+            asked_at = time.time()
+            is_allowed = await self._is_allowed(seller.lapsed)
+            seller.gate_answers.append((asked_at, time.time(), is_allowed))
+            await asyncio.sleep(PAUSE_SECONDS / 2)
+
+    async def _end_day(self, seller):
+        """As if its cutoff had just passed, which no test can wait for."""
+        await insist(
+            self._installation.site.pool.execute,
+            """INSERT INTO settlement_days VALUES ($1, current_date - 2) ON CONFLICT (merchant)
+               DO UPDATE SET settled_through = excluded.settled_through, look_at = now()
+               WHERE NOT EXISTS (SELECT FROM settlements WHERE merchant = $1)""",
+            seller.name,
+        )
+
+    async def _see_paid(self, seller):
+        """The bank rejects some. Two operators release those, and any that never reached it."""
+        if self.sellers.index(seller) % 3 == 1:
+            self.bank.reject_next()
+        while True:
+            await asyncio.sleep(2 * PAUSE_SECONDS)
+            _, page = await self._operate("GET", "/v1/payouts?limit=500")
+            self.bank.work(at=int(time.time()))
+            payout = next((each for each in page["data"] if each["merchant"] == seller.name), None)
+            if payout is None:
+                continue
+            if payout["state"] == "paid":
+                return
+            has_arrived = any(each.id == payout["end_to_end_id"] for each in self.bank.payments)
+            is_lost = payout["state"] == "sent_unknown" and payout["reason"] and not has_arrived
+            if is_lost or payout["state"] == "failed":
+                path = f"/v1/settlements/{payout['settlement']}/release"
+                status, asked = await self._operate("POST", path, {"reason": "asked the bank"})
+                if status == 202:
+                    path = f"/v1/approvals/{asked['id']}/approve"
+                    await self._call("POST", path, key=self._operators[1])
+
+    async def _is_allowed(self, ref):
+        return (await self._operate("GET", f"/v1/gate/{ref}"))[1]["allowed"]
+
+    def _operate(self, *request):
+        return self._call(*request, key=self._operators[0])
+
+
+def _account_number(name):
+    return name.replace("-", "").upper()

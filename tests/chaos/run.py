@@ -1,0 +1,112 @@
+"""One run: the traffic and the faults together, then the wait for everything to come to rest."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from tests.chaos import faults, traffic
+from tests.chaos.installation import Installation, open_installation, until
+from tests.chaos.marketplace import Marketplace
+from tests.site import section
+
+# After the last fault. Whatever takes longer was stranded, and not just slowed.
+RECOVERY_SECONDS = 240
+_DELIVERIES_A_SHOPPER = 125
+_FAULTS_A_SELLER = 3
+_UNFINISHED = {
+    "deliveries": "workflow_due_at IS NOT NULL OR state IN ('received', 'claimed')",
+    "errands": "NOT recurring",
+    "requests": "state NOT IN ('approved', 'declined', 'reversed', 'expired')",
+    "run_requests": "run_id IS NULL",
+    "gate_signals": "true",
+    "settlements": "workflow_due_at IS NOT NULL",
+    "outbox": "true",
+    "webhook_messages": "state = 'pending'",
+}
+
+
+@dataclass
+class Run:
+    installation: Installation
+    providers: traffic.Providers
+    shoppers: traffic.Shoppers
+    market: Marketplace
+    events: dict
+    began: float
+
+    def say(self, news):
+        print(f"{time.monotonic() - self.began:6.1f} s  {news}", flush=True)
+
+    async def unfinished(self):
+        """A few rows of each table that still has work."""
+        fetch = self.installation.site.pool.fetch
+        found = {
+            t: await fetch(f"SELECT * FROM {t} WHERE {w} LIMIT 3") for t, w in _UNFINISHED.items()
+        }
+        return {table: rows for table, rows in found.items() if rows}
+
+    async def come_to_rest(self):
+        async def is_at_rest():
+            return self.providers.server.idle and not await self.unfinished()
+
+        async with asyncio.timeout(RECOVERY_SECONDS):
+            await until(is_at_rest)
+
+
+@asynccontextmanager
+async def run_chaos(folder, seed, deliveries, fault_count):
+    """Yields the run once it is at rest, with everything still running."""
+    began, plan = time.monotonic(), faults.plan(seed, fault_count)
+    print(f"CHAOS_SEED={seed} CHAOS_DELIVERIES={deliveries} CHAOS_FAULTS={fault_count}")
+    print(*plan, f"Logs are in {folder}", sep="\n", flush=True)
+    (folder / "archive").mkdir()
+    providers, events = traffic.Providers(seed, deliveries), defaultdict(set)
+    market = Marketplace(seed, len(plan) // _FAULTS_A_SELLER, folder)
+    async with providers.server as url, traffic.receiving(events) as receiver_url:
+        settings = "".join([*traffic.SETTINGS, *providers.settings(url), *market.settings()])
+        settings += section("archive", store=str(folder / "archive"))
+        async with open_installation(folder, settings) as installation:
+            shoppers = traffic.Shoppers(installation, providers)
+            run = Run(installation, providers, shoppers, market, events, began)
+            supervisor = asyncio.create_task(installation.supervise())
+            try:
+                await _open(run, receiver_url)
+                await _play(run, plan, seed, deliveries // _DELIVERIES_A_SHOPPER)
+                yield run
+            finally:
+                supervisor.cancel()
+
+
+async def _open(run, receiver_url):
+    shoppers, unlimited = run.shoppers, ("--per-second", "100000")
+    shoppers.key = await shoppers.key_for("merchant", *unlimited)
+    operators = [await shoppers.key_for("operator", *unlimited) for _ in range(2)]
+    await run.installation.site.json("webhooks", "add", receiver_url)
+    await run.market.open(run.installation, shoppers.call, operators)
+
+
+async def _play(run, plan, seed, shopper_count):
+    installation, market, seconds = run.installation, run.market, plan[-1].at
+    trades = [partial(market.trade, seller) for seller in market.sellers]
+    try:
+        async with asyncio.timeout(RECOVERY_SECONDS) as deadline:
+            await run.providers.send_old_webhooks(installation)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(trades[0]())
+                await market.first_holds.wait()  # so that there are gate workflows to lose
+                run.say("the faults begin")
+                deadline.reschedule(deadline.when() + seconds + RECOVERY_SECONDS)
+                tasks.create_task(run.providers.send_recent_webhooks(installation, seconds))
+                tasks.create_task(run.shoppers.come(shopper_count, seconds))
+                tasks.create_task(traffic.spread(trades[1:], seconds))
+                await faults.inflict(installation, plan, seed)
+                run.say("the faults are over")
+                deadline.reschedule(asyncio.get_running_loop().time() + RECOVERY_SECONDS)
+            run.say("the traffic is over")
+            await run.come_to_rest()
+            run.say("all is at rest")
+    except TimeoutError:
+        raise AssertionError(f"work is stranded: {await run.unfinished()}") from None

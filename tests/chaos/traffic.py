@@ -1,0 +1,143 @@
+"""The providers' webhooks, the shoppers' requests, and the receiver of our own events."""
+
+import asyncio
+import json
+import time
+import uuid
+from contextlib import asynccontextmanager
+from random import Random
+
+from aiohttp import web
+
+from simulator import DAY, AdyenAccount, Period, Server, StripeAccount, faults, send, traffic
+from tests.chaos.installation import PAUSE_SECONDS
+from tests.checkout import Checkout
+from tests.shopping import CALL_FAULTS, shop
+from tests.site import connection, section
+from workers.local.ports import LOOPBACK
+
+_DAYS = 5  # all within the grace, so that what is still to be sent is not yet missing
+_WEBHOOKS_A_PAYMENT = {"shop": 4.2, "eu": 1.1}  # at least
+_REPEATED_SHARE = 0.05
+_BURSTS_A_SECOND = 1
+_AT_ONCE = 100
+SETTINGS = [
+    section("policy", grace=f"{_DAYS + 1}d"),
+    section("deliveries", workflow_per_delivery="exceptions"),
+    section("outgoing", allow_networks=[LOOPBACK], first_retry="500ms", longest_retry="2s"),
+    section(
+        "requests",
+        timeout="2s",
+        inquire_after=[f"{seconds}s" for seconds in range(2, 900, 3)],
+        reverse_after="20s",
+        quiet_period="2s",
+        breaker_failure_share=0.6,
+        breaker_pause="2s",
+    ),
+]
+
+
+async def deliver(installation, name, webhooks):
+    """As a provider does: until each is acknowledged, and only one at a time after a failure."""
+    waiting, size = list(webhooks), _AT_ONCE
+    while waiting:
+        sent, waiting = waiting[:size], waiting[size:]
+        statuses = await send(f"{installation.any_url()}/webhooks/{name}", sent)
+        installation.statuses.update(statuses)
+        failed = [each for each, status in zip(sent, statuses, strict=True) if status != 200]
+        waiting, size = waiting + failed, 1 if failed else _AT_ONCE
+        await asyncio.sleep(PAUSE_SECONDS if failed else 0)
+
+
+async def spread(works, seconds):
+    """Begin each in its turn, whether or not those before have ended. Returns their results."""
+    began, tasks = time.monotonic(), []
+    async with asyncio.TaskGroup() as group:
+        for index, work in enumerate(works):
+            await asyncio.sleep(began + seconds * index / len(works) - time.monotonic())
+            tasks.append(group.create_task(work()))
+    return [task.result() for task in tasks]
+
+
+class Providers:
+    """A Stripe and an Adyen account with days of every story, and every kind of drift at Stripe."""
+
+    def __init__(self, seed, deliveries):
+        now, self._chance = int(time.time()), Random(f"traffic:{seed}")
+        self.accounts = {"shop": StripeAccount(seed), "eu": AdyenAccount(seed)}
+        stripe, month = self.accounts["shop"], Period(now - 20 * DAY, now)
+        self.drift = [faults.inject(stripe, name, month) for name in faults.available(stripe)]
+        for name, account in self.accounts.items():
+            payments = int(deliveries / 2 / _WEBHOOKS_A_PAYMENT[name])
+            traffic.generate(account, payments, now=now, days=_DAYS)
+        self._history = {name: list(each.webhooks) for name, each in self.accounts.items()}
+        self._recent = now - _DAYS * DAY
+        self.server = Server(*self.accounts.values(), seed=seed)
+        self.server.search_lag_seconds = 3
+        self.server.faults.rates, self.server.faults.seconds = CALL_FAULTS, 3
+
+    def settings(self, url):
+        own = [self.accounts["eu"].profile.merchant_account]
+        return [
+            connection("shop", self.accounts["shop"], url),
+            connection("eu", self.accounts["eu"], url, merchant_accounts=own),
+        ]
+
+    async def send_old_webhooks(self, installation):
+        """Those past their grace. From now on, what a call causes is pushed as it happens."""
+        for (name, account), url in zip(self.accounts.items(), installation.urls, strict=True):
+            self.server.push_to(account, f"{url}/webhooks/{name}")
+            await deliver(
+                installation, name, [w for w in self._history[name] if w.at < self._recent]
+            )
+
+    async def send_recent_webhooks(self, installation, seconds):
+        """In any order, some twice, and in bursts of any size."""
+        bursts, count = [], int(seconds * _BURSTS_A_SECOND)
+        for name, history in self._history.items():
+            webhooks = [each for each in history if each.at >= self._recent]
+            webhooks += self._chance.sample(webhooks, int(len(webhooks) * _REPEATED_SHARE))
+            self._chance.shuffle(webhooks)
+            ends = [*sorted(self._chance.sample(range(len(webhooks)), count)), len(webhooks)]
+            bursts += [(name, webhooks[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+        self._chance.shuffle(bursts)
+        await spread([lambda burst=b: deliver(installation, *burst) for b in bursts], seconds)
+
+
+class Shoppers(Checkout):
+    """Their client sends each request again, under the same key, until it has an answer."""
+
+    def __init__(self, installation, providers):
+        super().__init__(installation.site, providers.server, providers.accounts)
+        self._installation = installation
+        self.orders = []
+
+    async def call(self, method, path, body=None, *, key=None):
+        headers = {
+            "Authorization": f"Bearer {key or self.key}",
+            "Idempotency-Key": uuid.uuid4().hex,
+        }
+        return await self._installation.call(method, path, body, headers)
+
+    async def come(self, count, seconds):
+        self.orders = await spread([lambda i=i: shop(self, i) for i in range(count)], seconds)
+
+
+@asynccontextmanager
+async def receiving(events):
+    """Yields an address for our webhooks. `events` gets each body that comes, by its id."""
+
+    async def receive(request):
+        body = await request.read()
+        events[int(json.loads(body)["id"].removeprefix("evt_"))].add(body)
+        return web.Response()
+
+    app = web.Application()
+    app.router.add_post("/", receive)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, 0).start()
+        yield f"http://{LOOPBACK}:{runner.addresses[0][1]}/"
+    finally:
+        await runner.cleanup()

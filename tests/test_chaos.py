@@ -1,0 +1,27 @@
+"""Every kind of traffic, while every part of the installation is killed, crashed and cut off."""
+
+import os
+from collections import Counter
+
+from tests.chaos.judge import judge
+from tests.chaos.run import run_chaos
+
+# `make chaos` runs this at full size. A seed gives the same traffic and the same plan of faults.
+SEED = int(os.environ.get("CHAOS_SEED", "1"))
+DELIVERIES = int(os.environ.get("CHAOS_DELIVERIES", "2000"))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", "8"))
+
+
+async def test_the_books_are_right_after_every_kind_of_fault(tmp_path):
+    async with run_chaos(tmp_path, SEED, DELIVERIES, FAULTS) as run:
+        await judge(run)
+
+        installation, fetch = run.installation, run.installation.site.pool.fetch
+        by_origin = dict(await fetch("SELECT origin, count(*) FROM deliveries GROUP BY 1"))
+        assert by_origin["webhook"] >= DELIVERIES
+        run.say(f"judged sound: deliveries {by_origin}")
+        for table, what in (("requests", "kind || ' ' || state"), ("payouts", "state")):
+            print(table, dict(await fetch(f"SELECT {what}, count(*) FROM {table} GROUP BY 1")))
+        print("answers", dict(installation.statuses), "cuts", dict(installation.proxy.cuts))
+        gate = Counter(each[2] for seller in run.market.sellers for each in seller.gate_answers)
+        print("events", len(run.events), "gate allowed around a lapse", dict(gate))
