@@ -14,8 +14,10 @@ from domain.money import MoneyError, to_provider
 from domain.request import Request
 from domain.splits import Part
 from providers.base import Received
+from providers.http import read_at_most
 
 _MAX_REPLY_BYTES = 2**20
+_MAX_REPLY_DEPTH = 50
 
 
 class Outcome(StrEnum):
@@ -69,6 +71,25 @@ class Reply(NamedTuple):
     fields: dict[str, Any]
 
 
+def fields_of(body: bytes) -> dict[str, Any] | None:
+    """Of an answer, in a form that can be stored and shown. None where it is unreadable."""
+    try:
+        fields: dict[str, Any] = _storable(msgspec.json.decode(body, type=dict), _MAX_REPLY_DEPTH)
+    except (ValueError, RecursionError):
+        return None
+    return fields
+
+
+def _storable(value: Any, levels: int) -> Any:
+    if not levels:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {_storable(key, 1): _storable(each, levels - 1) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_storable(each, levels - 1) for each in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
 class Poster:
     """Posts once. Whether to try again is never a library's decision."""
 
@@ -83,14 +104,12 @@ class Poster:
             async with self._session.post(
                 url, data=body.encode(), headers=headers, allow_redirects=False
             ) as response:
-                content = await response.read()
+                content = await read_at_most(response, _MAX_REPLY_BYTES)
         except aiohttp.ClientConnectorError:
             return Result(Outcome.NOT_EXECUTED, "unreachable")
         except (aiohttp.ClientError, OSError):
             return Result(Outcome.UNKNOWN, "connection_lost")
-        try:
-            fields = msgspec.json.decode(content[:_MAX_REPLY_BYTES], type=dict[str, Any])
-        except (ValueError, RecursionError):
+        if content is None or (fields := fields_of(content)) is None:
             return Result(Outcome.UNKNOWN, f"http_{response.status}")
         return Reply(response.status, response.headers, content, fields)
 

@@ -16,6 +16,7 @@ from providers.base import RefusedError
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_THROTTLED = 8
 _LONGEST_WAIT_SECONDS = 30
+_MAX_ANSWER_BYTES = 32 * 2**20  # unpacked; a page of a hundred objects has under one
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 Query = Sequence[tuple[str, str]]
 
@@ -34,6 +35,15 @@ _REFUSALS: dict[int, type[RefusedError]] = {
 }
 
 
+async def read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> bytes | None:
+    body = bytearray()
+    async for chunk in response.content.iter_chunked(2**18):
+        body += chunk
+        if len(body) > most_bytes:
+            return None
+    return bytes(body)
+
+
 class Reader:
     def __init__(self, name: str, headers: Mapping[str, str], per_second: float) -> None:
         self._name = name
@@ -46,7 +56,11 @@ class Reader:
         self, url: str, query: Query = (), headers: Mapping[str, str] | None = None
     ) -> bytes:
         async with self.open(url, query, headers) as response:
-            return await response.read()
+            if (body := await read_at_most(response, _MAX_ANSWER_BYTES)) is None:
+                raise UnreachableError(
+                    f"{self._name}'s answer is over the limit of {_MAX_ANSWER_BYTES >> 20} MB"
+                )
+            return body
 
     @asynccontextmanager
     async def open(
@@ -87,7 +101,7 @@ class Reader:
                 if attempt >= (_ATTEMPTS_WHEN_THROTTLED if throttled else _ATTEMPTS):
                     raise UnreachableError(f"{self._name} keeps answering {response.status}")
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    wait += min(int(asked), _LONGEST_WAIT_SECONDS)
+                    wait += min(int(asked[:9]), _LONGEST_WAIT_SECONDS)
             await asyncio.sleep(wait)
 
     async def _take_turn(self) -> None:

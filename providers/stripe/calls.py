@@ -8,10 +8,11 @@ from urllib.parse import quote, urlencode
 
 from msgspec import json
 
+from domain.errors import UnreachableError
 from domain.money import to_provider
 from domain.request import METADATA_KEY, Request, RequestKind
 from domain.splits import Part
-from providers.calls import Outcome, Poster, Reply, Result, check_amount
+from providers.calls import Outcome, Poster, Reply, Result, check_amount, fields_of
 from providers.stripe.client import StripeClient, as_delivery
 from providers.stripe.objects import SCALES
 from providers.wire import text
@@ -78,7 +79,7 @@ class StripeCalls:
             return None
         if found is None:
             return None
-        result = _answer(request, json.decode(found), found)
+        result = _answer(request, fields_of(found) or {}, found)
         if request.kind != RequestKind.PAYMENT and result.provider_ref is None:
             result.outcome = Outcome.UNKNOWN  # the intent's own state will say, through the fold
         return result
@@ -109,14 +110,16 @@ def _payment_fields(request: Request, amount: int) -> dict[str, object]:
 
 def _answer(request: Request, fields: dict[str, Any], body: bytes) -> Result:
     name = text(fields.get("id"))
-    if name is None:
+    subject = "refund" if fields.get("object") == "refund" else "payment_intent"
+    try:
+        objects = [as_delivery(subject, body, request.account)] if name else []
+    except UnreachableError:
+        objects = []
+    if not objects:
         return Result(Outcome.UNKNOWN, "unreadable_reply")
-    if fields.get("object") == "refund":
-        refund = as_delivery("refund", body, request.account)
-        return Result(Outcome.ANSWERED, text(fields.get("failure_reason")), [refund], None, name)
-    result = Result(
-        Outcome.ANSWERED, None, [as_delivery("payment_intent", body, request.account)], name
-    )
+    if subject == "refund":
+        return Result(Outcome.ANSWERED, text(fields.get("failure_reason")), objects, None, name)
+    result = Result(Outcome.ANSWERED, None, objects, name)
     if fields.get("status") == "requires_action":
         result.action = {key: fields.get(key) for key in ("client_secret", "next_action")}
     elif fields.get("status") not in _UNDER_WAY_OR_DONE and not fields.get("last_payment_error"):

@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import TypeVar
 from urllib.parse import quote
 
-import msgspec
 from msgspec import Raw, Struct, json
 
 from domain.delivery import identity_of
@@ -17,9 +16,9 @@ from domain.request import METADATA_KEY
 from providers.base import Page, Received, RefusedError
 from providers.http import BadKeyError, MissingError, Query, Reader
 from providers.stripe.events import FETCHED, PATHS
-from providers.stripe.objects import BalanceTransaction, Charge, Listed, Refund, id_of, minor
+from providers.stripe.objects import BalanceTransaction, Charge, Listed, Named, Refund, id_of, minor
 from providers.stripe.rows import balance_row, charge_rows, refund_rows
-from providers.wire import Id
+from providers.wire import Id, Seconds
 
 T = TypeVar("T")
 _API_VERSION = "2025-03-31.basil"
@@ -36,7 +35,7 @@ _HISTORY = ("charge", "refund", "dispute", "payout")
 
 class _Head(Struct):
     id: Id
-    created: int = 0
+    created: Seconds = 0
     type: str = ""
     metadata: dict[str, object] | None = None
 
@@ -54,7 +53,7 @@ class _Balance(Struct):
 def _parse(body: bytes | Raw, shape: type[T]) -> T:
     try:
         return json.decode(body, type=shape)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UnreachableError(f"Stripe's answer cannot be read: {error}") from None
 
 
@@ -74,7 +73,7 @@ def as_delivery(subject: str, item: bytes | Raw, account: str) -> Received:
         "data": {"object": Raw(item)},
     }
     body = json.encode(envelope)
-    name = f"{_parse(item, _Head).id}:{sha256(body).hexdigest()[:16]}"
+    name = f"{_parse(item, Named).id}:{sha256(body).hexdigest()[:16]}"
     return Received(identity_of(name, body), body)
 
 
