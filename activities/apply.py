@@ -36,6 +36,7 @@ from domain.delivery import (
     Origin,
     Reason,
     State,
+    check_total,
     identity_of,
 )
 from domain.facts import Fact, Kind, Notice
@@ -61,6 +62,7 @@ def interpret(
             )
         else:
             meaning = translate(body)
+            check_total(meaning)
     except DeliveryError:
         raise
     except Exception as error:  # a pure function of the bytes would only fail again

@@ -7,6 +7,7 @@ from hashlib import sha256
 from msgspec import Struct
 
 from domain.facts import Notice
+from domain.money import MAX_AMOUNT
 from domain.reports import Row
 from domain.splits import Transfer
 
@@ -108,6 +109,23 @@ class Meaning(Struct, gc=False):
     mention: Mention | None = None
     leg: Transfer | None = None
     connected_account: str = ""  # whose money this is, where it is not the connection's own
+
+
+_MAX_TOTAL = 10 * MAX_AMOUNT  # an event states one amount several times over
+
+
+def check_total(meaning: Meaning) -> None:
+    """One body has room for so many amounts that their sum could not be stored."""
+    total = sum([fact.amount for fact in meaning.notice.facts]) if meaning.notice else 0
+    for row in meaning.rows:
+        total += abs(row.gross or 0) + abs(row.fee or 0) + abs(row.net or 0)
+    if meaning.leg:
+        total += sum([abs(each.amount) for each in meaning.leg.mutations])
+    if total > _MAX_TOTAL:
+        detail = f"its amounts add up to more than the limit of {_MAX_TOTAL:,} minor units"
+        failure = DeliveryError(Reason.INVALID_AMOUNT, detail, meaning.event_type)
+        failure.payment_ref = meaning.notice.ref if meaning.notice else None
+        raise failure
 
 
 _PLAIN_IDENTITY = re.compile(r"[A-Za-z0-9_.:-]{1,170}")

@@ -3,18 +3,21 @@
 import hmac
 from base64 import b64encode
 from collections.abc import Sequence
+from json import loads
 
 from msgspec import Raw, Struct, field, json
 
 from domain.delivery import identity_of
 from providers.base import Received, SignatureError
 
-_Scalar = str | int | bool | None
+# The signed fields are left undecoded, so that no content can refuse the other items of a request.
+_NULL = Raw(b"null")
+_QUOTE, _BACKSLASH = b'"\\'
 
 
 class _Amount(Struct, gc=False):
-    value: _Scalar = None
-    currency: _Scalar = None
+    value: Raw = _NULL
+    currency: Raw = _NULL
 
 
 class _Extra(Struct, rename="camel", gc=False):
@@ -22,13 +25,13 @@ class _Extra(Struct, rename="camel", gc=False):
 
 
 class _Signed(Struct, rename="camel", gc=False):
-    psp_reference: _Scalar = None
-    original_reference: _Scalar = None
-    merchant_account_code: _Scalar = None
-    merchant_reference: _Scalar = None
+    psp_reference: Raw = _NULL
+    original_reference: Raw = _NULL
+    merchant_account_code: Raw = _NULL
+    merchant_reference: Raw = _NULL
     amount: _Amount | None = None
-    event_code: _Scalar = None
-    success: _Scalar = None
+    event_code: Raw = _NULL
+    success: Raw = _NULL
     additional_data: _Extra | None = None
 
 
@@ -38,16 +41,21 @@ class _Wrapper(Struct, gc=False):
 
 class _Envelope(Struct, rename="camel", gc=False):
     notification_items: list[Raw]
-    live: Raw = Raw(b"null")
+    live: Raw = _NULL
 
 
 _ENVELOPE, _WRAPPER = json.Decoder(_Envelope), json.Decoder(_Wrapper)
 
 
-def _plain(value: _Scalar) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else str(value).lower()
+def _plain(value: Raw) -> bytes:
+    """As it was signed, even where that is not UTF-8."""
+    written = bytes(value)
+    if written[0] != _QUOTE:
+        return b"" if written == b"null" else written
+    if _BACKSLASH not in written:
+        return written[1:-1]
+    unescaped: str = loads(written.decode(errors="surrogateescape"), strict=False)
+    return unescaped.encode(errors="surrogateescape")
 
 
 def verify(message: bytes, offered: str, keys: Sequence[bytes]) -> None:
@@ -63,15 +71,15 @@ def verified_items(body: bytes, keys: Sequence[bytes]) -> list[Received]:
     try:
         envelope = _ENVELOPE.decode(body)
         items = [_WRAPPER.decode(raw).item for raw in envelope.notification_items]
+        names = [_verified_name(item, keys) for item in items]
     except (ValueError, RecursionError):
         raise SignatureError("malformed_body") from None
     if not items:
         raise SignatureError("missing_signature", 401)
-    names = [_verified_name(item, keys) for item in items]
     if len(items) == 1:
         return [Received(identity_of(names[0], body), body)]
     # Each item keeps its exact bytes, in an envelope of its own.
-    live = envelope.live if len(envelope.live) < len('"false"') + 1 else Raw(b"null")
+    live = envelope.live if len(envelope.live) < len('"false"') + 1 else _NULL
     bodies = [json.encode(_Envelope([raw], live)) for raw in envelope.notification_items]
     return [Received(identity_of(n, b), b) for n, b in zip(names, bodies, strict=True)]
 
@@ -95,7 +103,8 @@ def _verified_name(item: _Signed, keys: Sequence[bytes]) -> str:
         ),
     )
     # Nothing is escaped, not even a colon.
-    message = f"{psp}:{original}:{account}:{reference}:{value}:{currency}:{code}:{success}"
-    verify(message.encode(), offered, keys)
+    message = b":".join((psp, original, account, reference, value, currency, code, success))
+    verify(message, offered, keys)
     # With the amount in the name, a repeat that states another one is kept, and then flagged.
-    return f"{code}:{psp}:{original}:{account}:{success}:{value}{currency}"
+    name = b":".join((code, psp, original, account, success, value + currency))
+    return name.decode(errors="backslashreplace")
