@@ -8,6 +8,7 @@ from domain.errors import BadInputError
 
 # Far above any real payment, and small enough that thousands of them add up inside a bigint.
 MAX_AMOUNT = 10**15
+MAX_FILE_TOTAL = 1000 * MAX_AMOUNT  # of a file's amounts without their signs, so that any sum fits
 
 # Withdrawn from ISO's current list, yet still found in the history of older accounts.
 _WITHDRAWN = dict.fromkeys(
@@ -67,6 +68,13 @@ def from_major(text: str, currency: str) -> int:
     except ArithmeticError:
         pass
     raise MoneyError(f"{text[:40]!r} is not an exact amount of {currency}")
+
+
+def check_file_total(file: object, total: float) -> None:
+    if total > MAX_FILE_TOTAL:
+        raise MoneyError(
+            f"{file}: its amounts add up to more than the limit of {MAX_FILE_TOTAL:,} minor units"
+        )
 
 
 def shown(amount: int, currency: str | None) -> str:

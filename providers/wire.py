@@ -44,7 +44,10 @@ def _as_list(value: object) -> object:
     """The environment gives a list as JSON, or separated by commas."""
     if not isinstance(value, str):
         return value
-    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+    try:
+        return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+    except RecursionError:
+        raise ValueError("is nested too deeply") from None
 
 
 def _without_blanks(secrets: list[SecretStr]) -> list[SecretStr]:

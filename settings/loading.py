@@ -1,17 +1,17 @@
 """Where settings come from: the environment, then the file, then a running embedded stack."""
 
 import json
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_settings import EnvSettingsSource, SettingsError
+from pydantic_settings import EnvSettingsSource
 
 from domain.errors import BadInputError, UnreachableError
 from domain.master_key import MasterKey
+from domain.toml import read_toml
 from settings.model import Settings
 
 DEFAULT_FILE = "tallygate.toml"
@@ -60,13 +60,14 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
         )
     try:
         if locations.config or path.exists():
-            _overlay(values, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            with path.open("rb") as file:
+                _overlay(values, read_toml(file))
         _overlay(values, _Environment(Settings)())
         settings: Settings = Settings.model_validate(values)
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, SettingsError) as error:
-        raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInputError(f"cannot read the settings in {path}: {error}") from None
     # The key and the archive of a stack on this machine must never serve some other database.
     if stack and values["database_url"] == stack["database_url"]:
         keys = [*settings.encryption_keys, *read_keys(locations.key_file)]

@@ -27,6 +27,8 @@ def _duration(value: object) -> object:
         return timedelta(seconds=int(value)) if value.isdecimal() else parse_duration(value)
     except BadInputError as error:
         raise ValueError(str(error)) from None
+    except OverflowError:
+        raise ValueError("is too long a duration") from None
 
 
 def currency_code(code: str) -> str:

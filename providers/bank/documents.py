@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from lxml import etree
 
 from domain.errors import BadInputError
-from providers.bank.limits import MAX_BLOCK_BYTES
+from providers.bank.limits import BYTES_PER_TAG, MAX_HELD_BYTES, MAX_REMITTANCE_CHARS
 
 Element: TypeAlias = etree._Element
 Found: TypeAlias = dict[str, str]
@@ -54,25 +54,37 @@ def _events(
         remove_pis=True,
         collect_ids=False,
     )
-    unseen_bytes = 0
+    held_bytes, element = 0, None
     try:
         with path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 parser.feed(chunk)
-                unseen_bytes += len(chunk)
                 for _, element in parser.read_events():
-                    unseen_bytes = 0
                     yield element
-                if unseen_bytes > MAX_BLOCK_BYTES:
-                    raise BadInputError(
-                        f"{path}: one element is over the limit of {MAX_BLOCK_BYTES >> 20} MB"
-                    )
+                held_bytes += _in_memory(chunk)
+                if held_bytes > MAX_HELD_BYTES:
+                    held_bytes = _still_held(path, element)
         parser.close()
     except etree.XMLSyntaxError as error:
         raise BadInputError(f"{path}: is cut short, or is not well-formed: {error.msg}") from None
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from error
     yield from (element for _, element in parser.read_events())
+
+
+def _in_memory(xml: bytes) -> int:
+    return len(xml) + BYTES_PER_TAG * (xml.count(b"<") + xml.count(b"="))
+
+
+def _still_held(path: Path, seen: Element | None) -> int:
+    """Most of what was read has been let go. Half of the room is kept for reading on."""
+    held_bytes = MAX_HELD_BYTES if seen is None else _in_memory(etree.tostring(seen.getroottree()))
+    if held_bytes > MAX_HELD_BYTES // 2:
+        raise BadInputError(
+            f"{path}: one entry, or what lies between the entries, is over the limit of "
+            f"{MAX_HELD_BYTES >> 21} MB in memory"
+        )
+    return held_bytes
 
 
 @dataclass(slots=True)
@@ -113,7 +125,10 @@ def _walk(element: Element, steps: dict[object, _Step], found: Found) -> None:
         if name := step.name:
             text = child.text
             text = text.strip() if text else ""
-            found[name] = f"{found[name]} {text}".strip() if name in found else text
+            if name not in found:
+                found[name] = text
+            elif len(found[name]) < MAX_REMITTANCE_CHARS:  # the rest would be cut off
+                found[name] = f"{found[name]} {text}".strip()
             if step.currency_name:
                 found[step.currency_name] = child.get("Ccy", "")
         if step.below:

@@ -12,6 +12,7 @@ from msgspec import structs
 from domain.bank import BankStatement, Item, Line, PaymentStatus
 from domain.bank_statements import Continuity, imbalance
 from domain.errors import BadInputError
+from domain.money import check_file_total
 from providers.bank.camt import read_camt
 from providers.bank.documents import message_of
 from providers.bank.limits import MAX_STATEMENTS
@@ -44,17 +45,20 @@ class BankFile:
     statements: list[BankStatement] = field(default_factory=list)
 
     def read(self) -> Iterator[Item]:
-        has_loose_lines = False
+        has_loose_lines, total = False, 0
         for item in self._items:
             has_loose_lines = isinstance(item, Line)
-            if isinstance(item, BankStatement):
+            if isinstance(item, Line):
+                total += abs(item.amount)
+            elif isinstance(item, BankStatement):
+                check_file_total(self.path, total)
                 if len(self.statements) == MAX_STATEMENTS:
                     raise BadInputError(
                         f"{self.path}: over the limit of {MAX_STATEMENTS:,} statements; split it"
                     )
                 self.statements.append(item)
                 self.rows += item.entries
-            elif not has_loose_lines:
+            else:
                 self.rows += 1
             yield item
         if has_loose_lines or not (self.rows or self.statements):

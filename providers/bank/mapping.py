@@ -1,15 +1,14 @@
 """What a person tells us about a bank's own CSV: which column holds what."""
 
-import tomllib
 from pathlib import Path
 
 import msgspec
 
 from domain.errors import BadInputError
 from domain.money import exponent
+from domain.toml import read_toml
 from providers.files.layout import Layout, fold
 
-_MAX_MAPPING_BYTES = 2**16
 _AMOUNTS = ("amount", "debit", "credit")
 
 
@@ -76,8 +75,7 @@ class CsvMapping(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_mapping(path: Path) -> CsvMapping:
     try:
-        if path.stat().st_size > _MAX_MAPPING_BYTES:
-            raise ValueError(f"it is over the limit of {_MAX_MAPPING_BYTES >> 10} kB")
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), CsvMapping)
+        with path.open("rb") as file:
+            return msgspec.convert(read_toml(file), CsvMapping)
     except (OSError, ValueError, msgspec.ValidationError, BadInputError) as error:
         raise BadInputError(f"{path}: is not a usable mapping: {error}") from None

@@ -33,6 +33,11 @@ def longest(text: Column) -> int:
     return int(pc.max(pc.binary_length(text)).as_py() or 0)
 
 
+def magnitude(amounts: Column) -> float:
+    """Their sum without their signs, as a float, which cannot wrap around."""
+    return float(pc.sum(pc.abs(amounts.cast(pa.float64(), safe=False))).as_py() or 0)
+
+
 def positions(mask: Column) -> list[int]:
     return list(pc.indices_nonzero(mask).to_pylist())
 

@@ -12,6 +12,8 @@ GZIP_ALLOWANCE_BYTES = 64 * 2**20
 # A sheet is held in memory whole, empty cells included.
 MAX_WORKBOOK_BYTES = 256 * 2**20  # unpacked
 MAX_SHEET_CELLS = 10_000_000
+WORKBOOK_ALLOWANCE_BYTES = 384 * 2**20  # of memory, and then so much for each unpacked byte:
+MAX_WORKBOOK_RATIO = 8
 
 # Several of these together still fit a Postgres index entry.
 MAX_ID_BYTES = 255

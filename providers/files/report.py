@@ -8,10 +8,10 @@ from typing import ClassVar
 import pyarrow as pa
 
 from domain.errors import BadInputError
-from domain.money import to_major
+from domain.money import check_file_total, to_major
 from domain.reports import Period, RowKind, Source
 from providers.files.cells import Cells
-from providers.files.columns import pc, positions
+from providers.files.columns import magnitude, pc, positions
 from providers.files.layout import Layout
 from providers.files.limits import MAX_GROUPS, MAX_PROBLEMS
 from providers.files.payouts import PayoutGap, Payouts
@@ -57,7 +57,12 @@ class Report(ABC):
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows, with the fields of domain.reports.Row as columns."""
-        return (rows for _, rows in self._read() if rows.num_rows)
+        total = 0.0
+        for _, rows in self._read():
+            total += max(magnitude(rows[name]) for name in ("amount", "gross", "fee", "net"))
+            check_file_total(self._table.name, total)
+            if rows.num_rows:
+                yield rows
 
     def totals(self) -> Totals:
         """Read the whole file for its sums."""

@@ -1,5 +1,6 @@
 """Excel workbooks, read as the text that a CSV file of the same sheet would hold."""
 
+import lzma
 import re
 import zipfile
 import zlib
@@ -15,8 +16,14 @@ from domain.errors import BadInputError
 from providers.files import limits
 from providers.files.blocks import Block, gather, tidy
 from providers.files.layout import Header, Layout, UnknownFormatError, match_header
+from providers.files.trial import loads_within
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_DAMAGED = (
+    *(CalamineError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, RuntimeError, ValueError),
+)
+_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59)  # noqa: DTZ001 - a sheet's times have no zone
 
 
 class Workbook:
@@ -30,7 +37,7 @@ class Workbook:
                     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                     if header := self._find_header(path, sheet, layouts):
                         found.append((sheet, header))
-        except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError) as error:
+        except _DAMAGED as error:
             raise BadInputError(
                 f"{path}: is not a readable xlsx workbook ({error}); if it is a zip archive, "
                 "unpack it first"
@@ -69,7 +76,8 @@ class Workbook:
                 return _number_as_text(cell).replace(".", self._decimal_mark)
             case datetime():
                 # Times are stored as fractions of a day, so they come back a little off.
-                return str((cell + timedelta(milliseconds=500)).replace(microsecond=0))
+                rounded = min(cell, _LAST_SECOND) + timedelta(milliseconds=500)
+                return str(rounded.replace(microsecond=0))
             case CellError():
                 return cell.value
             case _:
@@ -86,7 +94,8 @@ def _number_as_text(number: float) -> str:
 
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > limits.MAX_WORKBOOK_BYTES:
             raise BadInputError(
                 f"{path}: unpacks past the limit of {limits.MAX_WORKBOOK_BYTES >> 20} MB for a "
                 "workbook; save it as CSV"
@@ -101,6 +110,12 @@ def _check_size(path: Path) -> None:
                     f"{path}: a sheet spans more than the limit of {limits.MAX_SHEET_CELLS:,} "
                     "cells; save it as CSV"
                 )
+    most = limits.WORKBOOK_ALLOWANCE_BYTES + unpacked * limits.MAX_WORKBOOK_RATIO
+    if not loads_within(path, most):
+        raise BadInputError(
+            f"{path}: is damaged, or takes more than the limit of {most >> 20:,} MB of memory for "
+            "a workbook of its size; save it as CSV"
+        )
 
 
 def _column_number(letters: bytes) -> int:
