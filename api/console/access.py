@@ -69,7 +69,7 @@ async def _no_such_page(visit: Visit) -> web.Response:
     raise NotFoundError("the console has no such page")
 
 
-ELSEWHERE = view("/{path:.*}", _no_such_page)
+ELSEWHERE = view(r"/{path:[\s\S]*}", _no_such_page)
 ROUTES = [
     view("/sign-in", sign_in_form, None),
     action("/sign-in", sign_in, None),
