@@ -9,7 +9,9 @@ RUN pip wheel --no-deps --no-build-isolation --wheel-dir /wheels . \
     && /opt/tallygate/bin/pip install --no-cache-dir --no-deps /wheels/*.whl
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home tallygate
+# A new volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --create-home tallygate \
+    && install -d -o 10001 /var/lib/tallygate/archive
 COPY --from=build /opt/tallygate /opt/tallygate
 ENV PATH=/opt/tallygate/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001

@@ -1,4 +1,4 @@
-# Needs tallygate.toml beside this file, and two passwords and a key in .env. See docs/deployment.md.
+# Needs tallygate.toml beside this file, and passwords and a key in .env. See docs/deployment.md.
 
 x-tallygate: &tallygate
   build: .
@@ -6,17 +6,24 @@ x-tallygate: &tallygate
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
-  environment:
+  security_opt: ["no-new-privileges:true"]
+  # Longer than a stop can take: temporal.stop_grace is at most a minute, and closing five seconds.
+  stop_grace_period: 70s
+  environment: &tallygate-environment
     TALLYGATE_CONFIG: /etc/tallygate/tallygate.toml
-    TALLYGATE_DATABASE_URL: postgresql://tallygate@postgres:5432/tallygate
+    TALLYGATE_DATABASE_URL: postgresql://tallygate_service@postgres:5432/tallygate
+    PGPASSWORD: &service-password ${SERVICE_POSTGRES_PASSWORD:?set it in .env}
     TALLYGATE_ENCRYPTION_KEYS: ${TALLYGATE_ENCRYPTION_KEYS:?set it in .env}
     TALLYGATE_TEMPORAL__ADDRESS: temporal:7233
-    PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it in .env}
+    TALLYGATE_TEMPORAL__UI_URL: http://127.0.0.1:8233
+    # This wins over tallygate.toml, so name a bucket in .env.
+    TALLYGATE_ARCHIVE__STORE: ${ARCHIVE_STORE:-/var/lib/tallygate/archive}
   volumes:
     - type: bind
       source: ./tallygate.toml
       target: /etc/tallygate/tallygate.toml
       read_only: true
+    - archive:/var/lib/tallygate/archive
 
 x-temporal-job: &temporal-job
   image: temporalio/admin-tools:1.30.1
@@ -32,16 +39,17 @@ services:
     shm_size: 512mb
     stop_grace_period: 1m
     environment:
-      POSTGRES_USER: tallygate
-      POSTGRES_PASSWORD: *postgres-password
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
       POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
+      OWNER_POSTGRES_PASSWORD: &owner-password ${OWNER_POSTGRES_PASSWORD:?set it in .env}
+      SERVICE_POSTGRES_PASSWORD: *service-password
       TEMPORAL_POSTGRES_PASSWORD: &temporal-password ${TEMPORAL_POSTGRES_PASSWORD:?set it in .env}
     volumes:
       - postgres:/var/lib/postgresql/data
-      - ./deploy/postgres-init.sql:/docker-entrypoint-initdb.d/temporal.sql:ro
+      - ./deploy/postgres-init.sql:/docker-entrypoint-initdb.d/roles.sql:ro
     healthcheck:
       # Over TCP, because the server that runs the first-time scripts answers only on a socket.
-      test: [CMD, pg_isready, --host=127.0.0.1, --username=tallygate]
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres]
       interval: 2s
       retries: 60
 
@@ -100,9 +108,14 @@ services:
     depends_on:
       temporal: { condition: service_healthy }
 
+  # The only one of ours that is given the owner's password.
   migrate:
     <<: *tallygate
-    command: [tallygate, migrate]
+    command: [tallygate, migrate, --service-role, tallygate_service]
+    environment:
+      <<: *tallygate-environment
+      TALLYGATE_DATABASE_URL: postgresql://tallygate_owner@postgres:5432/tallygate
+      PGPASSWORD: *owner-password
     depends_on:
       postgres: { condition: service_healthy }
 
@@ -126,10 +139,19 @@ services:
   worker:
     <<: *tallygate
     restart: unless-stopped
-    command: [tallygate, worker]
+    command: [tallygate, worker, --health-port, "8081"]
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8081/readyz", timeout=8)
+      interval: 10s
+      start_period: 30s
     depends_on:
       migrate: { condition: service_completed_successfully }
       temporal-namespace: { condition: service_completed_successfully }
 
 volumes:
+  archive:
   postgres:

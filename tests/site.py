@@ -71,11 +71,14 @@ def figures(position):
 class Site:
     """The product runs as the service role. `pool` and `database_url` are the owner's."""
 
-    def __init__(self, name, folder, template_url, temporal_address, settings):
+    def __init__(
+        self, name, folder, template_url, temporal_address, settings, template="tallygate"
+    ):
         self.name, self.folder, self.temporal_address = name, folder, temporal_address
         self.config = folder / "tallygate.toml"
         self.database_url = f"/{name}".join(template_url.rsplit("/tallygate", 1))
         self._admin_url = self.database_url.replace(name, "postgres")
+        self._template = template
         self._stack = AsyncExitStack()
         self.keys = [new_master_key().text]  # `configure` writes them to the settings
         self._worker = None
@@ -83,8 +86,8 @@ class Site:
         self._write(settings)
 
     async def __aenter__(self):
-        await self._administer(f"CREATE DATABASE {self.name} TEMPLATE tallygate")
-        self._stack.push_async_callback(self._administer, f"DROP DATABASE {self.name} (FORCE)")
+        await self.administer(f"CREATE DATABASE {self.name} TEMPLATE {self._template}")
+        self._stack.push_async_callback(self.administer, f"DROP DATABASE {self.name} (FORCE)")
         enter = self._stack.enter_async_context
         self.runtime = await enter(open_runtime(Locations(self.config, self.folder)))
         await self.runtime.prepare()
@@ -98,7 +101,7 @@ class Site:
     async def __aexit__(self, *_):
         await self._stack.aclose()
 
-    async def _administer(self, statement):
+    async def administer(self, statement):
         async with session(self._admin_url) as db:
             await db.execute(statement)
 
