@@ -11,6 +11,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.doctor import Check, Health
+from domain.errors import BadInputError
 from settings.model import Temporal
 from workers import schedules, temporal
 from workflows import attributes
@@ -32,6 +33,8 @@ async def check_temporal(settings: Temporal, *, archives: bool = False) -> list[
                     await _check_schedule(client, schedules.ARCHIVE_ID, "archive.schedule")
                 ]
             return [namespace, workers, *scheduled]
+    except BadInputError as error:
+        return [Check("temporal", Health.FAULT, str(error), "Correct the TEMPORAL_* variables.")]
     except (RuntimeError, RPCError, TimeoutError) as error:
         detail = f"Temporal cannot be used: {str(error)[:200] or 'it does not answer'}"
         mend = "Start it, or correct temporal.address. Webhooks are still stored meanwhile."

@@ -7,6 +7,7 @@ from temporalio.client import Client, WorkflowHandle
 from temporalio.envconfig import ClientConfig
 
 from domain.delivery import identity_of
+from domain.errors import BadInputError
 from settings.model import Temporal
 
 CALL_TIMEOUT = timedelta(seconds=10)
@@ -15,7 +16,12 @@ RUN_NOW_ID = "reconcile"
 
 async def connect(settings: Temporal) -> Client:
     """TLS and API keys come from the SDK's own settings, such as TEMPORAL_API_KEY."""
-    config = ClientConfig.load_client_connect_config()
+    if settings.address and settings.address == settings.embedded_address:
+        return await Client.connect(settings.address, namespace=settings.namespace or "default")
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except (OSError, RuntimeError) as error:
+        raise BadInputError(f"cannot read the settings of Temporal's SDK: {error}") from None
     config["target_host"] = settings.address or config.get("target_host") or "localhost:7233"
     if settings.namespace:
         config["namespace"] = settings.namespace

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 with workflow.unsafe.imports_passed_through():
     from activities.request_calls import RequestSteps
     from activities.steps import HEARTBEAT_TIMEOUT
-    from domain.request import Step
+    from domain.request import Next, Step
     from workflows.retries import ONCE, UNTIL_POSTGRES_IS_BACK
 
 _PLAN_TIMEOUT = timedelta(minutes=1)
@@ -42,21 +42,21 @@ class RequestWorkflow:
                 with suppress(TimeoutError):
                     await workflow.wait_condition(lambda: self._changed, timeout=plan.seconds)
                 continue
-            goes_on = await _take(plan.step, request_id)
+            goes_on = await _take(plan, request_id)
             if goes_on is False and not self._changed:
                 return  # it waits as a row, and the dispatcher starts it again in its turn
         workflow.continue_as_new(request_id)
 
 
-async def _take(step: str, request_id: str) -> object:
+async def _take(plan: Next, request_id: str) -> object:
     """Taking a step again is safe: it reads the row again, and calls only under a lease."""
-    if step == Step.SEND:  # most requests need no other, and then take a single workflow task
+    if plan.is_local:  # most requests need only their send, and then take a single workflow task
         with suppress(ActivityError, ApplicationError):
             return await workflow.execute_local_activity(
-                step, request_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE
+                plan.step, request_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE
             )
     return await workflow.execute_activity(
-        step,
+        plan.step,
         request_id,
         start_to_close_timeout=_STEP_TIMEOUT,
         heartbeat_timeout=HEARTBEAT_TIMEOUT,
