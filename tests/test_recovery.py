@@ -4,11 +4,15 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from temporalio import activity
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+from temporalio.worker import Worker
 
 from activities.request_calls import RequestSteps
+from activities.steps import retry_in
 from db import request as request_db
+from domain.delivery import Reason
 from domain.errors import UnreachableError
 from domain.request import Request, Timers, next_step
 from tests.checkout import open_checkout
@@ -17,6 +21,8 @@ from tests.settling import Seller
 from tests.site import eventually
 from tests.traffic import NOW
 from workers.requests import reconcile_now
+from workers.worker import RUNNER
+from workflows.errand import ErrandWorkflow
 
 IN_AN_HOUR = "now() + interval '1 hour'"
 
@@ -76,6 +82,25 @@ async def test_each_step_of_a_run_is_soon_taken_from_a_worker_that_has_died(open
     waits = {s.activity_type.name: s.heartbeat_timeout.seconds for s in steps if s.activity_id}
     assert "begin_run" in waits
     assert set(waits.values()) == {20}
+
+
+async def test_the_tries_during_an_outage_do_not_lengthen_the_wait_after_a_crash(open_site):
+    @activity.defn(name="run_errand")
+    async def run_errand(errand_id: int) -> None:
+        if activity.info().attempt < 5:
+            raise retry_in(0, Reason.DATABASE_UNAVAILABLE, "an outage")
+        raise RuntimeError  # like a worker that has died, this names no delay
+
+    client = await (await open_site()).temporal()
+    parts = {"workflows": [ErrandWorkflow], "activities": [run_errand], "workflow_runner": RUNNER}
+    async with Worker(client, task_queue="own", **parts):
+        handle = await client.start_workflow(ErrandWorkflow.run, 1, id="errand", task_queue="own")
+
+        async def waits():
+            steps = (await handle.describe()).raw_description.pending_activities
+            return [step.current_retry_interval.seconds for step in steps if step.attempt > 5]
+
+        assert (await eventually(waits))[0] <= 3
 
 
 async def test_a_request_is_put_off_for_long_only_once_its_workflow_has_the_news(open_site):
