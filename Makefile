@@ -6,10 +6,11 @@ demo: setup
 test: setup
 	.venv/bin/pytest -n 2 --dist loadfile
 
-# The simulated month, and the payments under faults, at full size.
+# The simulated month, the payments under faults and the hostile input, at full size.
 soak: setup
 	MONTH_PAYMENTS=100000 MONTH_FAULTS=200 SOAK_REQUESTS=2000 \
 	    .venv/bin/pytest -rP tests/test_month.py tests/test_payments_under_faults.py
+	HOSTILE_ROUNDS=$${HOSTILE_ROUNDS:-25} .venv/bin/pytest tests/test_hostile_*.py
 
 # Every kind of traffic under every kind of fault, with a new seed unless CHAOS_SEED is given.
 chaos: setup

@@ -2,9 +2,9 @@
 
 import re
 import tomllib
-from typing import Any, BinaryIO
+from typing import Any, TextIO
 
-MAX_TOML_BYTES = 2**20
+_MOST_CHARS = 2**20
 _MOST_KEY_PARTS = 50
 # The parser's memory grows with the square of a key's parts.
 _LONG_KEY = re.compile(
@@ -12,12 +12,11 @@ _LONG_KEY = re.compile(
 )
 
 
-def read_toml(file: BinaryIO) -> dict[str, Any]:
+def read_toml(file: TextIO) -> dict[str, Any]:
     """Whatever is wrong with the content, the error is a ValueError."""
-    content = file.read(MAX_TOML_BYTES + 1)
-    if len(content) > MAX_TOML_BYTES:
-        raise ValueError(f"it is over the limit of {MAX_TOML_BYTES >> 20} MB")
-    text = content.decode("utf-8-sig")
+    text = file.read(_MOST_CHARS + 1)
+    if len(text) > _MOST_CHARS:
+        raise ValueError(f"it is over the limit of {_MOST_CHARS >> 20} MB")
     if _LONG_KEY.search(text):
         raise ValueError(f"a key is over the limit of {_MOST_KEY_PARTS} parts")
     try:

@@ -60,7 +60,7 @@ def load(locations: Locations, *, with_stack: bool = True) -> Settings:
         )
     try:
         if locations.config or path.exists():
-            with path.open("rb") as file:
+            with path.open(encoding="utf-8-sig") as file:
                 _overlay(values, read_toml(file))
         _overlay(values, _Environment(Settings)())
         settings: Settings = Settings.model_validate(values)

@@ -12,12 +12,14 @@ import click
 import openpyxl
 import pytest
 
-from activities.runtime import connect_all
+from activities import bank, findings
+from activities.runtime import connect_all, open_runtime
 from cli.files import FILE
 from cli.main import tallygate
 from domain.errors import BadInputError
 from providers import formats
 from providers.bank import formats as bank_formats
+from providers.bank.mapping import read_mapping
 from settings.loading import Locations, load
 from settings.model import Settings
 from simulator import AdyenAccount, StripeAccount, traffic
@@ -159,6 +161,15 @@ class Trials:
         assert not self.faults, shown
 
 
+async def compare_everything(config):
+    """What was let in must not stop a run."""
+    async with open_runtime(Locations(config, config.parent)) as runtime:
+        await runtime.prepare()
+        for each in runtime.connections.values():
+            await findings.record(runtime, each, [], full=True, reachable=True, complete=True)
+        await bank.reconcile(runtime)
+
+
 def commands_that_read_a_file(group=tallygate, words=()):
     for name in group.list_commands(None):
         each = group.get_command(None, name)
@@ -195,6 +206,7 @@ async def test_spoiled_reports_and_bank_files(open_site):
         path = trials.file(spoil_matches(random, MAPPING.encode(), TOML_VALUE, TOML_VALUES))
         await trials.passes(command, "inspect", site.file("export", EXPORT), "--mapping", path)
     trials.assert_no_fault()
+    await capped(compare_everything, site.config)
     assert (await site.json("ledger", "verify"))["ok"]
 
 
@@ -349,3 +361,20 @@ async def test_outsized_toml_is_refused_as_settings_and_as_a_mapping(tmp_path, t
     (path := tmp_path / "file.toml").write_text(text)
     assert (await capped(read_settings, path))[0] == 2
     assert (await capped(command, "inspect", path, "--mapping", path))[0] == 2
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_a_mapping_may_have_a_byte_order_mark_and_any_line_ends(tmp_path, line_end):
+    (path := tmp_path / "mapping.toml").write_text(MAPPING, "utf-8-sig", newline=line_end)
+    assert read_mapping(path).columns.amount == "Sum"
+
+
+@pytest.mark.parametrize("far", ["0001-01-01", "9999-12-31"])
+async def test_a_statement_of_a_far_day_stops_no_run(open_site, far):
+    processor, site = await Processor.open(open_site, worker=False)
+    await processor.settles(row("payout", "", -100, movement_id="po_1"))
+    paid = entry(100, far, detail(100, reference="po_1"))
+    statements = (statement(far, 0, paid), statement(far, 7, name="next"), statement(DAY, 0, ENTRY))
+    result = await site.run("import", site.file("far.xml", camt(*statements)))
+    assert result.exit_code in (0, 2)
+    await compare_everything(site.config)

@@ -20,6 +20,7 @@ from tests.capped import capped
 from tests.scenes import booked, books
 from tests.site import connection, section
 from tests.spoiling import DEEP, examples, spoil_json
+from tests.test_hostile_files import compare_everything
 from tests.traffic import NOW, OLD, SECRET, outcomes, stamp
 
 PROVIDERS = sorted(path.parent.name for path in Path(providers.__path__[0]).glob("*/adapter.py"))
@@ -191,6 +192,7 @@ async def test_spoiled_deliveries_harm_no_neighbour(open_site, provider):
     # A bare class name would be an error that no translator foresaw.
     unforeseen = "SELECT id, detail FROM deliveries WHERE detail ~ '^[A-Z][A-Za-z]+$'"
     assert await site.pool.fetch(unforeseen) == []
+    await capped(compare_everything, site.config)
     assert (await site.run("replay")).exit_code == 0
 
 

@@ -75,7 +75,7 @@ class CsvMapping(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_mapping(path: Path) -> CsvMapping:
     try:
-        with path.open("rb") as file:
+        with path.open(encoding="utf-8-sig") as file:
             return msgspec.convert(read_toml(file), CsvMapping)
     except (OSError, ValueError, msgspec.ValidationError, BadInputError) as error:
         raise BadInputError(f"{path}: is not a usable mapping: {error}") from None
