@@ -97,7 +97,7 @@ _ELSEWHERE = (
 
 
 async def run(bench: Bench) -> list[Figure]:
-    if untimed := [name for name in _names(tallygate) if not _is_listed(name)]:
+    if untimed := [name for name in command_names(tallygate) if not _is_listed(name)]:
         say(f"commands that no benchmark times: {', '.join(untimed)}")
     small, big = await small_ledger(bench, bench.sized(_SMALL, 100)), await reconciled(bench, DAYS)
     small_ms, small_runs = await _endpoints(small), await _commands(small)
@@ -174,12 +174,12 @@ async def _arguments(ledger: Reconciled) -> dict[str, str | Path]:
     }
 
 
-def _names(group: click.Group) -> Iterator[str]:
+def command_names(group: click.Group) -> Iterator[str]:
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
         if isinstance(command, click.Group):
-            yield from (f"{name} {inner}" for inner in _names(command))
+            yield from (f"{name} {inner}" for inner in command_names(command))
         else:
             yield name
 
