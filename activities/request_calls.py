@@ -55,7 +55,7 @@ class RequestSteps(Steps):
     @activity.defn(name="send")
     async def send(self, request_id: str) -> bool:
         """False where it has gone back to wait its turn, with nothing done at the provider."""
-        async with heartbeating():
+        async with heartbeating(), self._within_grace():
             await self._call(request_id, is_replay=False)
         async with self._runtime.pool.acquire() as db:
             request = await request_db.read(db, request_id)

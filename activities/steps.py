@@ -21,6 +21,22 @@ class Steps:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
+    @asynccontextmanager
+    async def _within_grace(self) -> AsyncIterator[None]:
+        """For a long local activity, which a stopping worker would otherwise wait for."""
+
+        async def limit_once_stopping() -> None:
+            await activity.wait_for_worker_shutdown()
+            grace = self._runtime.settings.temporal.stop_grace.total_seconds()
+            limit.reschedule(asyncio.get_running_loop().time() + grace)
+
+        async with asyncio.timeout(None) as limit:
+            watch = asyncio.create_task(limit_once_stopping())
+            try:
+                yield
+            finally:
+                watch.cancel()
+
     async def _retry(self, reason: Reason, detail: str, attempts: int) -> ApplicationError:
         """Temporal adds no jitter and knows no budget, so each failure names its own delay."""
         limits = self._runtime.settings.deliveries

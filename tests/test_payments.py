@@ -281,3 +281,19 @@ async def test_a_split_merchants_payment_carries_its_legs_to_adyen(checkout):
     sent = checkout.accounts["eu"].requested_splits[paid["provider_ref"]]
     amounts = {leg["type"]: leg["amount"]["value"] for leg in sent if "amount" in leg}
     assert amounts == {"BalanceAccount": 9900, "Commission": 100}
+
+
+async def test_calls_that_hang_on_every_connection_hold_up_no_delivery(open_site):
+    async with open_checkout(open_site, timeout="5m", calls_at_once=64) as checkout:
+        checkout.faults.rates, checkout.faults.seconds = {"hang": 1}, 300
+        for name in ["shop", "eu"] * 64:
+            await checkout.ask(name)
+        calling = "SELECT count(*) = 128 FROM attempts WHERE finished_at IS NULL"
+        await eventually(lambda: checkout.site.pool.fetchval(calling), 90)
+
+        shop = checkout.accounts["shop"]
+        ref = shop.pay(700, "USD", at=int(time.time()))
+        await checkout.site.deliver("shop", shop.webhooks)
+
+        assert (await checkout.site.positions())[ref]["captured"] == 700
+        assert await checkout.site.pool.fetchval(calling)

@@ -19,7 +19,7 @@ from activities.errand import ErrandSteps
 from activities.gate_steps import GateSteps
 from activities.reconciliation import ReconciliationSteps
 from activities.runtime import Runtime
-from workers import archive, outgoing, payment, settlement, splits, temporal
+from workers import archive, outgoing, payment, run_requests, settlement, temporal
 from workers.dispatcher import Dispatcher
 from workflows.delivery import CatchUpWorkflow, DeliveryWorkflow
 from workflows.errand import ErrandWorkflow
@@ -27,8 +27,9 @@ from workflows.gate import GateWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 log = structlog.get_logger()
+_SLOTS = 100
 _PROBE_TIMEOUT = timedelta(seconds=3)
-SUBJECTS = (archive.SUBJECT, outgoing.SUBJECT, payment.SUBJECT, settlement.SUBJECT, splits.SUBJECT)
+SUBJECTS = [each.SUBJECT for each in (archive, outgoing, payment, run_requests, settlement)]
 WORKFLOWS = (
     CatchUpWorkflow,
     DeliveryWorkflow,
@@ -74,6 +75,8 @@ def forward_temporal_logs() -> None:
 def build_worker(runtime: Runtime, client: Client) -> Worker:
     deliveries, gates = DeliverySteps(runtime), GateSteps(runtime)
     runs = ReconciliationSteps(runtime)
+    # Calls to a silent provider hold their slots, and must leave room for all other work.
+    slots = _SLOTS + len(runtime.connections) * runtime.settings.requests.calls_at_once
     return Worker(
         client,
         task_queue=runtime.settings.temporal.task_queue,
@@ -95,7 +98,10 @@ def build_worker(runtime: Runtime, client: Client) -> Worker:
         ],
         interceptors=[_WorkflowIdInLogs()],
         workflow_runner=RUNNER,
-        max_cached_workflows=200,
+        max_cached_workflows=_SLOTS + slots,
+        max_concurrent_workflow_tasks=slots,
+        max_concurrent_activities=slots,
+        max_concurrent_local_activities=slots,
         graceful_shutdown_timeout=runtime.settings.temporal.stop_grace,
     )
 
