@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -172,12 +173,19 @@ def _give_up_at(request: Request, sent: datetime, timers: Timers) -> datetime | 
     return request.expires_at if request.state == RequestState.REQUIRES_ACTION else None
 
 
-_DIGIT_RUN = re.compile(r"(?<![A-Za-z0-9])[2-6](?:[ .\-]?\d){12,18}(?![A-Za-z0-9])", re.ASCII)
+_DIGIT_RUN = re.compile(r"(?<![A-Za-z0-9])(?=([2-6](?:[ .\-]?\d){12,18})(?![A-Za-z0-9]))", re.ASCII)
+_SHORTEST_CARD_NUMBER = 13
 
 
 def holds_card_number(text: str) -> bool:
-    for run in _DIGIT_RUN.findall(text):
-        digits = [int(each) for each in reversed(run) if each.isdigit()]
-        if (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0:
-            return True
-    return False
+    """It may begin and end at any group of digits, as when its expiry follows it."""
+    return any(
+        len(number) >= _SHORTEST_CARD_NUMBER and _passes_luhn(number)
+        for run in _DIGIT_RUN.findall(text)
+        for number in accumulate(re.findall(r"\d+", run))
+    )
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(each) for each in reversed(number)]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0
