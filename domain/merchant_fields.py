@@ -27,7 +27,8 @@ def _by_currency(text: str) -> dict[str, int]:
 def _clock(text: str) -> time:
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d(:00)?", text):
         raise ValueError("a time of day such as 17:00")
-    return time(int(text.split(":", maxsplit=1)[0]), int(text.split(":")[1]))
+    hour, minute, *_ = map(int, text.split(":"))
+    return time(hour, minute)
 
 
 def _day(text: str) -> date:

@@ -20,8 +20,7 @@ def judge(ours: Ours | None, rows: Mapping[Source, list[Row]], terms: Terms) -> 
     if Source.SETTLEMENT in said:
         faults = (fee_fault(row, terms.max_fee) for row in said[Source.SETTLEMENT].rows)
         judgement.differences += filter(None, faults)
-    past = ours.past if ours else None
-    if ours is None or past is None or not (past.ending or past.refunds or past.pre_opening):
+    if ours is None or not (ours.past.ending or ours.past.refunds or ours.past.pre_opening):
         _judge_unknown(judgement, said, terms)
         return judgement
     if len(said) == len(Source):

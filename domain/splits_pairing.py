@@ -41,7 +41,7 @@ def pairs(past: History, facts: Sequence[Fact], transfers: Sequence[Transfer]) -
     known = [
         *_of(past.captures, Step.CAPTURE, Step.CAPTURE_REVERSAL),
         *_of(past.refunds, Step.REFUND, Step.REFUND_REVERSAL),
-        *(_of_disputes(past, facts) if past.disputes else ()),
+        *_of_disputes(past, facts),
     ]
     named = {(pair.step, pair.ref): pair for pair in known}
     strays: dict[tuple[Step, str], Pair] = {}
