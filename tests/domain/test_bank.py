@@ -109,6 +109,18 @@ def test_a_statement_follows_the_one_before(later, fault, covered_until):
     assert not continuity.covers("USD", day(7), day(7))
 
 
+@cases(
+    {
+        "one that repeats it and goes on": (page("b", 7, 7, 100, 250), False),
+        "one that came before it": (page("b", 7, 7, 50, 100), False),
+        "one that neither meets": (page("b", 7, 7, 250, 300), True),
+        "the next day's, opening as it did": (page("b", 8, 8, 100, 300), True),
+    }
+)
+def test_beside_a_statement_of_one_day(other, is_gap):
+    assert bool(Continuity.of([page("a", 7, 7, 100, 200), other]).breaks) is is_gap
+
+
 def test_cover_begins_again_after_a_gap():
     continuity = Continuity.of([FIRST, page("b", 10, 11, 250, 300, net={})])
     assert continuity.covers("EUR", day(10), day(11))

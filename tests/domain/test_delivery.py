@@ -2,9 +2,20 @@
 
 from hashlib import sha256
 
-from domain.delivery import DeliveryError, Reason, backoff_seconds, identity_of
+import pytest
+
+from domain.delivery import (
+    DeliveryError,
+    Meaning,
+    Reason,
+    backoff_seconds,
+    check_total,
+    identity_of,
+)
 from domain.errors import BadInputError
-from tests.domain.given import cases
+from domain.facts import Notice
+from domain.splits import Mutation, Transfer
+from tests.domain.given import captured, cases, row
 
 
 def hashed(data):
@@ -35,3 +46,31 @@ def test_errors_keep_what_a_person_and_a_program_need():
     assert (dead.event_type, dead.payment_ref) == ("charge.updated", None)
     bad = BadInputError("too much", field="amount", code="overdrawn")
     assert (str(bad), bad.field, bad.code) == ("too much", "amount", "overdrawn")
+
+
+def with_facts(total):
+    return Meaning("any", Notice("pi", [captured(total - 1), captured(1)]))
+
+
+def with_rows(total):
+    rows = [
+        row("fee", None, gross=9 - total, fee=-2, net=-3),
+        row("fee", None),
+        row("fee", None, net=4),
+    ]
+    return Meaning("any", rows=rows)
+
+
+def with_a_leg(total):
+    mutations = [Mutation("e", "EUR", amount, 0) for amount in (2 - total, 1)]
+    leg = Transfer("T", 1, "S", "bank", "booked", "EUR", 0, mutations)
+    return Meaning("any", rows=[row("fee", None, net=1)], leg=leg)
+
+
+@cases({"facts": (with_facts, "pi"), "rows": (with_rows, None), "a leg": (with_a_leg, None)})
+def test_the_amounts_of_one_event_have_a_limit_together(meaning, payment):
+    check_total(meaning(10**16))
+    with pytest.raises(DeliveryError, match="limit of 10,000,000,000,000,000 minor") as raised:
+        check_total(meaning(10**16 + 1))
+    dead = raised.value
+    assert (dead.reason, dead.event_type, dead.payment_ref) == ("invalid_amount", "any", payment)

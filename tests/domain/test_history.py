@@ -316,6 +316,7 @@ def pennies(count):
         "of more, only the sum counts": ([*pennies(14), refunded_total(300, at=41)], None),
         "which a total may reach": ([*pennies(14), refunded_total(414, at=41)], None),
         "but not pass": ([*pennies(14), refunded_total(415, at=41)], "refund_total"),
+        "each that they can make": ([refunded_total(0, at=41), refunded_total(400, at=42)], None),
     }
 )
 def test_a_total_after_a_failed_refund_is_in_doubt_unless_explained(facts, doubt):

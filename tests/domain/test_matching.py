@@ -1,5 +1,7 @@
 """How a source's rows become movements, and which of ours each is paired with."""
 
+from copy import deepcopy
+
 from domain.history import Movement
 from domain.matching import Stated, pair_off
 from domain.reports import DERIVED
@@ -65,10 +67,24 @@ A100, UNNAMED = Movement(100, 0, "A"), Movement(100, 0)
         "and no further": ([A100], [derived(112, 10)], [100], [112], []),
         "from a larger one, within a unit": ([A100], [derived(101, 900)], [], [], []),
         "and not two": ([A100], [derived(102, 900)], [100], [102], []),
+        "a cent is a movement like any other": (
+            [Movement(1, 0, "A")],
+            [stated(2, 0, "A")],
+            [],
+            [],
+            [(1, 2)],
+        ),
+        "days count from our movement": (
+            [Movement(100, 9 * DAY)],
+            [stated(1, 10 * DAY)],
+            [],
+            [],
+            [(100, 1)],
+        ),
     }
 )
 def test_movements_are_paired(ours, theirs, only_ours, only_theirs, conflicts):
-    left = pair_off(ours, theirs, None)
+    left = pair_off(ours, deepcopy(theirs), None)
     assert [each.amount for each in left.ours] == only_ours
     assert [each.amount for each in left.theirs] == only_theirs
     assert [(mine.amount, said.amount) for mine, said in left.conflicts] == conflicts

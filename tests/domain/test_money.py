@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from domain.money import exponent, from_major, from_provider, shown, to_provider
+from domain.money import check_file_total, exponent, from_major, from_provider, shown, to_provider
 from domain.rates import converted
 from tests.domain.given import cases, refusal
 
@@ -69,6 +69,13 @@ def test_a_decimal_is_never_rounded():
         *far_down,
     ):
         assert refusal(from_major, text, "EUR") == f"{text[:40]!r} is not an exact amount of EUR"
+
+
+def test_a_files_amounts_have_a_limit_together():
+    assert refusal(check_file_total, "a.csv", 10**18) is None
+    assert refusal(check_file_total, "a.csv", 10**18 + 1) == (
+        "a.csv: its amounts add up to more than the limit of 1,000,000,000,000,000,000 minor units"
+    )
 
 
 def test_an_amount_of_no_known_currency_is_shown_as_it_is():

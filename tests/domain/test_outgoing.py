@@ -3,8 +3,6 @@
 import json
 from ipaddress import ip_network
 
-import pytest
-
 from domain.outgoing import Reply, check_event_types, check_url, may_connect, message_body, read_id
 from tests.domain.given import MONDAY, cases, refusal, utc
 
@@ -29,27 +27,25 @@ def test_an_allowed_network_opens_only_itself():
     assert may_connect("::ffff:10.1.2.3", allowed)
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "",
-        "shop.example/hook",
-        "ftp://shop.example",
-        "https://",
-        "https://shop.example:99999",
-        "https://shop.example:0",
-        "https://[::1",
-        "https://shop..example",
-        "https://shop.example/a b",
-        "https://shop.example/\0",
-        "https://shop.example\\.other.example",
-        "https://shop.example/".ljust(2001, "a"),
-    ],
-    ids=lambda url: url[:36],
-)
-def test_a_bad_url_is_refused(url):
+BAD_URLS = [
+    "",
+    "shop.example/hook",
+    "ftp://shop.example",
+    "https://",
+    "https://shop.example:99999",
+    "https://shop.example:0",
+    "https://[::1",
+    "https://shop..example",
+    "https://shop.example/a b",
+    "https://shop.example/\0",
+    "https://shop.example\\.other.example",
+    "https://shop.example/".ljust(2001, "a"),
+]
+
+
+def test_a_bad_url_is_refused():
     expected = "[url] the url must be an http(s) address of at most 2000 ASCII characters"
-    assert refusal(check_url, url) == expected
+    assert [url for url in BAD_URLS if refusal(check_url, url) != expected] == []
 
 
 def test_a_url_may_hold_no_password():
@@ -62,10 +58,10 @@ def test_a_sound_url_is_accepted():
         assert refusal(check_url, url) is None
 
 
-@pytest.mark.parametrize("name", ["", "*", "payment", "payments.updated", "gate.hold", "x" * 51])
-def test_a_bad_event_type_is_refused(name):
-    expected = f"[events] {name[:50]!r} is not an event type such as gate.held, or refund.* for all"
-    assert refusal(check_event_types, ["gate.held", name]) == expected
+def test_a_bad_event_type_is_refused():
+    for name in ("", "*", "payment", "payments.updated", "gate.hold", "x" * 51):
+        expected = f"{name[:50]!r} is not an event type such as gate.held, or refund.* for all"
+        assert refusal(check_event_types, ["gate.held", name]) == f"[events] {expected}"
 
 
 def test_fifty_event_types_may_be_named():

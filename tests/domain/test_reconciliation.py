@@ -463,6 +463,21 @@ SECOND = capture(600, "C2")
             "settled",
             [capture(), refund(1000)],
         ),
+        "one as the books open": (
+            PAID,
+            {B: [capture(), refund(at=T + 1)]},
+            we_lack("amount_mismatch", "refunded", 0, 300, REPORT),
+            "settled",
+            [refund(at=T + 1)],
+            OPENED,
+        ),
+        "a refund, while ours is not yet due in the report": (
+            [*PAID, refunded(5, "R2", NOW)],
+            {B: [capture(), refund()]},
+            we_lack("amount_mismatch", "refunded", 5, 305, REPORT),
+            "settled waiting",
+            [refund()],
+        ),
     }
 )
 def test_we_lack_a_movement(*case):
@@ -668,6 +683,12 @@ MIXED = "the same net, but captured"
             [differ("partial_state_divergence", MIXED, 1000, 700, source=REPORT)],
             "settled",
         ),
+        "the list's mix takes no proof away": (
+            [*PAID, REFUNDED],
+            {B: [capture(), refund()], A: [hold(), capture(700)]},
+            [differ("partial_state_divergence", MIXED, 1000, 700)],
+            "settled",
+        ),
     }
 )
 def test_the_sides_state_a_movement_differently(*case):
@@ -761,6 +782,12 @@ TAKEN_EARLY = {"covered": (T, T + HOUR)}
             they_lack("amount_mismatch", "refunded", 305, 300),
             "waiting",
         ),
+        "of one capture that differs": (
+            PAID,
+            {A: [hold(), snapshot(400)]},
+            [differ("amount_mismatch", "captured", 1000, 400)],
+            "conflicting",
+        ),
     }
 )
 def test_a_snapshot(*case):
@@ -833,6 +860,10 @@ UNDER_WAY = [pending(1000, at=T)]
             [],
             {"now": T + 30 * DAY},
         ),
+        "nor is a refund of its size that we know": (
+            [*RELEASED, refunded(400, "hold", T), refunded(400, at=T)],
+            {A: [hold(), capture(600), refund(400)]},
+        ),
     }
 )
 def test_rows_that_are_not_money(*case):
@@ -862,6 +893,10 @@ def wrong_net(net):
         ),
         "the schedule is for captures": (balance_row("dispute", 1001, 500, 501), []),
         "and not their failures": (balance_row("capture", -1001, 500, -1501), []),
+        "on a large amount, to the cent": (
+            balance_row("capture", 10**7, 100_020, 10**7 - 100_020),
+            [],
+        ),
     }
 )
 def test_a_settlement_row(settled, expected):

@@ -7,7 +7,7 @@ from domain.splits import Mutation, Part, Split, Transfer, checked_parts, parts_
 from domain.splits_postings import fees_reported_twice, journal_for, merge
 from domain.splits_verdict import Agreed, apportion, judge
 from domain.terms import MerchantTerms, Rate, SplitProfile
-from tests.domain.given import MONDAY, cases, fields, parts, refusal
+from tests.domain.given import DAY, MONDAY, cases, fields, parts, refusal
 
 
 def test_a_profile_divides_a_capture_and_leaves_out_zero_legs():
@@ -291,7 +291,7 @@ def test_a_transfer_is_posted_in_the_houses_books(about, line, other_side, memo)
         Posting(line, "balance_accounts", "eu/S", "USD", 5),
         Posting(line, other_side, "eu", "USD", -5),
     ]
-    journal = journal_for("eu", transfer(**about), Mutation("e", "USD", 5, MONDAY), 3)
+    journal = journal_for("eu", transfer(**about), Mutation("e", "USD", 5, MONDAY + DAY - 1), 3)
     assert journal == Journal(
         "default", date(2030, 1, 7), postings, None, 3, f"transfer T1, {memo}"
     )

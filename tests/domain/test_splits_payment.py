@@ -210,6 +210,16 @@ BACK = "seller:S:-900 commission:L:-100"
             BOOKED,
             [VERIFIED, "chargeback D1 700 awaiting"],
         ),
+        "each unknown movement's legs stay apart": (
+            [],
+            legs("seller:S:1", movement="X") + legs("seller:S:1", movement="Y"),
+            ["capture X None awaiting", "capture Y None awaiting"],
+        ),
+        "unnamed legs stand in for the expected capture": (
+            [HELD],
+            legs(TENTH, movement=""),
+            ["capture  None awaiting"],
+        ),
     }
 )
 def test_each_movement_has_one_verdict(facts, transfers, expected):

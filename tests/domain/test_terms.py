@@ -112,6 +112,18 @@ def divided(facts, terms):
     return position, past
 
 
+def test_a_whole_reserve_is_exactly_the_merchants_share():
+    three = [
+        authorized(2500),
+        captured(1000),
+        captured(1000, "C2"),
+        captured(1000, "C3"),
+        captured(9, "C4"),
+    ]
+    position, _ = divided(three, MerchantTerms(FEE, 10_000))
+    assert (position.fee, position.reserve) == (55, 2445)
+
+
 IN_THREE = [authorized(3000), *(captured(1000, f"C{n}", 20 + n) for n in range(3))]
 
 
