@@ -68,7 +68,7 @@ async def heartbeating() -> AsyncIterator[None]:
     """Lets Temporal hand long work to another worker soon after this one dies."""
 
     async def beat() -> None:
-        while True:
+        while not activity.info().is_local:  # a local one has none, and the SDK would warn
             activity.heartbeat()
             await asyncio.sleep(2)
 

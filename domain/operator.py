@@ -16,7 +16,7 @@ SESSION_LASTS = timedelta(hours=12)
 SESSION_IDLES = timedelta(hours=2)
 ATTEMPTS_COUNT_FOR = timedelta(minutes=15)
 ATTEMPTS_BY_NAME = 5
-ATTEMPTS_BY_ADDRESS = 100  # behind a proxy, everyone has the same one
+ATTEMPTS_BY_ADDRESS = 100  # an office, or a proxy that is not trusted, has only one
 SHORTEST_PASSWORD = 12
 ROLES = tuple(role for role in Role if role in STAFF)
 _LONGEST_PASSWORD = 1000

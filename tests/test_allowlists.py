@@ -11,6 +11,7 @@ from settings.loading import Locations, load
 from simulator import AdyenAccount
 from tests.scenes import NOW, until_equal
 from tests.site import connection
+from tests.test_console_support import PASSWORD, Client, session_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs all of 127.0.0.0/8")
 PROVIDER, STRANGER, PROXY, OUTER_PROXY = "127.0.0.9", "127.0.0.20", "127.0.0.30", "127.0.0.31"
@@ -72,6 +73,16 @@ async def test_only_trusted_proxies_are_believed(site, eu):
         (PROXY, "::1"): 403,
     }
     assert {case: await status(site, eu, *case) for case in expected} == expected
+
+
+async def test_the_console_sees_past_a_trusted_proxy_too(open_site, monkeypatch):
+    monkeypatch.setenv("TALLYGATE_TRUSTED_PROXIES", "127.0.0.1")
+    site = await open_site()
+    await session_of(site, "viewer")
+    client = Client(site)
+    form = {"csrf": await client.token(), "name": "viewer", "password": PASSWORD}
+    await client.request("POST", "/sign-in", {"X-Forwarded-For": STRANGER}, data=form)
+    assert (await site.json("audit"))[0]["detail"] == {"address": STRANGER}
 
 
 @pytest.mark.parametrize("given", [[], ["example.com"], ["127.0.0.9/8"]])

@@ -66,6 +66,8 @@ async def test_up_recovers_from_kill_9_and_stops_leaving_no_child(tmp_path):
         await until_equal(booked, books(eu))
         assert (await tallygate(tmp_path, "ledger", "verify")).returncode == 0
         described = json.loads((tmp_path / "data" / "stack.json").read_text())
+        assert described["database_url"].startswith("postgresql://tallygate_service:")
+        assert "for evaluation or a single machine" in (tmp_path / "up.log").read_text()
         async with aiohttp.ClientSession() as http:
             for address in (f"{url}/readyz", described["temporal_ui_url"]):
                 assert (await http.get(address)).status == 200

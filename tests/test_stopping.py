@@ -95,6 +95,7 @@ async def test_a_worker_finishes_the_call_in_hand(open_site, monkeypatch):
 
         _, paid = await checkout.call("GET", f"/v1/payments/{payment_id}")
         assert (paid["state"], checkout.books.standing(payment_id)) == ("approved", 1000)
+        assert "heartbeat failed" not in (site.folder / "log").read_text()
 
 
 async def test_a_worker_without_temporal_is_not_ready_and_still_stops(
