@@ -16,11 +16,12 @@ from domain.delivery import Reason
 from domain.errors import UnreachableError
 from domain.request import Request, Timers, next_step
 from tests.checkout import open_checkout
-from tests.scenes import outcomes, until_equal
+from tests.scenes import outcomes, process, until_equal
 from tests.settling import Seller
 from tests.site import eventually
 from tests.traffic import NOW
 from workers.requests import reconcile_now
+from workers.schedules import has_schedule
 from workers.worker import RUNNER
 from workflows.errand import ErrandWorkflow
 
@@ -72,6 +73,15 @@ async def test_whoever_waits_for_a_run_is_told_that_temporal_has_lost_it(open_si
     )
     with pytest.raises(UnreachableError, match="Temporal has lost the run"):
         await waiting
+
+
+async def test_a_worker_waits_for_its_namespace(open_site, tmp_path):
+    site, log = await open_site(), tmp_path / "worker.log"
+    with process("--config", site.config, "worker", log=log):
+        await eventually(lambda: asyncio.to_thread(lambda: "not found" in log.read_text()), 60)
+        client = await site.temporal()
+        await eventually(lambda: has_schedule(client), 60)
+    assert "Traceback" not in log.read_text()
 
 
 async def test_each_step_of_a_run_is_soon_taken_from_a_worker_that_has_died(open_site):

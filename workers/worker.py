@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from temporalio import activity
@@ -27,6 +28,7 @@ from workflows.gate import GateWorkflow
 from workflows.reconciliation import ReconciliationWorkflow
 
 log = structlog.get_logger()
+T = TypeVar("T")
 _SLOTS = 100
 _PROBE_TIMEOUT = timedelta(seconds=3)
 SUBJECTS = [each.SUBJECT for each in (archive, outgoing, payment, run_requests, settlement)]
@@ -114,9 +116,8 @@ class Readiness:
     async def hindrance(self) -> str | None:
         if self.client is None:
             return "The worker has not started."
-        request = DescribeNamespaceRequest(namespace=self.client.namespace)
         try:
-            await self.client.workflow_service.describe_namespace(request, timeout=_PROBE_TIMEOUT)
+            await _find_namespace(self.client)
         except RPCError:
             return "Temporal cannot be reached."
         return None
@@ -125,8 +126,11 @@ class Readiness:
 async def run_worker(runtime: Runtime, readiness: Readiness | None = None) -> None:
     """Until cancelled. Activities in hand then have `temporal.stop_grace` to finish."""
     await runtime.prepare()
-    client = await _wait_for_temporal(runtime)
-    async with build_worker(runtime, client), asyncio.TaskGroup() as tasks:
+    client = await _once_temporal_answers(lambda: temporal.connect(runtime.settings.temporal))
+    worker = build_worker(runtime, client)
+    # A server with a new store has none at first, and the SDK's worker would die of that.
+    await _once_temporal_answers(lambda: _find_namespace(client))
+    async with worker, asyncio.TaskGroup() as tasks:
         log.info("worker_started")
         if readiness:
             readiness.client = client
@@ -134,10 +138,15 @@ async def run_worker(runtime: Runtime, readiness: Readiness | None = None) -> No
         tasks.create_task(Dispatcher(runtime, client).run(SUBJECTS))
 
 
-async def _wait_for_temporal(runtime: Runtime) -> Client:
+async def _once_temporal_answers(ask: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
-            return await temporal.connect(runtime.settings.temporal)
-        except RuntimeError as error:
+            return await ask()
+        except (RuntimeError, RPCError) as error:
             log.warning("waiting_for_temporal", error=str(error)[:200])
             await asyncio.sleep(1)
+
+
+async def _find_namespace(client: Client) -> None:
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    await client.workflow_service.describe_namespace(request, timeout=_PROBE_TIMEOUT)

@@ -108,7 +108,9 @@ async def open_installation(folder, settings):
         await asyncio.to_thread(temporal.wait_ready)
         await site.temporal()
         ports = [held.enter_context(reserve_first_free([])) for _ in APIS]
-        http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20))
+        http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(total=20)
+        )
         await held.enter_async_context(http)
         installation = Installation(site, postgres, temporal, proxy, ports, http)
         for child in installation.processes.values():

@@ -1,23 +1,26 @@
 """What must be true after a run, by the books of the simulated providers and bank."""
 
+import asyncio
 import json
 from collections import Counter, defaultdict
 
 from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 
 from tests.chaos.marketplace import NAME
+from tests.chaos.run import RECOVERY_SECONDS
 from tests.scenes import until_equal
 from tests.shopping import assert_each_paid_once
 from tests.site import figures
 
-# Every error that is logged is one of these, and so a plain outage.
-_OUTAGES = ("not_stored",)
+# What asyncpg logs as it tidies up after a cancelled BEGIN, or a cancelled attempt to connect.
+_AFTER_A_CANCEL = ("Resetting connection with an active", "Future exception was never")
 
 
 async def judge(run):
     site = run.installation.site
-    report = await site.reconcile("--full")
-    await run.come_to_rest()
+    async with asyncio.timeout(RECOVERY_SECONDS):
+        report = await site.reconcile("--full")
+        await run.come_to_rest()
     no_process_failed(run)
     await every_delivery_took_effect_once(run)
     await assert_each_paid_once(run.shoppers, run.shoppers.orders)
@@ -54,6 +57,12 @@ def _still_held(run):
     return drifting | {ref for s in sellers for ref in (s.held, s.lapsed, s.excused, s.misdivided)}
 
 
+def _is_outage(line):
+    is_ours = line["event"] == "not_stored"
+    is_asyncpgs = line["event"].startswith(_AFTER_A_CANCEL)
+    return is_ours or (is_asyncpgs and line.get("error") in (None, "ConnectionError"))
+
+
 def no_process_failed(run):
     installation = run.installation
     assert not installation.fell_over, installation.fell_over[0]
@@ -61,7 +70,7 @@ def no_process_failed(run):
     errors = [
         (name, line)
         for name, line in installation.log_lines()
-        if line["level"] == "error" and line["event"] not in _OUTAGES
+        if line["level"] == "error" and not _is_outage(line)
     ]
     assert not errors, errors[:3]
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from tests.chaos import faults, traffic
-from tests.chaos.installation import Installation, open_installation, until
+from tests.chaos.installation import Installation, insist, open_installation, until
 from tests.chaos.marketplace import Marketplace
 from tests.site import section
 
-# After the last fault. Whatever takes longer was stranded, and not just slowed.
+# After the last fault, work that gets no less for this long is stranded, and not just slowed.
 RECOVERY_SECONDS = 240
 _DELIVERIES_A_SHOPPER = 125
 _FAULTS_A_SELLER = 3
@@ -40,20 +40,28 @@ class Run:
     def say(self, news):
         print(f"{time.monotonic() - self.began:6.1f} s  {news}", flush=True)
 
-    async def unfinished(self):
-        """A few rows of each table that still has work."""
-        fetch = self.installation.site.pool.fetch
+    async def unfinished(self, what="count(*)"):
+        """Of each table that still has work."""
+        fetch = self.installation.site.pool.fetchval
         found = {
-            t: await fetch(f"SELECT * FROM {t} WHERE {w} LIMIT 3") for t, w in _UNFINISHED.items()
+            table: await insist(fetch, f"SELECT {what} FROM {table} t WHERE {condition}")
+            for table, condition in _UNFINISHED.items()
         }
-        return {table: rows for table, rows in found.items() if rows}
+        return {table: answer for table, answer in found.items() if answer}
+
+    async def extend_while_work_shrinks(self, deadline):
+        least = float("inf")
+        while True:
+            if (left := sum((await self.unfinished()).values())) < least:
+                least = left
+                deadline.reschedule(asyncio.get_running_loop().time() + RECOVERY_SECONDS)
+            await asyncio.sleep(5)
 
     async def come_to_rest(self):
         async def is_at_rest():
             return self.providers.server.idle and not await self.unfinished()
 
-        async with asyncio.timeout(RECOVERY_SECONDS):
-            await until(is_at_rest)
+        await until(is_at_rest)
 
 
 @asynccontextmanager
@@ -75,6 +83,10 @@ async def run_chaos(folder, seed, deliveries, fault_count):
             try:
                 await _open(run, receiver_url)
                 await _play(run, plan, seed, deliveries // _DELIVERIES_A_SHOPPER)
+            except TimeoutError:
+                some = await run.unfinished("(array_agg(t::text))[:3]")
+                raise AssertionError(f"work is stranded: {some}") from None
+            else:
                 yield run
             finally:
                 supervisor.cancel()
@@ -91,22 +103,23 @@ async def _open(run, receiver_url):
 async def _play(run, plan, seed, shopper_count):
     installation, market, seconds = run.installation, run.market, plan[-1].at
     trades = [partial(market.trade, seller) for seller in market.sellers]
-    try:
-        async with asyncio.timeout(RECOVERY_SECONDS) as deadline:
-            await run.providers.send_old_webhooks(installation)
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(trades[0]())
-                await market.first_holds.wait()  # so that there are gate workflows to lose
-                run.say("the faults begin")
-                deadline.reschedule(deadline.when() + seconds + RECOVERY_SECONDS)
-                tasks.create_task(run.providers.send_recent_webhooks(installation, seconds))
-                tasks.create_task(run.shoppers.come(shopper_count, seconds))
-                tasks.create_task(traffic.spread(trades[1:], seconds))
-                await faults.inflict(installation, plan, seed)
-                run.say("the faults are over")
-                deadline.reschedule(asyncio.get_running_loop().time() + RECOVERY_SECONDS)
-            run.say("the traffic is over")
-            await run.come_to_rest()
-            run.say("all is at rest")
-    except TimeoutError:
-        raise AssertionError(f"work is stranded: {await run.unfinished()}") from None
+    async with asyncio.timeout(RECOVERY_SECONDS) as deadline, asyncio.TaskGroup() as tasks:
+        await run.providers.send_old_webhooks(installation)
+        first_trade = tasks.create_task(trades[0]())
+        await market.first_holds.wait()  # so that there are gate workflows to lose
+        run.say("the faults begin")
+        deadline.reschedule(deadline.when() + seconds + RECOVERY_SECONDS)
+        others = (
+            run.providers.send_recent_webhooks(installation, seconds),
+            run.shoppers.come(shopper_count, seconds),
+            traffic.spread(trades[1:], seconds),
+        )
+        under_way = [first_trade, *map(tasks.create_task, others)]
+        await faults.inflict(installation, plan, seed)
+        left, instructions = await run.unfinished(), len(market.bank.payments)
+        run.say(f"the faults are over, with {instructions} payouts at the bank and to do: {left}")
+        watch = tasks.create_task(run.extend_while_work_shrinks(deadline))
+        await asyncio.wait(under_way)
+        await run.come_to_rest()
+        run.say("all is at rest")
+        watch.cancel()

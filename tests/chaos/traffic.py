@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 from contextlib import asynccontextmanager
+from functools import partial
 from random import Random
 
 from aiohttp import web
@@ -28,7 +29,7 @@ SETTINGS = [
     section(
         "requests",
         timeout="2s",
-        inquire_after=[f"{seconds}s" for seconds in range(2, 900, 3)],
+        inquire_after=[f"{seconds}s" for seconds in (2, 4, 6, 9, 12, 15, *range(20, 1800, 15))],
         reverse_after="20s",
         quiet_period="2s",
         breaker_failure_share=0.6,
@@ -101,7 +102,7 @@ class Providers:
             ends = [*sorted(self._chance.sample(range(len(webhooks)), count)), len(webhooks)]
             bursts += [(name, webhooks[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
         self._chance.shuffle(bursts)
-        await spread([lambda burst=b: deliver(installation, *burst) for b in bursts], seconds)
+        await spread([partial(deliver, installation, *burst) for burst in bursts], seconds)
 
 
 class Shoppers(Checkout):
@@ -120,7 +121,13 @@ class Shoppers(Checkout):
         return await self._installation.call(method, path, body, headers)
 
     async def come(self, count, seconds):
-        self.orders = await spread([lambda i=i: shop(self, i) for i in range(count)], seconds)
+        tills = asyncio.Semaphore(_AT_ONCE)
+
+        async def shop_in_turn(index):
+            async with tills:
+                return await shop(self, index)
+
+        self.orders = await spread([partial(shop_in_turn, i) for i in range(count)], seconds)
 
 
 @asynccontextmanager
