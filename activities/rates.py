@@ -11,7 +11,7 @@ from db.pool import Db
 from domain.errors import BadInputError
 from domain.rates import DailyRate
 from providers.files.cells import Cells
-from providers.files.date_spellings import read_time
+from providers.files.date_spellings import read_day
 from providers.files.layout import Layout
 from providers.files.numbers import currencies
 from providers.files.options import ReadOptions
@@ -46,7 +46,7 @@ async def import_rates(db: Db, path: Path, options: ReadOptions, actor: str) -> 
 
 def _rows(cells: Cells) -> Iterator[DailyRate]:
     def day(word: str) -> str:
-        return f"{read_time(word, lambda: cells.notation.date_order('date')):%F}"
+        return str(read_day(word, lambda: cells.notation.date_order("date")))
 
     for name in ("date", "from", "to", "rate"):
         cells.require(name)

@@ -378,3 +378,11 @@ async def test_a_statement_of_a_far_day_stops_no_run(open_site, far):
     result = await site.run("import", site.file("far.xml", camt(*statements)))
     assert result.exit_code in (0, 2)
     await compare_everything(site.config)
+
+
+async def test_a_list_with_a_far_day_is_refused(open_site):
+    site = await open_site()
+    for name in ("merchants", "rates"):
+        path = site.file("list.csv", LISTS[name].replace(DAY, "0001-01-01"))
+        result = await site.run(name, "import", path)
+        assert (result.exit_code, "between 1990 and 2200" in result.output) == (2, True)

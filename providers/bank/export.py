@@ -12,11 +12,9 @@ from providers.bank.limits import MAX_NAME_CHARS
 from providers.bank.mapping import CsvMapping
 from providers.files.cells import Cells
 from providers.files.columns import Column, pc
-from providers.files.date_spellings import read_time
+from providers.files.date_spellings import read_day
 from providers.files.numbers import Currencies, amounts, currencies
 from providers.files.table import Table
-
-_PLAUSIBLE_YEARS = range(1990, 2200)
 
 
 def read_export(table: Table, mapping: CsvMapping) -> Iterator[Item]:
@@ -52,10 +50,7 @@ def _columns(cells: Cells, mapping: CsvMapping) -> Iterator[list[object]]:
 def _day(word: str, cells: Cells) -> date:
     if len(word) == len("20310131") and word.isdecimal():
         word = f"{word[:4]}-{word[4:6]}-{word[6:]}"
-    day = read_time(word, lambda: cells.notation.date_order("date")).date()
-    if day.year not in _PLAUSIBLE_YEARS:
-        raise ValueError("is not a date between 1990 and 2200")
-    return day
+    return read_day(word, lambda: cells.notation.date_order("date"))
 
 
 def _currency(cells: Cells, mapping: CsvMapping) -> Currencies:

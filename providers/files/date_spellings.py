@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 from providers.files.options import DateOrder
@@ -32,6 +32,7 @@ _DATES = [
     )
 ]
 _EITHER_ORDER = re.compile(rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}")
+_PLAUSIBLE_YEARS = range(1990, 2200)
 
 
 class AmbiguousDateError(ValueError):
@@ -54,6 +55,13 @@ def read_time(text: str, date_order: Callable[[], DateOrder | None]) -> datetime
     except ValueError:
         pass
     raise ValueError("is not a date, or has day and month the other way round from the rest")
+
+
+def read_day(text: str, date_order: Callable[[], DateOrder | None]) -> date:
+    day = read_time(text, date_order).date()
+    if day.year not in _PLAUSIBLE_YEARS:
+        raise ValueError("is not a date between 1990 and 2200")
+    return day
 
 
 def _iso_date(text: str, date_order: Callable[[], DateOrder | None]) -> str:

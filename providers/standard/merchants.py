@@ -8,7 +8,7 @@ from domain.errors import BadInputError
 from domain.merchant import ROUTE_KINDS
 from domain.merchant_fields import DAYS, FIELDS
 from providers.files.cells import Cells
-from providers.files.date_spellings import read_time
+from providers.files.date_spellings import read_day
 from providers.files.layout import Layout
 from providers.files.options import ReadOptions
 from providers.files.table import Table
@@ -53,7 +53,7 @@ def _rows(cells: Cells) -> Iterator[tuple[str, dict[str, str]]]:
 
 def _column(cells: Cells, name: str) -> list[Any]:
     def day(word: str) -> str:
-        return f"{read_time(word, lambda: cells.notation.date_order(name)):%F}" if word else ""
+        return str(read_day(word, lambda: cells.notation.date_order(name))) if word else ""
 
     if name in DAYS:
         return list(cells.words(name, day).text(str).to_pylist())
