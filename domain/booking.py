@@ -79,7 +79,7 @@ class Booking:
         payment = self._payment_for(notice)
         was_parked = _parked_deliveries(payment) if payment.troubled else set()
         changed = _describe(payment, notice)
-        for name in notice.aliases if payment.ref == notice.ref else (notice.ref, *notice.aliases):
+        for name in (notice.ref, *notice.aliases):
             if name != payment.ref and (stray := self._adopt(name, payment, delivery)):
                 was_parked |= _parked_deliveries(stray)
                 changed = True

@@ -161,6 +161,13 @@ def test_what_was_kept_under_an_alias_joins_its_payment():
     assert books.payments["pi"].credited_epoch == 2
 
 
+def test_a_stray_whose_name_is_already_an_alias_joins_at_its_next_notice():
+    books = Books()
+    books.take(notice(refunded(300), ref="ch", firm=False), notice(*paid()))
+    books.aliases["ch"] = "pi"
+    assert books.take(notice(ref="ch", firm=False)).absorbed == [101]
+
+
 def test_both_payments_parked_deliveries_are_freed_by_a_join():
     books = Books()
     books.take(notice(refunded(300)), notice(captured(1000), ref="ch", firm=False))
