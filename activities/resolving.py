@@ -19,7 +19,8 @@ from domain.findings import FindingKind
 from domain.money import MAX_AMOUNT
 from domain.reports import RowKind
 
-CORRECTABLE = ("authorized", "captured", "refunded", "disputed", "refundable", "balance")
+_TOTALS = ("authorized", "captured", "refunded", "disputed")
+CORRECTABLE = (*_TOTALS, "refundable", "balance")
 _RESOLVED_AT_ONCE = 5000
 
 
@@ -77,6 +78,9 @@ async def _correct(
         raise BadInputError(
             "the finding is about no payment of ours; `heal` brings in a missing one"
         )
+    for figure, change in corrections.items():
+        if figure in _TOTALS and (now_is := getattr(ours.position, figure)) + change < 0:
+            raise BadInputError(f"{figure} is {now_is}, and a correction cannot take it below zero")
     facts = [
         Fact(Kind.CORRECTED, key, amount, ours.position.currency, int(now.timestamp()), figure)
         for figure, amount in corrections.items()

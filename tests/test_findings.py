@@ -137,6 +137,17 @@ async def test_a_correction_posts_a_journal_that_replay_repeats(open_site):
     assert (await site.json("replay"))["ok"]
 
 
+async def test_a_correction_takes_no_total_below_zero(open_site):
+    _, site = await one_cent_off(open_site)
+    await site.reconcile()
+    for correction in ("authorized=-1001", "captured=-1001", "refunded=-1", "disputed=-1"):
+        words = ("--payment", "p1", *BY_ANN, "--correct", correction)
+        refused = await site.run("findings", "resolve", *words)
+        assert (refused.exit_code, "below zero" in refused.output) == (2, True)
+    assert (await site.balances())["merchant_payable", "EUR"] == -1000
+    assert len(await site.json("findings", "list")) == 1
+
+
 async def test_absence_outside_a_period_proves_nothing_and_a_gap_is_one_finding(open_site):
     processor, site = await Processor.open(open_site)
     for ref, days in {"early": 0, "a": 3, "b": 3, "late": 6}.items():
