@@ -12,7 +12,7 @@ from activities.importing import import_files
 from domain.bank import BankAccount
 from domain.errors import BadInputError, UnreachableError
 from providers.files.options import ReadOptions
-from simulator import DAY, AdyenAccount, faults
+from simulator import DAY, AdyenAccount, Webhook, faults
 from simulator.adyen import reports
 from simulator.adyen.platform import Deal, Platform
 from simulator.bank import IBAN, Bank
@@ -38,6 +38,7 @@ class Seller:
     lapsed: str = ""  # its override runs out before the batch
     excused: str = ""  # its override outlasts the run
     late: str = ""
+    late_webhook: Webhook | None = None
     misdivided: str = ""  # the bakery's, in the same week
     lapses_at: float = 0
     gate_answers: list = field(default_factory=list)  # of `lapsed`: asked, answered, and allowed
@@ -50,7 +51,6 @@ class Marketplace:
         self.bank = Bank(folder / "out", folder / "in")
         self.bank.detects_duplicates = False
         self.sellers = [Seller(f"seller-{number}") for number in range(sellers)]
-        self.first_holds = asyncio.Event()
         self._chance = Random(f"marketplace:{seed}")
         self._at = int(time.time()) - (sellers + 2) * _WEEK
         self._one_week_at_a_time = asyncio.Lock()
@@ -85,20 +85,24 @@ class Marketplace:
             for s in self.sellers
         }
 
-    async def trade(self, seller):
-        """From the first sale to the money's arrival."""
+    async def prove(self, seller):
+        """From the first sale to a run that holds what is misreported, and passes the rest."""
         async with self._one_week_at_a_time:
-            late_webhook = await self._sell_and_report(seller)
-        await self.reconcile()
+            await self._sell_and_report(seller)
+        await self._reconcile()
         while not all([await self._is_allowed(ref) for ref in seller.sound]):
-            await self.reconcile()  # the run was cut short too often to finish this connection
-        self.first_holds.set()
+            await self._reconcile()  # the run was cut short too often to finish this connection
+
+    async def trade(self, seller):
+        """On to the money's arrival."""
+        if not seller.sound:
+            await self.prove(seller)
         await asyncio.gather(self._override(seller.excused, 3600), self._watch_a_lapse(seller))
         await self._end_day(seller)
         await self._see_paid(seller)
-        await deliver(self._installation, NAME, [late_webhook])
+        await deliver(self._installation, NAME, [seller.late_webhook])
 
-    async def reconcile(self):
+    async def _reconcile(self):
         _, asked = await self._operate("POST", "/v1/reconciliation/runs")
         path = f"/v1/reconciliation/requests/{asked['request_id']}"
 
@@ -125,7 +129,7 @@ class Marketplace:
         seller.misdivided = self.platform.play_mismatch(_BAKERY, "EUR", at=at)
         self._at += _WEEK
         account.settle(until=self._at - 1)
-        late, *webhooks = account.webhooks[sent:]
+        seller.late_webhook, *webhooks = account.webhooks[sent:]
         self._chance.shuffle(webhooks)
         await deliver(self._installation, NAME, webhooks)
         files = [
@@ -134,7 +138,6 @@ class Marketplace:
         ]
         how = {"connection_name": NAME, "actor": "clerk"}
         await insist(import_files, self._runtime, files, ReadOptions(), **how)
-        return late
 
     async def _override(self, ref, seconds):
         """Returns when it expires. One that came too late, or had no answer, is filed afresh."""

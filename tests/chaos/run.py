@@ -105,16 +105,16 @@ async def _play(run, plan, seed, shopper_count):
     trades = [partial(market.trade, seller) for seller in market.sellers]
     async with asyncio.timeout(RECOVERY_SECONDS) as deadline, asyncio.TaskGroup() as tasks:
         await run.providers.send_old_webhooks(installation)
-        first_trade = tasks.create_task(trades[0]())
-        await market.first_holds.wait()  # so that there are gate workflows to lose
+        # Runs are slow under faults, so these supply gates and payouts to disturb meanwhile.
+        await asyncio.gather(*map(market.prove, market.sellers[::2]))
         run.say("the faults begin")
         deadline.reschedule(deadline.when() + seconds + RECOVERY_SECONDS)
-        others = (
+        kinds = (
             run.providers.send_recent_webhooks(installation, seconds),
             run.shoppers.come(shopper_count, seconds),
-            traffic.spread(trades[1:], seconds),
+            traffic.spread(trades, seconds),
         )
-        under_way = [first_trade, *map(tasks.create_task, others)]
+        under_way = [tasks.create_task(each) for each in kinds]
         await faults.inflict(installation, plan, seed)
         left, instructions = await run.unfinished(), len(market.bank.payments)
         run.say(f"the faults are over, with {instructions} payouts at the bank and to do: {left}")
