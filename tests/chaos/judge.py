@@ -12,8 +12,8 @@ from tests.scenes import until_equal
 from tests.shopping import assert_each_paid_once
 from tests.site import figures
 
-# What asyncpg logs as it tidies up after a cancelled BEGIN, or a cancelled attempt to connect.
-_AFTER_A_CANCEL = ("Resetting connection with an active", "Future exception was never")
+# What asyncpg logs as it tidies up after a cancelled BEGIN, or a connection lost in mid-step.
+_TIDYING_UP = ("Resetting connection with an active", "Future exception was never")
 
 
 async def judge(run):
@@ -21,7 +21,6 @@ async def judge(run):
     async with asyncio.timeout(RECOVERY_SECONDS):
         report = await site.reconcile("--full")
         await run.come_to_rest()
-    no_process_failed(run)
     await every_delivery_took_effect_once(run)
     await assert_each_paid_once(run.shoppers, run.shoppers.orders)
     only_the_drift_is_held(run, report)
@@ -31,6 +30,7 @@ async def judge(run):
     await temporal_has_everything_back(run)
     assert (await site.json("ledger", "verify"))["ok"]
     assert (await site.json("replay"))["ok"]
+    no_process_failed(run)
 
 
 def _accounts(run):
@@ -59,8 +59,8 @@ def _still_held(run):
 
 def _is_outage(line):
     is_ours = line["event"] == "not_stored"
-    is_asyncpgs = line["event"].startswith(_AFTER_A_CANCEL)
-    return is_ours or (is_asyncpgs and line.get("error") in (None, "ConnectionError"))
+    is_asyncpgs = line["event"].startswith(_TIDYING_UP)
+    return is_ours or (is_asyncpgs and line.get("error", "Connection").startswith("Connection"))
 
 
 def no_process_failed(run):
