@@ -41,9 +41,7 @@ class RequestSteps(Steps):
     @activity.defn(name="plan")
     async def plan(self, request_id: str) -> Next:
         async with self._runtime.pool.acquire() as db:
-            request = await request_db.read(db, request_id)
-            if request is None or request.state in FINAL:
-                await request_db.workflow_done(db, request_id)
+            if (request := await _still_open(db, request_id)) is None:
                 return Next(Step.DONE)
             reversals = await _reversals(db, request)
         timers = self._runtime.settings.requests.timers
@@ -54,11 +52,11 @@ class RequestSteps(Steps):
 
     @activity.defn(name="send")
     async def send(self, request_id: str) -> bool:
-        """False where it has gone back to wait its turn, with nothing done at the provider."""
+        """False where it has ended, or has gone back to wait its turn."""
         async with heartbeating(), self._within_grace():
             await self._call(request_id, is_replay=False)
         async with self._runtime.pool.acquire() as db:
-            request = await request_db.read(db, request_id)
+            request = await _still_open(db, request_id)
         return request is not None and request.state != RequestState.RECEIVED
 
     @activity.defn(name="inquire")
@@ -104,16 +102,14 @@ class RequestSteps(Steps):
                 await request_db.save(db, request)
 
     async def _lock(self, db: Db, request_id: str) -> tuple[Connected, Request]:
-        """The connection first, as a delivery about the same request would."""
-        connection, _ = await self._provider(db, request_id)
-        await connection_db.lock(db, connection.name)
-        return connection, await request_db.lock(db, request_id)
-
-    async def _provider(self, db: Db, request_id: str) -> tuple[Connected, Calls]:
         request = await request_db.read(db, request_id)
-        connection = self._runtime.connection(request.connection if request else "")
+        connection, _ = self._provider(request.connection if request else "")
+        return connection, await _lock_at(db, connection, request_id)
+
+    def _provider(self, name: str) -> tuple[Connected, Calls]:
+        connection = self._runtime.connection(name)
         if connection.adapter.calls is None:
-            raise BadInputError(f"the connection {connection.name} no longer has an API key")
+            raise BadInputError(f"the connection {name} no longer has an API key")
         return connection, connection.adapter.calls
 
     def _replay_within(self, calls: Calls) -> timedelta:
@@ -122,9 +118,9 @@ class RequestSteps(Steps):
         lifetime = min(calls.key_lifetime, settings.key_lifetime or calls.key_lifetime)
         return lifetime - settings.timeout
 
-    async def _wait_for_turn(self, request_id: str) -> tuple[Connected, Calls]:
+    async def _wait_for_turn(self, request: Request) -> tuple[Connected, Calls]:
+        connection, calls = self._provider(request.connection)
         async with self._runtime.pool.acquire() as db:
-            connection, calls = await self._provider(db, request_id)
             rate = self._runtime.settings.requests.calls_per_second
             wait = await breaker.take_slot(db, connection.name, rate)
         await asyncio.sleep(wait)
@@ -135,7 +131,7 @@ class RequestSteps(Steps):
             request = await request_db.read(db, request_id)
         if request is None or not _is_to_send(request, is_replay=is_replay):
             return
-        connection, calls = await self._wait_for_turn(request_id)
+        connection, calls = await self._wait_for_turn(request)
         # Counted from before the commit, so this call is over before its deadline lets another go.
         give_up_at = time.monotonic() + self._runtime.settings.requests.timeout.total_seconds()
         async with self._runtime.pool.acquire() as db, db.transaction():
@@ -149,7 +145,7 @@ class RequestSteps(Steps):
         except TimeoutError:
             result = Result(Outcome.UNKNOWN, "timeout")
         log.info("called", request=request_id, outcome=result.outcome, code=result.code)
-        await self._record(request, result, attempt_id, is_replay=is_replay)
+        await self._record(connection, request, result, attempt_id, is_replay=is_replay)
 
     async def _begin(
         self, db: Db, connection: Connected, calls: Calls, request: Request, *, is_replay: bool
@@ -186,11 +182,17 @@ class RequestSteps(Steps):
         return await request_db.begin_attempt(db, request)
 
     async def _record(
-        self, sent: Request, result: Result, attempt_id: int, *, is_replay: bool
+        self,
+        connection: Connected,
+        sent: Request,
+        result: Result,
+        attempt_id: int,
+        *,
+        is_replay: bool,
     ) -> None:
         settings = self._runtime.settings.requests
         async with self._runtime.pool.acquire() as db, db.transaction():
-            connection, request = await self._lock(db, sent.id)
+            request = await _lock_at(db, connection, sent.id)
             await request_db.finish_attempt(db, attempt_id, result.outcome, result.code)
             is_current = request.call_deadline == sent.call_deadline
             is_unsent = result.outcome is Outcome.NOT_EXECUTED and not is_replay and is_current
@@ -228,19 +230,21 @@ class RequestSteps(Steps):
 
     async def _look_up(self, request_id: str) -> bool:
         """False where the provider could not be asked."""
-        connection, calls = await self._wait_for_turn(request_id)
         async with self._runtime.pool.acquire() as db:
             request = await request_db.read(db, request_id)
+        if request is None or request.state in FINAL:
+            return True
+        connection, calls = await self._wait_for_turn(request)
         try:
-            result = (
-                await calls.look_up(request) if request and request.state not in FINAL else None
-            )
+            result = await calls.look_up(request)
         except (UnreachableError, BadInputError) as error:
             log.warning("look_up_failed", request=request_id, error=str(error))
             return False
         if result:
             async with self._runtime.pool.acquire() as db, db.transaction():
-                await _take_result(db, connection, (await self._lock(db, request_id))[1], result)
+                await _take_result(
+                    db, connection, await _lock_at(db, connection, request_id), result
+                )
         return True
 
     async def _inquired(self, request_id: str, at: datetime) -> None:
@@ -248,6 +252,21 @@ class RequestSteps(Steps):
             request = await request_db.lock(db, request_id)
             request.inquired_at = at
             await request_db.save(db, request)
+
+
+async def _still_open(db: Db, request_id: str) -> Request | None:
+    """One that has ended needs no more workflows."""
+    request = await request_db.read(db, request_id)
+    if request and request.state not in FINAL:
+        return request
+    await request_db.workflow_done(db, request_id)
+    return None
+
+
+async def _lock_at(db: Db, connection: Connected, request_id: str) -> Request:
+    """The connection first, as a delivery about the same request would."""
+    await connection_db.lock(db, connection.name)
+    return await request_db.lock(db, request_id)
 
 
 def _is_to_send(request: Request, *, is_replay: bool) -> bool:

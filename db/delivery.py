@@ -64,6 +64,7 @@ async def store(
         await keyring.seal(db, body_label(origin, connection, identity), body)
         for identity, connection, body in distinct
     ]
+    notifying = f", pg_notify('{CHANNEL}', '')" if dispatch else ""
     return await db.fetch(
         f"""WITH given AS (
                 SELECT * FROM {unnest("identity text, connection text, body bytea")}
@@ -75,7 +76,7 @@ async def store(
                 INSERT INTO delivery_bodies (id, body)
                 SELECT id, body FROM new JOIN given USING (identity, connection)
             )
-            SELECT id, connection FROM new, pg_notify('{CHANNEL}', '')""",
+            SELECT id, connection FROM new{notifying}""",
         identities,
         connections,
         sealed,

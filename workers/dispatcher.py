@@ -9,7 +9,12 @@ from functools import partial
 import structlog
 from asyncpg import Record
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import SearchAttributePair, TypedSearchAttributes, WorkflowIDConflictPolicy
+from temporalio.common import (
+    Priority,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDConflictPolicy,
+)
 from temporalio.service import RPCError
 
 from activities.errand import ensure_recurring
@@ -36,6 +41,7 @@ _ERRANDS_AT_ONCE = 8
 # Either means that single workflows are about a second behind.
 _BEHIND_SECONDS = 1
 _BEHIND_DELIVERIES = 40
+_FIRST = Priority(priority_key=1)  # a connection's whole ledger waits on its catch-up
 _USE_EXISTING = WorkflowIDConflictPolicy.USE_EXISTING
 
 
@@ -122,6 +128,7 @@ class Dispatcher:
                     CatchUpWorkflow.run,
                     connection,
                     id=f"catch-up:{connection}",
+                    priority=_FIRST,
                     task_queue=self._task_queue,
                     id_conflict_policy=_USE_EXISTING,
                     request_eager_start=True,

@@ -44,7 +44,7 @@ class RequestWorkflow:
                 continue
             goes_on = await _take(plan, request_id)
             if goes_on is False and not self._changed:
-                return  # it waits as a row, and the dispatcher starts it again in its turn
+                return  # it has ended, or waits as a row until the dispatcher starts it again
         workflow.continue_as_new(request_id)
 
 
