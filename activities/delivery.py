@@ -14,7 +14,7 @@ from activities.catch_up import catch_up
 from activities.steps import Steps, database_outage, heartbeating, retry_in
 from db import delivery
 from db.delivery import Outcome
-from db.pool import UNAVAILABLE, Db
+from db.pool import UNAVAILABLE, Db, plan_once
 from domain.delivery import UNFINISHED, DeliveryError, Reason, State
 
 log = structlog.get_logger()
@@ -74,6 +74,7 @@ class DeliverySteps(Steps):
 
     async def _apply(self, db: Db, delivery_id: int) -> Progress:
         async with db.transaction():
+            await plan_once(db)
             stored = await delivery.lock_unfinished(db, [delivery_id])
             if not stored:
                 return await self._conclude(db, delivery_id, await delivery.read(db, delivery_id))

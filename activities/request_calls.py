@@ -18,7 +18,7 @@ from activities.steps import Steps, heartbeating
 from db import breaker, payment
 from db import connection as connection_db
 from db import request as request_db
-from db.pool import Db
+from db.pool import Db, plan_once
 from db.request import Keyed
 from domain.delivery import Origin
 from domain.errors import BadInputError, UnreachableError
@@ -192,6 +192,7 @@ class RequestSteps(Steps):
     ) -> None:
         settings = self._runtime.settings.requests
         async with self._runtime.pool.acquire() as db, db.transaction():
+            await plan_once(db)
             request = await _lock_at(db, connection, sent.id)
             await request_db.finish_attempt(db, attempt_id, result.outcome, result.code)
             is_current = request.call_deadline == sent.call_deadline

@@ -129,6 +129,13 @@ async def planned_without(db: Db, *methods: str) -> AsyncIterator[None]:
     await db.execute("".join(f"SET LOCAL enable_{method} = on;" for method in methods))
 
 
+async def plan_once(db: Db) -> None:
+    """For a transaction about a few rows, found by key, whose planning would outweigh its work."""
+    await db.execute(
+        "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
+    )
+
+
 async def stream(db: Db, query: str, *arguments: object) -> AsyncIterator[dict[str, Any]]:
     """Every row of a query, a page at a time."""
     if db.is_in_transaction():

@@ -34,6 +34,7 @@ _OPEN = "state NOT IN ('approved', 'declined', 'reversed', 'expired')"
 _LOOK_AGAIN = "interval '5 minutes'"
 _TAKEN_FOR = "interval '15 seconds'"  # longer than a call to Temporal may last
 _TOP_PRIORITY = 1_000_000
+_A_BURST = 8
 
 
 class Keyed(NamedTuple):
@@ -48,6 +49,8 @@ async def add(db: Db, keyed: Sequence[Keyed]) -> set[str]:
     ordered = sorted(keyed, key=lambda each: (each.idempotency_key or b"", each.request.merchant))
     rows = [(*(getattr(r, name) for name in _GIVEN_NAMES), *rest) for r, *rest in ordered]
     typed = f"{_GIVEN}, idempotency_key bytea, fingerprint bytea"
+    # The first of a burst has woken the dispatchers, and each NOTIFY wakes every listener.
+    notifying = f", pg_notify('{CHANNEL}', '')" if len(keyed) < _A_BURST else ""
     added = await db.fetch(
         f"""WITH added AS (
                 INSERT INTO requests ({names(typed)}, priority)
@@ -55,7 +58,7 @@ async def add(db: Db, keyed: Sequence[Keyed]) -> set[str]:
                 FROM {unnest(typed)}, LATERAL (
                     SELECT priority FROM merchants WHERE id = given.merchant OFFSET 0
                 ) m ON CONFLICT (idempotency_key, merchant) DO NOTHING RETURNING id
-            ) SELECT id FROM added, pg_notify('{CHANNEL}', '')""",
+            ) SELECT id FROM added{notifying}""",
         *columns(rows),
     )
     return {row[0] for row in added}

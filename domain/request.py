@@ -105,8 +105,6 @@ class Step(StrEnum):
 class Next:
     step: str
     seconds: float = 0
-    # The plan says so, and not the workflow, so that a history from before local sends replays.
-    is_local: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,7 +123,7 @@ def next_step(
     if request.call_deadline:  # if this passes, whoever made the call has died
         return _at(request.call_deadline, Step.INQUIRE, now)
     if request.first_sent_at is None:
-        return Next(Step.SEND, is_local=True)
+        return Next(Step.SEND)
     if request.state == RequestState.REVERSAL_PENDING:
         if any(reversal.state not in FINAL for reversal in reversals):
             return Next(Step.WAIT, timers.inquire_after[-1].total_seconds())

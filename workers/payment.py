@@ -32,7 +32,7 @@ async def _admit(runtime: Runtime, client: Client) -> bool:
                     db, connection.name, runtime.settings.requests.calls_at_once
                 )
                 admitted += await request_db.admit(db, connection.name, room)
-    await _start(runtime, client, admitted)
+    await _start(runtime, client, admitted, is_their_turn=True)
     return bool(admitted)
 
 
@@ -40,7 +40,7 @@ async def _wake(runtime: Runtime, client: Client) -> bool:
     async with runtime.pool.acquire() as db:
         due = await request_db.take_to_wake(db, _AT_ONCE)
     if due:
-        await _start(runtime, client, due)
+        await _start(runtime, client, due, is_their_turn=False)
         async with runtime.pool.acquire() as db:
             await request_db.mark_woken(db, due)
     return bool(due)
@@ -56,29 +56,30 @@ async def _expire(runtime: Runtime, client: Client) -> bool:
     return len(expired) == _EXPIRED_AT_ONCE
 
 
-async def _start(runtime: Runtime, client: Client, requests: Sequence[Record]) -> None:
+async def _start(
+    runtime: Runtime, client: Client, requests: Sequence[Record], *, is_their_turn: bool
+) -> None:
+    async def start_or_signal(request: Record) -> None:
+        """An eager start costs Temporal much less, but cannot carry a signal."""
+        start = partial(
+            client.start_workflow,
+            RequestWorkflow.run,
+            args=[request["id"], is_their_turn],
+            id=f"{request['kind']}:{request['id']}",
+            task_queue=runtime.settings.temporal.task_queue,
+            rpc_timeout=CALL_TIMEOUT,
+        )
+        try:
+            await start(request_eager_start=True)
+        except WorkflowAlreadyStartedError:
+            await start(start_signal="changed")
+
     try:
-        await asyncio.gather(*(_start_or_signal(runtime, client, row) for row in requests))
+        await asyncio.gather(*map(start_or_signal, requests))
     except Exception:
         async with runtime.pool.acquire() as db:
             await request_db.give_back(db, [row["id"] for row in requests])
         raise
-
-
-async def _start_or_signal(runtime: Runtime, client: Client, request: Record) -> None:
-    """An eager start costs Temporal much less, but cannot carry a signal."""
-    start = partial(
-        client.start_workflow,
-        RequestWorkflow.run,
-        request["id"],
-        id=f"{request['kind']}:{request['id']}",
-        task_queue=runtime.settings.temporal.task_queue,
-        rpc_timeout=CALL_TIMEOUT,
-    )
-    try:
-        await start(request_eager_start=True)
-    except WorkflowAlreadyStartedError:
-        await start(start_signal="changed")
 
 
 def _activities(runtime: Runtime) -> Sequence[Callable[..., Any]]:

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 with workflow.unsafe.imports_passed_through():
     from activities.request_calls import RequestSteps
     from activities.steps import HEARTBEAT_TIMEOUT
-    from domain.request import Next, Step
+    from domain.request import Step
     from workflows.retries import ONCE, UNTIL_POSTGRES_IS_BACK
 
 _PLAN_TIMEOUT = timedelta(minutes=1)
@@ -27,7 +27,18 @@ class RequestWorkflow:
         self._changed = True
 
     @workflow.run
-    async def run(self, request_id: str) -> None:
+    async def run(self, request_id: str, is_its_turn: bool = False) -> None:
+        # Most requests need only their send, and so take a single workflow task.
+        if is_its_turn:
+            with suppress(ActivityError, ApplicationError):
+                goes_on = await workflow.execute_local_activity_method(
+                    RequestSteps.send,
+                    request_id,
+                    start_to_close_timeout=_STEP_TIMEOUT,
+                    retry_policy=ONCE,
+                )
+                if not (goes_on or self._changed):
+                    return
         while not workflow.info().is_continue_as_new_suggested():
             self._changed = False
             plan = await workflow.execute_local_activity_method(
@@ -42,23 +53,14 @@ class RequestWorkflow:
                 with suppress(TimeoutError):
                     await workflow.wait_condition(lambda: self._changed, timeout=plan.seconds)
                 continue
-            goes_on = await _take(plan, request_id)
+            # Retrying a step is safe: it reads the row again, and calls only under a lease.
+            goes_on = await workflow.execute_activity(
+                plan.step,
+                request_id,
+                start_to_close_timeout=_STEP_TIMEOUT,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT,
+                retry_policy=UNTIL_POSTGRES_IS_BACK,
+            )
             if goes_on is False and not self._changed:
                 return  # it has ended, or waits as a row until the dispatcher starts it again
-        workflow.continue_as_new(request_id)
-
-
-async def _take(plan: Next, request_id: str) -> object:
-    """Taking a step again is safe: it reads the row again, and calls only under a lease."""
-    if plan.is_local:  # most requests need only their send, and then take a single workflow task
-        with suppress(ActivityError, ApplicationError):
-            return await workflow.execute_local_activity(
-                plan.step, request_id, start_to_close_timeout=_STEP_TIMEOUT, retry_policy=ONCE
-            )
-    return await workflow.execute_activity(
-        plan.step,
-        request_id,
-        start_to_close_timeout=_STEP_TIMEOUT,
-        heartbeat_timeout=HEARTBEAT_TIMEOUT,
-        retry_policy=UNTIL_POSTGRES_IS_BACK,
-    )
+        workflow.continue_as_new(args=[request_id, False])

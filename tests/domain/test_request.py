@@ -110,7 +110,7 @@ SIX = 6 * HOUR
     }
 )
 def test_the_next_step(asked, now, step, seconds):
-    assert next_step(asked, [], utc(now), TIMERS) == Next(step, seconds, is_local=step == "send")
+    assert next_step(asked, [], utc(now), TIMERS) == Next(step, seconds)
 
 
 @cases(
