@@ -98,10 +98,10 @@ async def merge_staged(db: Db, statement_id: int, apart_from: Sequence[int]) -> 
         restated = await _supersede(db, statement_id)
     entries: int = await db.fetchval("SELECT count(DISTINCT entry) FROM new_lines")
     await db.execute(
-        f"""INSERT INTO bank_lines (statement_id, entry, entry_amount, {_SAID})
-            SELECT coalesce(old_statement, $1), coalesce(old_entry, entry),
-                   sum(amount) OVER (PARTITION BY entry), {_SAID}
-            FROM new_lines LEFT JOIN paired USING (entry) WHERE says_more IS NOT false""",
+        f"""INSERT INTO bank_lines (statement_id, entry, {_SAID})
+            SELECT coalesce(old_statement, $1), coalesce(old_entry, entry), {_SAID}
+            FROM new_lines LEFT JOIN paired USING (entry) WHERE says_more IS NOT false
+            ORDER BY entry""",
         statement_id,
     )
     await db.execute("TRUNCATE new_lines, unpaired, paired")

@@ -68,6 +68,7 @@ class Line(Struct, gc=False):
     party: str = ""  # who paid, or who was paid
     text: str = ""
     is_return: bool = False  # a payment coming back, or an entry being reversed
+    entry_amount: int = 0  # of all of its entry's lines, once a Tally has counted them
 
 
 class Balance(Struct, frozen=True):
@@ -87,7 +88,9 @@ class Tally:
     def add(self, lines: list[Line]) -> list[Line]:
         """Count one entry. One that is not booked has no lines."""
         self.entries += 1
+        whole = sum([line.amount for line in lines])
         for line in lines:
+            line.entry_amount = whole
             self.net[line.currency] = self.net.get(line.currency, 0) + line.amount
             self.days.add(line.booked_on)
         return lines

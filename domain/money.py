@@ -59,8 +59,11 @@ def _shift(amount: int, places: int, currency: str) -> int:
 
 def from_major(text: str, currency: str) -> int:
     """Read a plain decimal such as `12.30`. It is never rounded."""
+    places, (whole, _, fraction) = exponent(currency), text.partition(".")
+    if len(fraction) == places and len(digits := whole + fraction) <= 15 and digits.isdecimal():
+        return int(digits)  # as banks write them, and several times quicker
     try:
-        major, places = Decimal(text), exponent(currency)
+        major = Decimal(text)
         minor = major.scaleb(places).to_integral_value()
         # Compared with what was written, since Decimal's arithmetic rounds to 28 digits.
         if abs(minor) <= MAX_AMOUNT and minor.scaleb(-places) == major:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from lxml import etree
 
@@ -18,7 +18,7 @@ _MAX_ENVELOPE_ELEMENTS = 500
 
 def message_of(path: Path, known: Sequence[str]) -> tuple[str, str] | None:
     """The first of the `known` elements, and its namespace in braces. An envelope may precede."""
-    for count, element in enumerate(_events(path, "start", None)):
+    for count, element in enumerate(_starting(path, None)):
         if count == 0 and element.getroottree().docinfo.doctype:
             raise BadInputError(f"{path}: has a DOCTYPE, which no bank's message has")
         namespace, brace, name = str(element.tag).rpartition("}")
@@ -31,7 +31,7 @@ def message_of(path: Path, known: Sequence[str]) -> tuple[str, str] | None:
 
 def elements(path: Path, tags: Sequence[str]) -> Iterator[Element]:
     """Each of these elements as it ends. It is emptied once the caller has seen it."""
-    for element in _events(path, "end", tags):
+    for element in _ended(path, tags):
         yield element
         element.clear(keep_tail=True)
         # The parser may still be adding text after this one, so only the one before can go.
@@ -40,11 +40,22 @@ def elements(path: Path, tags: Sequence[str]) -> Iterator[Element]:
             parent.remove(previous)
 
 
-def _events(
-    path: Path, event: Literal["start", "end"], tags: Sequence[str] | None
-) -> Iterator[Element]:
+def _ended(path: Path, tags: Sequence[str]) -> Iterator[Element]:
+    """One has ended once another starts outside it. Asking the parser for ends is much slower."""
+    begun: list[Element] = []
+    for element in _starting(path, tags):
+        within = element.getparent()
+        while within is not None and within not in begun:
+            within = within.getparent()
+        while begun and begun[-1] is not within:
+            yield begun.pop()
+        begun.append(element)
+    yield from reversed(begun)
+
+
+def _starting(path: Path, tags: Sequence[str] | None) -> Iterator[Element]:
     parser = etree.XMLPullParser(
-        [event],
+        ["start"],
         tag=tags,
         resolve_entities=False,
         load_dtd=False,

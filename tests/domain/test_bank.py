@@ -31,6 +31,7 @@ def test_an_account_is_named_by_its_iban_or_else_its_number():
 def test_a_tally_counts_every_entry_and_sums_the_booked_ones():
     tally, split = Tally(), [Line(1, day(7), "EUR", 320), Line(1, day(7), "EUR", 100)]
     assert tally.add(split) == split
+    assert [line.entry_amount for line in split] == [420, 420]
     tally.add([])
     tally.add([Line(3, day(8), "USD", -5)])
     assert tally == Tally(3, {"EUR": 420, "USD": -5}, {day(7), day(8)})
