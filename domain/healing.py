@@ -46,7 +46,10 @@ def notice_from_rows(
         note = "" if row.movement_ref else UNNAMED_IN_REPORT
         facts.append(Fact(kind, key, abs(amount), currency_of(row) or "", moment(row), note))
     captures = [fact for fact in facts if fact.kind in (Kind.CAPTURED, Kind.CAPTURED_TOTAL)]
-    captured = sum(fact.amount for fact in captures)
+    # A capture that failed leaves its share of the authorisation to the next.
+    failed = sum(fact.amount for fact in facts if fact.kind is Kind.CAPTURE_FAILED)
+    amounts = [fact.amount for fact in captures]
+    captured = max([sum(amounts) - failed, *amounts])
     holds = [fact.amount for fact in facts if fact.kind is Kind.AUTHORIZED_TOTAL]
     # A settlement report has no authorisations, and a list may give a raise as its difference.
     if captures and not authorized and len(holds) != 1 and captured > max(holds, default=0):

@@ -66,6 +66,19 @@ CAPTURED = [captured(400), captured(900, "C2", 21)]
             CAPTURES,
             [*CAPTURED, authorized_total(1300, at=20)],
         ),
+        "a capture that failed and was made again implies it once": (
+            [CAPTURES[0], row("capture", -400, "C1", 21), row("capture", 400, "C2", 22)],
+            [
+                captured(400),
+                capture_failed(400, "C1", 21),
+                captured(400, "C2", 22),
+                authorized_total(400, at=20),
+            ],
+        ),
+        "one that only failed still implies it": (
+            [CAPTURES[0], row("capture", -400, "C1", 21)],
+            [captured(400), capture_failed(400, "C1", 21), authorized_total(400, at=20)],
+        ),
         "so does a total": (
             [row("capture_total", 1, "ch1")],
             [captured_total(1), authorized_total(1, at=20)],
