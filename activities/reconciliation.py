@@ -127,7 +127,10 @@ class ReconciliationSteps(Steps):
         for source in Source:
             status, detail = SourceStatus.OK, None
             if source not in imported:
-                status, detail = SourceStatus.NOT_CHECKED, "no API key, and no file was imported"
+                status, detail = (
+                    SourceStatus.NOT_CHECKED,
+                    "no key lists it, and no file was imported",
+                )
             elif datetime.now(UTC) - imported[source] > connection.settings.reports_overdue_after:
                 status, detail = SourceStatus.OVERDUE, f"last imported {imported[source]:%F %R} UTC"
             checked.append(Checked(connection.name, source, status, detail))

@@ -226,7 +226,10 @@ class Guard:
 def _invalid(error: ValidationError) -> web.Response:
     """Names each field, and never repeats its value: that could be a card number."""
     found = error.errors(include_input=False)[:20]
-    faults = [Fault(field=_field_name(fault["loc"]), message=fault["msg"]) for fault in found]
+    faults = [
+        Fault(field=_field_name(fault["loc"]), message=fault["msg"].removeprefix("Value error, "))
+        for fault in found
+    ]
     detail = "; ".join(f"{fault.field}: {fault.message}" for fault in faults)
     if all(fault["type"] == _REFUSED for fault in found):
         return problem(HTTPStatus.UNPROCESSABLE_ENTITY, _REFUSED, detail, errors=faults)
