@@ -35,8 +35,16 @@ class ArchiveSteps(Steps):
         try:
             async with heartbeating():
                 return await run_archive(self._runtime)
-        except BadInputError as error:
-            raise ApplicationError(str(error), type="refused", non_retryable=True) from None
+        except Exception as error:
+            log.error("archive_failed", error=_failure(error))
+            if isinstance(error, BadInputError):
+                raise ApplicationError(str(error), type="refused", non_retryable=True) from None
+            raise
+
+
+def _failure(error: Exception) -> str:
+    is_ours = isinstance(error, BadInputError | UnreachableError)
+    return str(error) if is_ours else type(error).__name__
 
 
 async def run_archive(runtime: Runtime) -> Archived:
@@ -49,11 +57,8 @@ async def run_archive(runtime: Runtime) -> Archived:
         try:
             done = await _run(db, settings)
         except Exception as error:
-            is_ours = isinstance(error, BadInputError | UnreachableError)
-            failure = str(error) if is_ours else type(error).__name__
-            log.error("archive_failed", error=failure)
             with suppress(*UNAVAILABLE):
-                await archive.note_outcome(db, failure)
+                await archive.note_outcome(db, _failure(error))
             raise
         await archive.note_outcome(db, None)
     return done
@@ -61,7 +66,7 @@ async def run_archive(runtime: Runtime) -> Archived:
 
 async def _run(db: Db, settings: Archive) -> Archived:
     # pyarrow is large, and a worker needs it once a night.
-    from activities.archive_anchors import check_anchors, list_anchors, write_anchor
+    from activities.archive_anchors import check_anchors, files_expected, list_anchors, write_anchor
     from activities.archive_months import archive_months
     from activities.archive_store import open_shelf
 
@@ -83,6 +88,13 @@ async def _run(db: Db, settings: Archive) -> Archived:
             await archive.note_anchor(db, done.anchor)  # its own run may have died just before this
         else:
             done.anchor += 1
-            await write_anchor(db, shelf, done.anchor, heads)
+            await write_anchor(db, shelf, done.anchor, heads, checked.lost)
+        # The chains deserve their anchor, but a store that loses files gets no more only copies.
+        if missing := await shelf.missing(await files_expected(db, checked)):
+            raise DamagedError(
+                f"the archive lacks {len(missing):,} file(s), first {missing[0]}. Anchor "
+                f"{done.anchor} is written, but no body left the database. Put back what is "
+                "missing or, if it is lost for good, see `tallygate restore accept`."
+            )
         done.bodies = await archive_bodies_older_than(db, shelf, settings.keep_bodies_for)
     return done

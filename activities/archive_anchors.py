@@ -45,6 +45,16 @@ class Checked:
     failed: list[int] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # by what each is about
 
+    @property
+    def lost(self) -> list[str]:
+        return self.newest.lost if self.newest else []
+
+
+async def files_expected(db: Db, checked: Checked) -> set[str]:
+    """Of months and bodies. The anchor's count too, since the database's record can be erased."""
+    anchored = [each.name for each in checked.newest.months] if checked.newest else []
+    return {*await archive.file_names(db), *anchored}.difference(checked.lost)
+
 
 async def list_anchors(db: Db, shelf: Shelf) -> Listed:
     """Before the snapshot that they are checked against, so that none is newer than it."""
@@ -56,8 +66,11 @@ async def list_anchors(db: Db, shelf: Shelf) -> Listed:
 
 
 async def check_anchors(db: Db, shelf: Shelf, listed: Listed, *, every: bool) -> Checked:
-    """Newest first, since a restore sets aside only what came before it."""
-    checked, ledger = Checked(), _Comparison(db, shelf, counts_months=every)
+    """Newest first, since a restore sets aside only what came before it.
+
+    Unless `every`, only the newest is checked, and only its chains.
+    """
+    checked, ledger = Checked(), _Comparison(db, shelf)
     installation, _ = await archive.identity(db)
     set_aside: set[int] = set()
     for number in range(listed.last, 0 if every else max(0, listed.last - 1), -1):
@@ -82,7 +95,10 @@ async def check_anchors(db: Db, shelf: Shelf, listed: Listed, *, every: bool) ->
         if anchor.restore:
             checked.restores.append(anchor)
             set_aside.update(anchor.restore.sets_aside)
-        if faults := await ledger.of_heads(heads) | await ledger.of_months(anchor.months):
+        faults = await ledger.of_heads(heads)
+        if every:
+            faults |= await ledger.of_months(anchor.months)
+        if faults:
             checked.failed.append(number)
             since = f"anchor {number}, of {anchor.at:%F %R} UTC"
             checked.faults |= {what: f"{what}: {how} ({since})" for what, how in faults.items()}
@@ -103,8 +119,8 @@ async def _read(shelf: Shelf, listed: Listed, number: int) -> tuple[Anchor, list
 class _Comparison:
     """Of the database with one anchor after another. Most of each is as in the one before."""
 
-    def __init__(self, db: Db, shelf: Shelf, *, counts_months: bool) -> None:
-        self._db, self._shelf, self._counts_months = db, shelf, counts_months
+    def __init__(self, db: Db, shelf: Shelf) -> None:
+        self._db, self._shelf = db, shelf
         self._borne_out: set[Head] = set()
         self._stored: set[str] | None = None
         self._entries: dict[date, int] | None = None
@@ -128,32 +144,36 @@ class _Comparison:
             for each in files
             if each.name not in self._stored
         }
-        if self._counts_months:
-            if self._entries is None:
-                self._entries = await archive.entries_by_month(self._db)
-            for month, count in entries_in(files).items():
-                if (now := self._entries.get(month, 0)) != count:
-                    how = f"it was closed with {count:,} entries, and now closes {now:,}"
-                    faults[f"month {month.isoformat()[:7]}"] = how
+        if self._entries is None:
+            self._entries = await archive.entries_by_month(self._db)
+        for month, count in entries_in(files).items():
+            if (now := self._entries.get(month, 0)) != count:
+                how = f"it was closed with {count:,} entries, and now closes {now:,}"
+                faults[f"month {month.isoformat()[:7]}"] = how
         return faults
 
 
 def _how_it_differs(row: Record) -> str:
     if not row["has_account"]:
-        return f"it is gone, with its {row['seq']} entries"
+        return f"it is gone, with its history up to entry {row['seq']}"
     if not row["has_entry"]:
         return f"its history has been cut short of entry {row['seq']}"
     return f"its history has been rewritten, at or before entry {row['seq']}"
 
 
 async def write_anchor(
-    db: Db, shelf: Shelf, number: int, heads: Sequence[Head], restore: Restore | None = None
+    db: Db,
+    shelf: Shelf,
+    number: int,
+    heads: Sequence[Head],
+    lost: list[str],
+    restore: Restore | None = None,
 ) -> None:
     async def pages() -> AsyncIterator[list[dict[str, Any]]]:
         for start in range(0, len(heads), _PAGE):
             yield [head._asdict() for head in heads[start : start + _PAGE]]
 
     now, months = (await archive.state(db))["now"], await archive.month_files(db)
-    anchor = Anchor(now, *await archive.identity(db), months, restore)
+    anchor = Anchor(now, *await archive.identity(db), months, restore, lost)
     await shelf.write(anchor_name(number), anchor, pages())
     await archive.note_anchor(db, number)

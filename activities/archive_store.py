@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from domain.archive import ANCHORS, name_by_content
+from domain.archive import ANCHORS, BODIES, MONTHS, name_by_content
 from domain.errors import BadInputError, DamagedError
 from providers.archive import parquet
 from providers.archive.folder import Folder
@@ -48,14 +48,32 @@ class Shelf:
         name = name if name.startswith(ANCHORS) else name_by_content(name, digest)
         await asyncio.to_thread(self._store.add, name, self._draft)
         if await self._fetch(name) != digest:
-            raise DamagedError(f"{name} does not read back as it was written")
+            mend = "" if name.startswith(ANCHORS) else ": take it out of the store, and run again"
+            raise DamagedError(f"{name} does not read back as it was written{mend}")
         return Written(name, rows, self._draft.stat().st_size)
 
     async def read(self, name: str, columns: Sequence[str]) -> tuple[bytes, list[tuple[Any, ...]]]:
+        await self._fetch_intact(name)
+        return await asyncio.to_thread(parquet.read, self._copy, name, columns)
+
+    async def missing(self, names: Iterable[str]) -> list[str]:
+        """Of files of months and bodies. It reads none."""
+        return sorted(set(names).difference(await self.names(MONTHS), await self.names(BODIES)))
+
+    async def damaged(self, names: Iterable[str]) -> dict[str, str]:
+        """What is wrong with each that is missing or changed. It reads them all."""
+        faults = {}
+        for name in sorted(names):
+            try:
+                await self._fetch_intact(name)
+            except DamagedError as error:
+                faults[name] = str(error)
+        return faults
+
+    async def _fetch_intact(self, name: str) -> None:
         digest = await self._fetch(name)
         if not name.startswith(ANCHORS) and digest.hex() not in name:
             raise DamagedError(f"{name} has been changed")
-        return await asyncio.to_thread(parquet.read, self._copy, name, columns)
 
     async def _fetch(self, name: str) -> bytes:
         if not await asyncio.to_thread(self._store.fetch, name, self._copy):

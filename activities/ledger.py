@@ -24,6 +24,8 @@ class Verified:
     entries: int = 0
     faults: list[str] = field(default_factory=list)
     anchors: int | None = None  # None where there is no archive
+    files: int = 0  # of months and bodies
+    files_lost: int = 0
     newest_anchor_at: datetime | None = None
     newest_anchor_age_seconds: int | None = None
     restores: list[dict[str, Any]] = field(default_factory=list)
@@ -66,7 +68,8 @@ async def verify(
         if archive.store is None:
             async with snapshot:
                 return await _verify_books(db, on_entries)
-        from activities.archive_anchors import check_anchors, list_anchors  # pyarrow is large
+        # pyarrow is large.
+        from activities.archive_anchors import check_anchors, files_expected, list_anchors
         from activities.archive_store import open_shelf
 
         async with open_shelf(archive) as shelf:
@@ -74,8 +77,10 @@ async def verify(
             async with snapshot:
                 result = await _verify_books(db, on_entries)
                 checked = await check_anchors(db, shelf, listed, every=True)
-    result.anchors = checked.count
-    result.faults += list(checked.faults.values())[:_FAULTS_SHOWN]
+                files = await files_expected(db, checked)
+            damaged = await shelf.damaged(files)
+    result.anchors, result.files, result.files_lost = checked.count, len(files), len(checked.lost)
+    result.faults += list((damaged | checked.faults).values())[:_FAULTS_SHOWN]
     if newest := checked.newest:
         result.newest_anchor_at = newest.at
         result.newest_anchor_age_seconds = max(

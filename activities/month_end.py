@@ -82,6 +82,19 @@ async def close_month(db: Db, month: date, person: str) -> dict[str, Any]:
     return report
 
 
+async def accounts_unlike_close(db: Db, month: date) -> list[tuple[str, str, str]]:
+    """Of a closed month. One before the first close is held to that close's opening balances."""
+
+    def sums(accounts: list[dict[str, Any]]) -> set[tuple[Any, ...]]:
+        return {
+            tuple(a[name] for name in ("account", "scope", "currency", *_SUMS)) for a in accounts
+        }
+
+    last, closed = await month_end.close_covering(db, month)
+    differing = sums(closed["accounts"]) ^ sums(await month_end.movements(db, *_days_of(last)))
+    return sorted({each[:3] for each in differing})
+
+
 def export_columns(*, daily: bool) -> list[str]:
     summed = ["date", "journal", "account", "scope", "line", "currency", "debit", "credit"]
     return summed if daily else [*summed, "merchant", "payment", "reference", "memo"]

@@ -12,7 +12,7 @@ from db import archive, audit, ledger, restore
 from db import merchant as merchant_db
 from db import payout as payout_db
 from db.pool import Db, session
-from domain.archive import MONTHS, Restore, entries_in
+from domain.archive import BODIES, Restore, entries_in
 from domain.errors import BadInputError, ConflictError, DamagedError, NotFoundError
 from domain.money import to_major
 from domain.one_line import one_line
@@ -61,17 +61,19 @@ async def _anchor_afresh(
         checked = await check_anchors(db, shelf, listed, every=True)
         if checked.is_foreign:
             raise DamagedError(checked.faults["installation"])
-        await _forget_wrong_months(db, set(await shelf.names(MONTHS)))
+        damaged = await shelf.damaged(await archive.file_names(db))
+        await _forget_wrong_months(db, set(damaged))
         accepted.anchor, accepted.sets_aside = listed.last + 1, sorted(checked.failed)
-        accepted.faults = list(checked.faults.values())[:_FAULTS_KEPT]
+        accepted.faults = list((damaged | checked.faults).values())[:_FAULTS_KEPT]
         said = Restore(person, reason, accepted.faults, accepted.sets_aside)
-        await write_anchor(db, shelf, accepted.anchor, await archive.heads(db), said)
+        lost = [name for name in damaged if name.startswith(BODIES)]
+        await write_anchor(db, shelf, accepted.anchor, await archive.heads(db), lost, said)
 
 
-async def _forget_wrong_months(db: Db, stored: set[str]) -> None:
+async def _forget_wrong_months(db: Db, damaged: set[str]) -> None:
     """The next run writes them afresh, so the new anchor names nothing that is false."""
     files, entries = await archive.month_files(db), await archive.entries_by_month(db)
-    wrong = {each.month for each in files if each.name not in stored}
+    wrong = {each.month for each in files if each.name in damaged}
     wrong |= {month for month, count in entries_in(files).items() if entries.get(month, 0) != count}
     await archive.forget_months(db, list(wrong))
 

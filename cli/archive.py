@@ -17,7 +17,7 @@ def archive() -> None:
 @archive.command()
 @runs
 async def run() -> None:
-    """Do now what the schedule does each night. Exits 1 if the last anchor is contradicted."""
+    """Do now what the schedule does each night. Exits 1 on a fault in books or archive."""
     from activities.archive import run_archive
 
     async with runtime(writes=True) as opened:

@@ -52,17 +52,23 @@ async def backfill(files: tuple[Path, ...], connection: str | None, options: Rea
 @click.command()
 @click.argument("refs", metavar="[PAYMENT]...", nargs=-1)
 @_connection
+@click.option(
+    "--include-young", is_flag=True, help="Also those still within grace, as after a restore."
+)
 @runs
-async def heal(refs: tuple[str, ...], connection: str | None) -> None:
+async def heal(refs: tuple[str, ...], connection: str | None, *, include_young: bool) -> None:
     """Book what the provider has and no webhook told us: for these payments, or all past grace.
 
     A payment that the two sides state differently is left for a person.
     """
 
     left_alone: dict[str, str] = dict.fromkeys(refs, "no source has anything of it that we lack")
+    young = 0
 
     def wanted(examined: Examined) -> bool:
-        is_wanted = examined.ref in refs if refs else examined.overdue
+        nonlocal young
+        is_wanted = examined.ref in refs if refs else include_young or examined.overdue
+        young += examined.healable and not (refs or is_wanted)
         if is_wanted and examined.healable:
             left_alone.pop(examined.ref, None)
         elif examined.ref in refs and examined.judgement.conflicting:
@@ -80,4 +86,6 @@ async def heal(refs: tuple[str, ...], connection: str | None) -> None:
     sentence = f"Healed {healed:,} payment(s)."
     if healed:
         sentence += " The next `tallygate reconcile` closes their findings."
+    if young:
+        sentence += f" Left {young:,} still within grace, which --include-young takes too."
     await print_result({"healed": healed}, sentence)

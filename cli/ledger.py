@@ -61,7 +61,7 @@ async def export(
 @ledger.command()
 @runs
 async def verify() -> int:
-    """Check every hash chain, journal, position and anchor. Exits 1 on a fault."""
+    """Check every hash chain, journal, position, anchor and archived file. Exits 1 on a fault."""
     from activities.ledger import verify as check
 
     async with runtime() as opened:
@@ -88,6 +88,10 @@ def _about_anchors(result: "Verified") -> Iterator[str]:
         age = timedelta(seconds=result.newest_anchor_age_seconds or 0)
         newest = f"{result.newest_anchor_at:%F %R} UTC, {age} ago"
         yield f"Checked against {result.anchors:,} anchor(s). The newest is of {newest}."
+    if result.files:
+        yield f"Checked {result.files:,} file(s) of months and bodies against their SHA-256."
+    if result.files_lost:
+        yield f"{result.files_lost:,} file(s) of bodies were given up as lost at a restore."
     for each in result.restores:
         yield (
             f"On {each['at']:%F}, {each['by']} accepted a restore and set aside "

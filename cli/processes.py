@@ -157,12 +157,19 @@ async def worker(health_host: str, health_port: int | None) -> None:
 async def migrate(service_role: str | None) -> None:
     """Bring the database's schema up to date. Run it as the database's owner."""
     from db import roles
+    from db.migrate import migrate as apply_due
 
+    applied: list[int] = []
     async with runtime() as opened:
         with progress_bar() as tell:
             tell("Migrating", 0, None)
-            applied = await opened.prepare()
-        if service_role:
-            async with opened.pool.acquire() as db:
-                await roles.admit(db, service_role)
-    await print_result({"applied": applied}, f"Applied {len(applied)} migration(s).")
+            if service_role:  # one that is refused undoes the migrations too
+                async with opened.pool.acquire() as db, db.transaction():
+                    await roles.require(db, service_role)
+                    applied = await apply_due(db, opened.keyring.masters)
+                    await roles.admit(db, service_role)
+            applied += await opened.prepare()
+    sentence = f"Applied {len(applied)} migration(s)."
+    if service_role:
+        sentence += f" The role {service_role!r} may run `serve` and `worker`."
+    await print_result({"applied": applied, "service_role": service_role}, sentence)

@@ -135,6 +135,10 @@ async def month_files(db: Db) -> list[MonthFile]:
     return [MonthFile(*row) for row in rows]
 
 
+async def file_names(db: Db) -> list[str]:
+    return [row[0] for row in await db.fetch("SELECT name FROM archive_files")]
+
+
 async def forget_months(db: Db, months: Sequence[date]) -> None:
     await db.execute("DELETE FROM archive_files WHERE month = ANY($1)", months)
 

@@ -43,10 +43,14 @@ async def exists(db: Db, role: str) -> bool:
     return bool(await db.fetchval("SELECT true FROM pg_roles WHERE rolname::text = $1", role))
 
 
-async def admit(db: Db, role: str) -> None:
-    """Give a role what the services need, now and after each later migration."""
+async def require(db: Db, role: str) -> None:
     if not await exists(db, role):
         raise BadInputError(f"Postgres has no role {role!r}: make it with CREATE ROLE ... LOGIN")
+
+
+async def admit(db: Db, role: str) -> None:
+    """Give a role what the services need, now and after each later migration."""
+    await require(db, role)
     async with db.transaction():
         await db.execute("INSERT INTO service_roles VALUES ($1) ON CONFLICT DO NOTHING", role)
         await db.execute(await db.fetchval(_ENTRY, role))

@@ -47,6 +47,7 @@ class Anchor(Struct):
     database: str  # different in each restored copy
     months: list[MonthFile]
     restore: Restore | None = None
+    lost: list[str] = []  # files of bodies that a restore gave up
 
 
 def entries_in(files: Iterable[MonthFile]) -> Counter[date]:

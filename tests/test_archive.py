@@ -125,6 +125,49 @@ async def test_an_auditor_can_read_and_prove_each_closed_month(shop, folder, mon
     assert (await shop.site.json("ledger", "verify"))["restores"][0]["sets_aside"] == [2]
 
 
+@pytest.mark.parametrize("closed", ["2024-01", "2024-02"])
+async def test_an_altered_month_is_neither_written_nor_recorded(shop, folder, monkeypatch, closed):
+    monkeypatch.setattr(archive_months, "_PAGE", 1)
+    monkeypatch.setattr(archive_months, "_PAGES_IN_A_FILE", 1)
+    await shop.site.json("close", closed)
+    await tamper(shop.site, "UPDATE entries SET amount = amount * 2 WHERE abs(amount) = 2000")
+    said = await shop.refusal("archive", "run", code=1)
+    assert (said.count("nothing of 2024-01"), "does not have its hash" in said) == (1, True)
+    await rehash(shop.site)
+    assert "what was closed" in await shop.refusal("archive", "run", code=1)
+    assert (held(folder), await shop.site.json("archive", "list")) == ({}, [])
+    assert (await shop.health())[0] == "fault"
+
+
+@pytest.mark.parametrize("kind", ["months", "bodies"])
+async def test_a_changed_or_missing_file_is_a_fault_until_its_loss_is_accepted(shop, folder, kind):
+    site = shop.site
+    await site.json("close", "2024-01")
+    await shop.age(91)
+    await shop.archive()
+    assert (await site.json("ledger", "verify"))["files"] == 2
+    (file,) = (folder / kind).iterdir()
+    file.unlink()
+    file.write_bytes(b"junk")
+    assert await shop.faults() == [f"{kind}/{file.name} has been changed"]
+
+    file.unlink()
+    assert ["is missing" in fault for fault in await shop.faults()] == [True]
+    await shop.pay(70)
+    await shop.age(91)
+    assert file.name in await shop.refusal("archive", "run", code=1)
+    assert (folder / "anchors/00000002.parquet").exists()
+    assert ((await shop.health())[0], len(await shop.bodies())) == ("fault", 1)
+
+    shutil.rmtree(folder)
+    folder.mkdir()
+    await site.json("restore", "accept", "--by", "treasurer", "--reason", "the store is gone")
+    assert ((done := await shop.archive())["months"], done["bodies"]) == (["2024-01"], 1)
+    verified = await site.json("ledger", "verify")
+    assert (verified["files"], verified["files_lost"]) == (2, 1)
+    assert (await shop.health())[0] == "ok"
+
+
 FORGERIES = {
     "rewritten": "UPDATE entries SET amount = amount * 2 WHERE abs(amount) = 1000",
     "cut short": "DELETE FROM entries WHERE abs(amount) = 2000",

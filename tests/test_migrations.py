@@ -64,3 +64,14 @@ async def test_a_database_from_a_later_version_is_refused(open_site):
     result = await site.run("migrate")
     assert result.exit_code == 2
     assert "later version" in result.stderr
+
+
+async def test_a_refused_role_leaves_the_database_empty_and_an_admitted_one_is_named(empty):
+    config, url = empty
+    async with session(url) as owner:
+        for refused in ("nobody_here", await owner.fetchval("SELECT current_user")):
+            assert (await tallygate(config, "migrate", "--service-role", refused)).returncode == 2
+            assert await owner.fetchval("SELECT to_regclass('migrations')") is None
+        await owner.execute(f"CREATE ROLE {(role := f'plain_{uuid.uuid4().hex}')}")
+    said = json.loads((await tallygate(config, "migrate", "--service-role", role)).stdout)
+    assert said == {"applied": NUMBERS, "service_role": role}

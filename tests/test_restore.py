@@ -6,13 +6,14 @@ import re
 import subprocess
 from pathlib import Path
 
-from simulator import send
+from simulator import HOUR, send
 from tests.archiving import MARCH, Shop
 from tests.checkout import Checkout, open_checkout
 from tests.scenes import TALLYGATE, booked, books, outcomes
 from tests.settling import PAYEE, Seller
 from tests.site import eventually
 from tests.test_ledger import tamper
+from tests.traffic import NOW, Processor, sale
 from workers.local.programs import find_postgres
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "archive.md").read_text()
@@ -81,6 +82,15 @@ async def test_the_books_carry_on_and_the_anchors_tell_what_was_lost(open_site, 
     verified = await site.run("ledger", "verify")
     assert verified.exit_code == 0
     assert re.search("3 anchor.*treasurer.*the disk was lost", verified.stdout, re.DOTALL)
+
+
+async def test_the_documented_heal_books_the_last_hours_too(open_site):
+    processor, site = await Processor.open(open_site, worker=False)
+    await processor.lists(*sale("old", 500), *sale("young", 1000, NOW - HOUR))
+    assert re.search("Healed 1 .* Left 1 still within grace", (await site.run("heal")).stdout)
+    (command,) = re.findall("`tallygate (heal.*?)`", MANUAL)
+    assert await site.json(*command.split()) == {"healed": 1}
+    assert (await site.positions()).keys() == {"old", "young"}
 
 
 async def test_no_merchant_is_paid_twice(open_site, tmp_path):
