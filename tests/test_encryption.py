@@ -254,12 +254,14 @@ async def test_a_process_that_missed_a_rotation_waits_and_loses_nothing(open_sit
         return False
 
     await eventually(has_been_tried)
+    await site.stop_worker()  # or its own catch-up may hold the row, which a batch then skips
     with pytest.raises(MissingKeyError):
         await apply_waiting(site.runtime, site.runtime.connection("eu"))
     assert await outcomes(site) == [("applied", None)] * 2 + [("received", None)]
 
     site.keys = [new.text]
     await site.configure(settings)
+    await site.start_worker()
     await site.settle()
     await post_a_payment(site, eu)
     await site.settle()
