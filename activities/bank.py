@@ -17,7 +17,7 @@ from domain.bank_findings import judge_line, judge_payout
 from domain.bank_statements import Continuity, imbalance
 from domain.coverage import after_business_days
 from domain.errors import BadInputError, UnreachableError
-from domain.findings import Checked, Difference, FindingKind, Grading, Seen, SourceStatus, finding
+from domain.findings import Checked, Difference, FindingKind, Seen, SourceStatus, finding
 from providers.bank.folders import Folders
 from providers.files.options import ReadOptions
 from settings.model import Policy
@@ -99,7 +99,7 @@ async def _findings(
     db: Db, policy: Policy, unreadable: Sequence[Path], now: datetime
 ) -> AsyncIterator[list[Seen]]:
     """A subject begins with its day, by which the report of a period selects it."""
-    grading = Grading(policy.severities, policy.materiality)
+    grading = policy.grading
     statements = await bank_statements.with_periods(db)
     continuity = Continuity.of(statements)
     faults: dict[str, list[Difference]] = {}

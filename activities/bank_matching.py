@@ -24,7 +24,7 @@ async def _apply_status(db: Db) -> bool:
     async with db.transaction():
         await bank_statements.lock(db)
         if status := await bank_statements.take_status(db):
-            await our_payouts.apply_statuses(db, [status])
+            await our_payouts.apply_status(db, status)
         return status is not None
 
 

@@ -28,7 +28,7 @@ async def record(
 ) -> None:
     """Compare, and commit the findings with their holds. Without the provider, none is released."""
     policy, name = runtime.settings.policy, connection.name
-    grading = Grading(policy.severities, policy.materiality)
+    grading = policy.grading
     async with (
         snapshot(runtime, connection, full=full) as taken,
         runtime.pool.acquire() as db,

@@ -1,6 +1,5 @@
 """What the bank says of our payouts. Each function needs a transaction, and may be repeated."""
 
-from collections.abc import Iterable
 from datetime import UTC, date, datetime
 
 from db import ledger, outbox, settlement
@@ -60,22 +59,18 @@ async def _give_back(db: Db, payout: Payout, on: date) -> None:
     await ledger.post(db, giving_back(payout, on))
 
 
-async def apply_statuses(db: Db, statuses: Iterable[PaymentStatus]) -> list[PaymentStatus]:
-    """Take in a status report. Returns the statuses that name no payout of ours."""
-    unknown = []
-    for status in statuses:
-        if (payout_id := await payout_db.id_of(db, status.reference)) is None:
-            unknown.append(status)
-            continue
-        payout = await lock_payout(db, payout_id)
-        if payout.state not in UNDER_WAY:
-            continue
-        state, said = state_after(payout, status.outcome), f"{status.code} {status.reason}".strip()
-        if state is PayoutState.FAILED:
-            await fail(db, payout, said)
-        else:
-            await move(db, payout, state, None if status.outcome is Outcome.ACCEPTED else said)
-    return unknown
+async def apply_status(db: Db, status: PaymentStatus) -> None:
+    """A report may also list payments that are not ours."""
+    if (payout_id := await payout_db.id_of(db, status.reference)) is None:
+        return
+    payout = await lock_payout(db, payout_id)
+    if payout.state not in UNDER_WAY:
+        return
+    state, said = state_after(payout, status.outcome), f"{status.code} {status.reason}".strip()
+    if state is PayoutState.FAILED:
+        await fail(db, payout, said)
+    else:
+        await move(db, payout, state, None if status.outcome is Outcome.ACCEPTED else said)
 
 
 async def booked_debit(db: Db, payout_id: int, booked_on: date) -> None:

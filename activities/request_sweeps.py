@@ -7,7 +7,7 @@ from activities.request_changes import CHARGED_TWICE
 from activities.runtime import Runtime
 from db import delivery, findings
 from db import request as request_db
-from domain.findings import Difference, FindingKind, Grading, Seen, finding
+from domain.findings import Difference, FindingKind, Seen, finding
 from domain.request import Request
 
 _CONNECTION = "(requests)"  # these findings are about no one connection's books
@@ -15,7 +15,7 @@ _CONNECTION = "(requests)"  # these findings are about no one connection's books
 
 def _seen(runtime: Runtime, subject: str, merchant: str, difference: Difference) -> Seen:
     policy = runtime.settings.policy
-    grading = Grading(policy.severities, policy.materiality)
+    grading = policy.grading
     return finding(subject, [difference], grading)._replace(merchant=merchant)
 
 

@@ -3,7 +3,7 @@
 from activities import alerts
 from db import findings, gate, settlement_reports
 from db.pool import Db
-from domain.findings import Difference, FindingKind, Grading, Seen, finding
+from domain.findings import Difference, FindingKind, Seen, finding
 from domain.money import shown
 from domain.settlement import SETTLEMENT
 from settings.model import Settings
@@ -22,7 +22,7 @@ async def review(db: Db, settings: Settings) -> None:
 
 async def _troubles(db: Db, settings: Settings) -> list[Seen]:
     policy, limits = settings.policy, settings.settlement
-    grading = Grading(policy.severities, policy.materiality)
+    grading = policy.grading
     seen = []
 
     def note(subject: str, merchant: str | None, difference: Difference) -> None:

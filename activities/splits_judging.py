@@ -18,7 +18,8 @@ from domain.facts import Fact, Kind, Notice
 from domain.findings import Difference, FindingKind, Grading, Seen, finding
 from domain.ledger import Journal
 from domain.reports import Source
-from domain.splits import REQUEST_PREFIX, Bucket, Split, SplitState, Transfer
+from domain.request import REQUEST_PREFIX
+from domain.splits import Bucket, Split, SplitState, Transfer
 from domain.splits_payment import Evidence, pays_a_seller, verdicts
 from domain.splits_postings import journal_for, merge
 

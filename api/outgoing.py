@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 from activities.outgoing import Webhooks
 from api.endpoints import Call, Endpoint, Input, Limited, page, refusal
 from domain.access import PAYERS
-from domain.gate import parse_duration
+from domain.duration import parse_duration
 from domain.outgoing import MessageState
 
 

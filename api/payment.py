@@ -19,8 +19,8 @@ from db.listener import Listener, wait_for
 from db.pool import Db
 from db.request import Search
 from domain.access import PAYERS
+from domain.duration import parse_duration
 from domain.errors import BadInputError, NotFoundError
-from domain.gate import parse_duration
 from domain.position import Status
 from domain.request import FAILED, Request, RequestKind, RequestState, customer_status, new_id
 

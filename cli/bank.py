@@ -4,13 +4,12 @@ from typing import Any
 
 import click
 
-from cli.options import ROW_ID, number, paged
+from cli.options import ROW_ID, by_person, number, paged
 from cli.output import print_result, print_rows
 from cli.progress import busy
 from cli.running import database, runs, runtime
 from db import bank_lines, bank_statements
 
-_by = click.option("--by", "person", required=True, metavar="NAME", help="Who answers for it.")
 _note = click.option("--note", required=True, help="Why.")
 _line_ids = click.argument("line_ids", metavar="LINE...", nargs=-1, required=True, type=ROW_ID)
 
@@ -60,7 +59,7 @@ async def fetch() -> None:
 @bank.command()
 @click.argument("line_id", metavar="LINE", type=ROW_ID)
 @click.argument("payout")
-@_by
+@by_person
 @_note
 @runs
 async def match(line_id: int, payout: str, person: str, note: str) -> None:
@@ -74,7 +73,7 @@ async def match(line_id: int, payout: str, person: str, note: str) -> None:
 
 @bank.command()
 @_line_ids
-@_by
+@by_person
 @_note
 @runs
 async def unrelated(line_ids: tuple[int, ...], person: str, note: str) -> None:
@@ -88,7 +87,7 @@ async def unrelated(line_ids: tuple[int, ...], person: str, note: str) -> None:
 
 @bank.command()
 @_line_ids
-@_by
+@by_person
 @runs
 async def reopen(line_ids: tuple[int, ...], person: str) -> None:
     """Take back the mark that lines are unrelated."""
@@ -109,7 +108,7 @@ def rules() -> None:
 @click.option("--party", help="Part of the other party's name.")
 @click.option("--text", help="Part of the line's text.")
 @click.option("--direction", type=click.Choice(["credit", "debit"]))
-@_by
+@by_person
 @_note
 @runs
 async def add(person: str, note: str, **conditions: Any) -> None:
@@ -133,7 +132,7 @@ async def list_(limit: int | None, after: str | None) -> None:
 
 @rules.command()
 @click.argument("rule_id", metavar="RULE", type=ROW_ID)
-@_by
+@by_person
 @runs
 async def remove(rule_id: int, person: str) -> None:
     """The lines that it covered are open again."""

@@ -8,8 +8,8 @@ import click
 from cli import findings, gate, payment
 from cli.output import heading, print_table
 from cli.reconciliation import print_report, print_verdict
+from cli.settlement import for_a_table
 from domain.bank import BANK
-from domain.money import shown
 
 _POSITIONS_SHOWN = 8
 
@@ -38,12 +38,7 @@ async def print_story(story: dict[str, Any]) -> None:
 
 
 async def _print_batch(story: dict[str, Any]) -> None:
-    batches = (
-        batch
-        | {name: shown(batch[name], batch["currency"]) for name in ("fees", "withheld")}
-        | {"net_currency": batch["currency"]}
-        for batch in story["settlements"]
-    )
+    batches = map(for_a_table, story["settlements"])
     await print_table(batches, "merchant date currency gross fees withheld net")
     click.echo("\nHeld back:", nl=bool(story["withheld"]))
     await print_table(story["withheld"], "provider_ref currency amount reason", " nothing.")

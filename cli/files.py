@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cli.month_end import DAY, period
-from cli.options import output_format
+from cli.options import DAY, output_format, period
 from cli.output import print_result, print_rows, printable
 from cli.progress import busy, progress_bar
 from cli.running import actor, runs, runtime

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.options import ROW_ID, number, paged
+from cli.options import ROW_ID, by_person, number, paged
 from cli.output import print_result, print_rows
 from cli.running import database, runs, runtime
 from db import findings as findings_db
@@ -54,7 +54,7 @@ async def list_(state: str, limit: int | None, after: str | None, **filters: Any
 @findings.command()
 @click.argument("ids", nargs=-1, type=ROW_ID)
 @_filters
-@click.option("--by", "person", required=True, metavar="NAME", help="Who answers for it.")
+@by_person
 @click.option("--note", required=True, help="Why it is right as it stands.")
 @click.option(
     "--correct",

@@ -15,8 +15,8 @@ from db import merchant as merchant_db
 from db.payout_approvals import with_holders
 from db.pool import Db
 from domain.access import Role
+from domain.duration import parse_duration
 from domain.errors import NotFoundError
-from domain.gate import parse_duration
 from domain.ledger import HOUSE
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from activities import month_end
-from cli.month_end import DAY, period
-from cli.options import output_format
+from cli.options import DAY, output_format, period
 from cli.output import print_csv, print_json, print_result, print_rows
 from cli.progress import progress_bar
 from cli.running import FAULT, database, runs, runtime

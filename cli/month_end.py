@@ -1,37 +1,18 @@
 """tallygate close"""
 
-from collections.abc import Iterable, Iterator
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 import click
 
 from cli.options import output_format
-from cli.output import heading, print_json, print_rows, print_table
+from cli.output import heading, in_major_units, print_json, print_rows, print_table
 from cli.progress import busy
 from cli.running import actor, database, runs
-from domain.money import shown
 
-DAY = click.DateTime(["%Y-%m-%d"])
 _ROLLED = "opening debits credits closing"
 _ACCOUNT = f"currency account scope {_ROLLED} late_entries"
 _FINDINGS_IN_A_TABLE = 50
-
-
-def period(first: datetime | None, last: datetime | None) -> tuple[date, date] | None:
-    """The days that --from and --to name, both included."""
-    if first and last and first <= last and last.date() < date.max:
-        return first.date(), last.date()
-    if first or last:
-        raise click.UsageError("give both --from and --to, the earlier first")
-    return None
-
-
-def in_major_units(rows: Iterable[dict[str, Any]], columns: str) -> Iterator[dict[str, Any]]:
-    """For a table, right-aligned."""
-    for row in rows:
-        amounts = (name for name in columns.split() if row[name] is not None)
-        yield row | {name: f"{shown(row[name], row['currency']):>14}" for name in amounts}
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -75,3 +76,16 @@ def number(text: str | None, prefix: str = "") -> int | None:
 
 
 ROW_ID = click.IntRange(1, 2**63 - 1)
+DAY = click.DateTime(["%Y-%m-%d"])
+by_person = click.option(
+    "--by", "person", required=True, metavar="NAME", help="Who answers for it."
+)
+
+
+def period(first: datetime | None, last: datetime | None) -> tuple[date, date] | None:
+    """The days that --from and --to name, both included."""
+    if first and last and first <= last and last.date() < date.max:
+        return first.date(), last.date()
+    if first or last:
+        raise click.UsageError("give both --from and --to, the earlier first")
+    return None

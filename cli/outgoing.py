@@ -10,7 +10,7 @@ from activities.outgoing import Webhooks
 from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.running import actor, database, keyring, runs
-from domain.gate import parse_duration
+from domain.duration import parse_duration
 from domain.outgoing import MessageState
 
 _STATE = click.Choice([state.value for state in MessageState])

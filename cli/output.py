@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -163,3 +163,10 @@ def printable(text: str) -> str:
 
 def heading(title: str) -> None:
     click.secho(f"\n{title}", bold=True)
+
+
+def in_major_units(rows: Iterable[dict[str, Any]], columns: str) -> Iterator[dict[str, Any]]:
+    """For a table, right-aligned."""
+    for row in rows:
+        amounts = (name for name in columns.split() if row[name] is not None)
+        yield row | {name: f"{shown(row[name], row['currency']):>14}" for name in amounts}

@@ -8,9 +8,8 @@ import click
 from activities.report import period_report, report
 from cli import running
 from cli.findings import COLUMNS
-from cli.month_end import DAY, in_major_units, period
-from cli.options import number, output_format, paged
-from cli.output import as_list, count, heading, print_json, print_rows, print_table
+from cli.options import DAY, number, output_format, paged, period
+from cli.output import as_list, count, heading, in_major_units, print_json, print_rows, print_table
 from cli.progress import busy
 from cli.running import FAULT, UNREACHABLE, database, runtime
 from db import reconciliation

@@ -3,7 +3,7 @@
 import click
 from msgspec import structs
 
-from cli.options import paged
+from cli.options import by_person, paged
 from cli.output import print_result, print_rows
 from cli.running import database, runs, runtime
 from db import request as request_db
@@ -41,7 +41,7 @@ async def attempts(request_id: str) -> None:
 @click.argument("request_id", metavar="ID")
 @click.option("--found", metavar="REF", help="The provider has it, under this id.")
 @click.option("--never-happened", is_flag=True, help="The provider does not have it.")
-@click.option("--by", "person", required=True, metavar="NAME", help="Who answers for it.")
+@by_person
 @click.option("--note", required=True)
 @runs
 async def resolve(

@@ -2,12 +2,12 @@
 
 import click
 
+from cli.options import by_person
 from cli.output import print_result
 from cli.progress import busy
 from cli.running import database, runs, runtime
 from domain.money import from_major
 
-_by = click.option("--by", "person", required=True, metavar="NAME", help="Who answers for it.")
 _MONEY = "AMOUNT CURRENCY"
 
 
@@ -17,7 +17,7 @@ def restore() -> None:
 
 
 @restore.command()
-@_by
+@by_person
 @click.option("--reason", required=True)
 @runs
 async def accept(person: str, reason: str) -> None:
@@ -43,7 +43,7 @@ async def accept(person: str, reason: str) -> None:
 @click.option("--merchant", required=True, metavar="ID")
 @click.option("--paid", nargs=2, required=True, metavar=_MONEY, help="Such as 120.50 EUR.")
 @click.option("--owed", nargs=2, metavar=_MONEY, help="What it settled, if it was converted.")
-@_by
+@by_person
 @runs
 async def payout(
     end_to_end_id: str,

@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
-from cli.options import FIRST_PAGE, ROW_ID, number, output_format, paged
+from cli.options import DAY, FIRST_PAGE, ROW_ID, number, output_format, paged
 from cli.output import as_list, heading, print_json, print_rows, print_table
 from cli.progress import busy
 from cli.running import actor, database, runs, runtime
 from db import payout, settlement
 from db import settlement_reports as reports
+from db.payment import ID_PREFIX
 from domain.errors import NotFoundError
 from domain.money import shown
 from domain.settlement import TOTALS
@@ -24,11 +25,11 @@ _ITEM_COLUMNS = "item kind provider_ref merchant_reference amount currency reaso
 
 async def print_batches(rows: AsyncIterator[dict[str, Any]], limit: int | None = None) -> None:
     if output_format() == "table":
-        rows = (_for_a_table(row) async for row in rows)
+        rows = (for_a_table(row) async for row in rows)
     await print_rows(rows, f"{COLUMNS} waiting_for", limit=limit, empty="No batches.")
 
 
-def _for_a_table(batch: dict[str, Any]) -> dict[str, Any]:
+def for_a_table(batch: dict[str, Any]) -> dict[str, Any]:
     """The table knows `gross` and `net` for money, but not the other totals."""
     totals = {name: shown(batch[name], batch["currency"]) for name in TOTALS if name != "gross"}
     return batch | totals | {"net_currency": batch["currency"]}
@@ -41,7 +42,7 @@ def settlements() -> None:
 
 @settlements.command("list")
 @click.option("--merchant", metavar="ID")
-@click.option("--date", "day", type=click.DateTime(["%Y-%m-%d"]), help="On the merchant's clock.")
+@click.option("--date", "day", type=DAY, help="On the merchant's clock.")
 @paged
 @runs
 async def list_(
@@ -77,7 +78,7 @@ async def show(settlement_id: int, limit: int | None, after: str | None) -> None
         elif output_format() == "csv":
             await print_rows(reports.items(db, settlement_id), _ITEM_COLUMNS)
         else:
-            await print_table([_for_a_table(found[0])], f"{COLUMNS} waiting_for")
+            await print_table([for_a_table(found[0])], f"{COLUMNS} waiting_for")
             heading("Payouts")
             await print_table(payouts, PAYOUT_COLUMNS)
             heading("Items")
@@ -92,7 +93,7 @@ async def show(settlement_id: int, limit: int | None, after: str | None) -> None
 async def withheld(merchant: str | None, limit: int | None, after: str | None) -> None:
     """What batches have withheld and not yet released, by payment."""
     async with database() as db:
-        rows = reports.withheld(db, merchant, number(after, "pay_"), limit)
+        rows = reports.withheld(db, merchant, number(after, ID_PREFIX), limit)
         await print_rows(rows, WITHHELD_COLUMNS, limit=limit, empty="Nothing is withheld.")
 
 
@@ -135,7 +136,7 @@ async def _print_run(
         await print_rows(batches, COLUMNS)
     else:
         nothing = "Nothing to settle: there is nothing new, or today is settled already."
-        await print_table(map(_for_a_table, batches), f"{COLUMNS} waiting_for", nothing)
+        await print_table(map(for_a_table, batches), f"{COLUMNS} waiting_for", nothing)
         heading(f"Withheld (the first {FIRST_PAGE} payments of each merchant)")
         await print_table(held, WITHHELD_COLUMNS, "Nothing.")
         if is_dry:

@@ -13,6 +13,7 @@ from domain.errors import BrokenSealError
 
 CHANNEL = "tallygate_work"
 REDELIVERED = "redelivered"
+IS_UNFINISHED = "state IN ('received', 'claimed')"
 _STORED = """
     SELECT d.id, d.connection, d.origin, extract(epoch FROM d.received_at)::bigint AS received,
            d.identity, b.body"""

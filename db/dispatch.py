@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from asyncpg import Record
 
+from db.delivery import IS_UNFINISHED
 from db.pool import Db
 
 # A started workflow is started again after this long, which does nothing unless it was lost.
 _LOOK_AGAIN = "interval '1 minute'"
-_UNFINISHED = "state IN ('received', 'claimed')"
 _DECIDED = "state NOT IN ('received', 'claimed')"
 
 _STARTING_OVER = (
     f"""UPDATE deliveries SET workflow_due_at = now(), lease_until = now() WHERE id = ANY(ARRAY(
-            SELECT id FROM deliveries WHERE workflow_due_at > now() AND {_UNFINISHED}
+            SELECT id FROM deliveries WHERE workflow_due_at > now() AND {IS_UNFINISHED}
             ORDER BY id FOR UPDATE
         ))""",
     f"""UPDATE deliveries SET workflow_due_at = now() WHERE id = ANY(ARRAY(
@@ -42,7 +42,7 @@ async def backlog(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
                    extract(epoch FROM now() - min(received_at)
                            FILTER (WHERE state = 'received' OR lease_until < now()))::float AS age
             FROM (
-                SELECT * FROM deliveries WHERE {_UNFINISHED} AND attempts = 0
+                SELECT * FROM deliveries WHERE {IS_UNFINISHED} AND attempts = 0
                   AND connection <> ALL($1) ORDER BY id LIMIT $2
             ) oldest GROUP BY connection""",
         beside,
@@ -52,7 +52,10 @@ async def backlog(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
 
 async def take_unfinished(db: Db, beside: Sequence[str], limit: int) -> list[Record]:
     return await _take(
-        db, f"{_UNFINISHED} AND (connection <> ALL($2) OR attempts > 0) ORDER BY id", limit, beside
+        db,
+        f"{IS_UNFINISHED} AND (connection <> ALL($2) OR attempts > 0) ORDER BY id",
+        limit,
+        beside,
     )
 
 

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 from asyncpg import Record
 
+from db.delivery import IS_UNFINISHED
 from db.gate import IS_FRESH
 from db.migrate import scripts
 from db.pool import Db
 
 _MOST_FOLLOW_UPS_COUNTED = 100_000
-_UNFINISHED = "state IN ('received', 'claimed')"
 _TALLIED = """connection, count(*) AS received,
               count(*) FILTER (WHERE state = 'duplicate') AS duplicate,
               count(*) FILTER (WHERE state = 'ignored') AS ignored"""
@@ -34,7 +34,7 @@ async def advance_tallies(db: Db) -> None:
     await db.execute(
         f"""WITH bound AS (
                 SELECT least($2, min(id) - 1) AS through FROM deliveries
-                WHERE {_UNFINISHED} AND id > $1
+                WHERE {IS_UNFINISHED} AND id > $1
             ), added AS (
                 INSERT INTO delivery_tallies AS t SELECT {_TALLIED} FROM deliveries
                 WHERE id > $1 AND id <= (SELECT through FROM bound) GROUP BY connection
@@ -61,7 +61,7 @@ async def deliveries(db: Db) -> list[Record]:
                 ) parts GROUP BY connection
             ), unfinished AS (
                 SELECT connection, count(*) AS waiting, min(received_at) AS oldest
-                FROM deliveries WHERE {_UNFINISHED} GROUP BY connection
+                FROM deliveries WHERE {IS_UNFINISHED} GROUP BY connection
             ), aside AS (
                 SELECT connection, count(*) FILTER (WHERE state = 'parked') AS parked,
                        count(*) FILTER (WHERE state = 'dead') AS dead

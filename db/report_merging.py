@@ -83,7 +83,7 @@ def _restate(incoming: str) -> str:
     changed = ", ".join(f"{value} AS {name}" for name, value in _RESTATED.items())
     before, after = (", ".join(f"{side}.{name}" for name in _RESTATED) for side in ("old", "now"))
     was = ", ".join(f"(old).{name}" for name in _MONEY.split(", "))
-    differs = " OR ".join(f"{name} <> (old).{name}" for name in ("amount", "gross", "fee", "net"))
+    differs = " OR ".join(f"{name} <> (old).{name}" for name in _FIGURES)
     both_sides = f"""
         SELECT {_MONEY}, 1 AS sign, (old).import_id IS NOT NULL AND ({differs}) AS counted
         FROM pairs
@@ -152,7 +152,7 @@ async def add(db: Db, rows: Sequence[Row]) -> None:
 
 
 async def other_owner(db: Db, connection: str, source: Source) -> str | None:
-    """Another connection to the same provider that already has the first of the staged rows."""
+    """Another connection to the same provider that has any of the first 100 staged rows."""
     owner: str | None = await db.fetchval(
         f"""SELECT other.connection FROM (SELECT key FROM incoming LIMIT 100) staged, LATERAL (
                 SELECT connection FROM report_rows WHERE key = staged.key AND source = $2 OFFSET 0
@@ -203,12 +203,12 @@ async def _insert_all(db: Db, connection: str, source: Source, import_id: int) -
     return Merged(count_of(status), 0, _totals(totals))
 
 
-async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) -> list[Record]:
+async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) -> None:
     """Add up the staged rows of each payout whose own row is known, from here or from before.
 
     Unless `always_itemized`, a file without the payout's own row may hold only a part of it.
     """
-    return await db.fetch(
+    await db.execute(
         """WITH listed AS (
                SELECT payout_ref, net_currency AS currency,
                       sum(net) FILTER (WHERE NOT own) AS net, sum(net) FILTER (WHERE own) AS paid
@@ -226,8 +226,7 @@ async def note_payout_gaps(db: Db, connection: str, *, always_itemized: bool) ->
            )
            INSERT INTO payout_gaps SELECT $1, * FROM compared WHERE difference <> 0
            ON CONFLICT (connection, payout_ref, currency)
-           DO UPDATE SET difference = excluded.difference
-           RETURNING *""",
+           DO UPDATE SET difference = excluded.difference""",
         connection,
         always_itemized,
     )

@@ -14,7 +14,7 @@ ROW = ", ".join(_FIELDS)
 
 
 async def lock(db: Db, connection: str) -> None:
-    """The right to write this connection's rows. It is taken before any other lock."""
+    """The right to write this connection's rows. It comes before the connection's own lock."""
     await db.execute("SELECT pg_advisory_xact_lock(hashtext('rows of ' || $1))", connection)
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
+from domain.duration import parse_duration
 from domain.errors import BadInputError
 
 MAX_OVERRIDE_PAYMENTS = 1000
 _MAX_TEXT = 2000
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_PART = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhdw])\s*"
 
 
 class Refusal(StrEnum):
@@ -31,14 +30,6 @@ EXPLANATIONS = {
     Refusal.NOT_PROVEN: "No run has yet found this payment's captures in a settlement report.",
     Refusal.STALE: "Its connection has had no complete reconciliation recently enough.",
 }
-
-
-def parse_duration(text: str) -> timedelta:
-    """`90s`, `2h` or `1h30m`."""
-    if not re.fullmatch(f"(?:{_PART}){{1,6}}", text := text.strip().lower()):
-        raise BadInputError(f"{text[:40]!r} is not a duration such as 90s, 30m, 2h or 1d")
-    seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text))
-    return timedelta(seconds=min(seconds, 1000 * 365 * 86_400))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 METADATA_KEY = "tallygate_request"  # under which a provider keeps our id
+REQUEST_PREFIX = "req_"
 ID = re.compile(r"req_m?[0-9a-f]{24}")
 # Adyen's webhooks do not say how a payment is captured, but they do sign our reference.
 MANUAL_CAPTURE_PREFIX = "req_m"
@@ -75,7 +76,7 @@ class Request(Struct, gc=False):
 
 
 def new_id(random_hex: str, *, manual_capture: bool = False) -> str:
-    return (MANUAL_CAPTURE_PREFIX if manual_capture else "req_") + random_hex[:24]
+    return (MANUAL_CAPTURE_PREFIX if manual_capture else REQUEST_PREFIX) + random_hex[:24]
 
 
 def ours(reference: object) -> str | None:

@@ -10,7 +10,6 @@ from domain.money import MAX_AMOUNT, exponent
 from domain.terms import MerchantTerms
 
 PROVIDER = "adyen"  # the only one that divides payments
-REQUEST_PREFIX = "req_"  # our requests' ids, which come back as the payment's reference
 MAX_PARTS = 100
 
 

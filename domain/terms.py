@@ -1,4 +1,4 @@
-"""A merchant's dated terms, and how they divide a payment: our fee, the reserve, and the rest."""
+"""A merchant's dated terms: our fee, the reserve and the split profile."""
 
 from fractions import Fraction
 

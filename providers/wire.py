@@ -1,6 +1,5 @@
 """Types for what providers send, bounded so that whatever decodes can also be stored."""
 
-import json
 from datetime import UTC, datetime
 from typing import Annotated, TypeVar
 
@@ -9,6 +8,7 @@ from msgspec import Meta
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
 
 from domain.delivery import DeliveryError, Reason
+from domain.listed import as_list
 
 # Stands for a missing date. Apply brings every date back to the time of receipt at the latest.
 UNDATED = 7_258_118_400
@@ -40,24 +40,14 @@ def seconds(moment: str | None) -> int:
         return UNDATED
 
 
-def _as_list(value: object) -> object:
-    """The environment gives a list as JSON, or separated by commas."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
-    except RecursionError:
-        raise ValueError("is nested too deeply") from None
-
-
 def _without_blanks(secrets: list[SecretStr]) -> list[SecretStr]:
     """Anyone can sign with an empty secret, so it counts as none."""
     stripped = (secret.get_secret_value().strip() for secret in secrets)
     return [SecretStr(secret) for secret in stripped if secret]
 
 
-Secrets = Annotated[list[SecretStr], BeforeValidator(_as_list), AfterValidator(_without_blanks)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
+Secrets = Annotated[list[SecretStr], BeforeValidator(as_list), AfterValidator(_without_blanks)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Options(BaseModel):

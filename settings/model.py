@@ -16,8 +16,9 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from domain.findings import FindingKind, Severity
+from domain.findings import FindingKind, Grading, Severity
 from domain.ledger import HOUSE
+from domain.listed import as_list
 from domain.master_key import MasterKey
 from domain.money import MAX_AMOUNT
 from settings.archive import Archive
@@ -31,7 +32,6 @@ from settings.section import (
     Networks,
     Prefix,
     Section,
-    as_list,
     currency_code,
 )
 from settings.settlement import Bank, Settlement
@@ -112,6 +112,10 @@ class Policy(Section):
     longest_override: Duration = timedelta(hours=24)
     authorization_lifetime: Duration = timedelta(days=7)
     lapse_warning: Duration = timedelta(days=2)
+
+    @property
+    def grading(self) -> Grading:
+        return Grading(self.severities, self.materiality)
 
 
 class Alerts(Section):

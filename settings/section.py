@@ -1,6 +1,5 @@
 """The types that the sections of the settings are made of."""
 
-import json
 from datetime import timedelta
 from typing import Annotated
 
@@ -15,8 +14,9 @@ from pydantic import (
 )
 from pydantic_settings import NoDecode
 
+from domain.duration import parse_duration
 from domain.errors import BadInputError
-from domain.gate import parse_duration
+from domain.listed import as_list
 from domain.money import exponent
 
 
@@ -37,12 +37,6 @@ def currency_code(code: str) -> str:
     except BadInputError as error:
         raise ValueError(str(error)) from None
     return code.upper()
-
-
-def as_list(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return json.loads(value) if value.lstrip().startswith("[") else value.split(",")
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0))]

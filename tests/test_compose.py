@@ -20,7 +20,7 @@ from api.listening import DRAIN_SECONDS
 from cli.processes import CLOSING_SECONDS
 from db.keyring import new_master_key
 from db.pool import session
-from domain.gate import parse_duration
+from domain.duration import parse_duration
 from settings.model import LONGEST_STOP_GRACE
 from simulator import AdyenAccount, send
 from tests.scenes import NOW, TALLYGATE, books, until_equal

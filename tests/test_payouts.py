@@ -59,7 +59,8 @@ async def test_only_the_booked_debit_moves_a_payout_to_the_bank(seller, batch):
     async with seller.site.pool.acquire() as db, db.transaction():
         settled = PaymentStatus(payout["end_to_end_id"], Outcome.ACCEPTED, "ACSC")
         stranger = PaymentStatus("ANOTHER", Outcome.REJECTED, "RJCT")
-        assert await payout_news.apply_statuses(db, [settled, stranger]) == [stranger]
+        for status in (settled, stranger):
+            await payout_news.apply_status(db, status)
     assert await seller.states() == ["sent"]
     await seller.assert_books(paid=0, pending=3000)
 
@@ -129,7 +130,8 @@ async def reject(seller, outcome, code):
     (payout,) = await seller.site.json("payouts", "list")
     async with seller.site.pool.acquire() as db, db.transaction():
         status = PaymentStatus(payout["end_to_end_id"], outcome, "RJCT", code)
-        await payout_news.apply_statuses(db, [status, status])
+        for _ in range(2):
+            await payout_news.apply_status(db, status)
 
 
 async def test_a_rejection_as_a_duplicate_is_no_failure(seller, batch):

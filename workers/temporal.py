@@ -1,4 +1,4 @@
-"""Reaching Temporal, and the ids under which workflows are started."""
+"""Reaching Temporal, and signalling a payment's gate."""
 
 from datetime import timedelta
 from typing import Any

@@ -9,7 +9,7 @@ from api.console import charts
 from api.console.charts import Datum
 from api.console.rendering import counted
 from api.console.visit import Visit, view
-from db import overview, reconciliation, run_requests
+from db import gate, overview, reconciliation, run_requests
 from db.findings import Filter
 from domain.findings import Severity, Verdict
 
@@ -32,6 +32,7 @@ async def show(visit: Visit) -> web.Response:
             "dead": sum(group["count"] for group in await overview.delivery_groups(db, "dead")),
             "lag": await overview.inbox_lag_seconds(db),
             "overrides": await overview.overrides_in_force(db),
+            "is_all_stopped": await gate.all_stopped(db, policy.stop_payouts_above),
             "is_run_waiting": bool(await run_requests.waiting(db)),
         }
     breaks = sum(n for s, n in totals["counts"].items() if Severity(s).at_least(Severity.BREAK))
@@ -46,7 +47,6 @@ async def show(visit: Visit) -> web.Response:
         run=run,
         answer=_answer(run, breaks, policy.proof_valid_for),
         totals=totals,
-        is_all_stopped=policy.stop_payouts_above is not None and breaks > policy.stop_payouts_above,
         most_counted=overview.COUNTED,
         match_rate=charts.percentages([_match_rate(each) for each in rates], labels=4),
         ages=charts.counts(ages, labels=len(ages)),

@@ -132,14 +132,14 @@ class Visit:
         )
         return web.Response(text=text, status=status, content_type="text/html")
 
-    async def done(self, message: str, then: str | None = None) -> web.Response:
-        return await self.go_back({"tone": "good", "text": message}, then)
+    async def done(self, message: str) -> web.Response:
+        return await self.go_back({"tone": "good", "text": message})
 
-    async def go_back(self, notice: Mapping[str, object], to: str | None = None) -> web.Response:
+    async def go_back(self, notice: Mapping[str, object]) -> web.Response:
         """To the form's own page, which shows the notice once."""
         async with self.runtime.pool.acquire() as db:
             await operators.set_notice(db, self.token, notice)
-        return redirect(to or self.form.text("back"))
+        return redirect(self.form.text("back"))
 
 
 def redirect(address: str) -> web.Response:

@@ -88,9 +88,9 @@ class SettlementDetails(AdyenReport):
         batches = cells.words("Batch Number", _batch_number)
         batch = batches.text(str)
         at = self._times(cells, "Creation Date").at
-        self._spans.add_batches(account, batches.column(int, pa.int64()), at)
-        is_capture = types.of_kind(RowKind.CAPTURE)
         numbers = batches.column(int, pa.int64())
+        self._spans.add_batches(account, numbers, at)
+        is_capture = types.of_kind(RowKind.CAPTURE)
         self._captures.add_batches(*(each.filter(is_capture) for each in (account, numbers, at)))
         money = _money(cells, types)
 

@@ -41,13 +41,12 @@ class Spans:
         earliest, latest = self._edges.get(key, (first, last))
         self._edges[key] = min(earliest, first), max(latest, last)
 
-    def whole_days(self, complete: bool = True) -> list[Period]:
+    def whole_days(self) -> list[Period]:
         return [
             Period(
                 account,
                 first.midnight_before(),
                 last.midnight_before() + timedelta(days=1),
-                complete=complete,
             )
             for (account, _), (first, last) in sorted(self._edges.items())
         ]

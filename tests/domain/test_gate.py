@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from domain.gate import EXPLANATIONS, Override, Refusal, parse_duration, read_override
+from domain.duration import parse_duration
+from domain.gate import EXPLANATIONS, Override, Refusal, read_override
 from tests.domain.given import DAY, cases, refusal
 
 NOW, LONGEST = datetime(2030, 1, 7, tzinfo=UTC), timedelta(hours=24)

@@ -5,7 +5,7 @@ import http.client
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,10 +54,9 @@ def run_stack(
     port: int | None,
     *,
     webhook_port: int | None = None,
-    env: Mapping[str, str] | None = None,
     keys: Sequence[MasterKey] = (),
 ) -> Iterator[Stack]:
-    """Yield once the API is ready. `env` adds to the environment of the API and the worker.
+    """Yield once the API is ready.
 
     `keys` are those of the settings. Without any, the stack keeps one in its folder.
     Outside `supervise`, a signal to stop raises StopRequested.
@@ -66,7 +65,7 @@ def run_stack(
         try:
             data = held.enter_context(claim_folder(data))
             config = config.absolute() if config else None
-            yield _start(held, data, config, port, webhook_port, env or {}, keys)
+            yield _start(held, data, config, port, webhook_port, keys)
         finally:
             signals.disarm()
 
@@ -77,7 +76,6 @@ def _start(
     config: Path | None,
     port: int | None,
     webhook_port: int | None,
-    env: Mapping[str, str],
     keys: Sequence[MasterKey],
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
@@ -101,7 +99,6 @@ def _start(
 
     env = {
         **os.environ,
-        **env,
         "TALLYGATE_DATABASE_URL": database_url,
         "TALLYGATE_TEMPORAL__ADDRESS": temporal.server.address,
         "TALLYGATE_DATA": str(data),
