@@ -1,6 +1,7 @@
 """Unfinished work, as the dispatcher sees it: rows whose workflow is due to be started."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from asyncpg import Record
 
@@ -28,9 +29,6 @@ _STARTING_OVER = (
     "UPDATE settlements SET workflow_due_at = now() WHERE workflow_due_at > now()",
     """INSERT INTO gate_signals (connection, ref)
        SELECT DISTINCT connection, provider_ref FROM holds""",
-    # Or the night's run would be made up for only by the next, when its proof has gone stale.
-    """INSERT INTO run_requests SELECT FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) latest
-       WHERE finished_at IS NULL""",
 )
 
 
@@ -106,10 +104,16 @@ async def take_gate_signals(db: Db, limit: int) -> list[Record]:
     )
 
 
-async def start_over(db: Db) -> None:
+async def start_over(db: Db, lost_before: datetime) -> None:
     """Temporal has lost its store, so every workflow that should be running is due again.
 
     Each statement commits by itself, since no other work locks these tables in this order.
     """
     for statement in _STARTING_OVER:
         await db.execute(statement)
+    # Or the night's run would be made up for only by the next, when its proof has gone stale.
+    await db.execute(
+        """INSERT INTO run_requests SELECT FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) latest
+           WHERE finished_at IS NULL AND started_at < $1""",
+        lost_before,
+    )

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 
 import structlog
@@ -53,6 +54,7 @@ class Dispatcher:
         self._catching_up: dict[str, asyncio.Task[None]] = {}
         self._deliveries_wait = False
         self._delivered_at = 0.0
+        self._started_at = datetime.now(UTC)
         self._schedule: str | None = None
         self._archive_schedule: str | None = None
 
@@ -86,8 +88,10 @@ class Dispatcher:
         if lost or self._schedule != settings.policy.schedule:
             await schedules.register_attributes(self._client)
             if lost:
+                # A store that was new when we started has lost no run that began since.
+                lost_before = datetime.now(UTC) if self._schedule else self._started_at
                 async with self._runtime.pool.acquire() as db:
-                    await dispatch.start_over(db)
+                    await dispatch.start_over(db, lost_before)
             await schedules.set_schedule(self._client, settings)
             self._schedule = settings.policy.schedule
         return False
