@@ -4,6 +4,9 @@ import re
 
 from markupsafe import Markup, escape
 
+from domain.restore import HOW_TO_ACCEPT
+
+_ASK = "ask whoever runs Tallygate"  # for work that needs the server
 # The services also speak to people at a command line.
 _REWORDINGS = [
     (re.compile(pattern), words)
@@ -12,7 +15,9 @@ _REWORDINGS = [
         (r"pass --date-order dmy or mdy", 'choose what "01/02/2030 is"'),
         (r"(pass|give) --decimal( \. or --decimal ,)?", "choose the Decimal mark"),
         (r"with --encoding", "under Encoding"),
+        (r"--timezone (?=['\"])", "the time zone "),
         (r"with --mapping NAME", "under Saved mapping"),
+        (r"give --mapping NAME", "choose its Saved mapping"),
         (r"(say which|name one) with --connection", "choose the connection"),
         (r": `--full` reads them all", ""),
         (r"see `merchants update --paid-by`", "change who pays it under Money, Merchants"),
@@ -21,6 +26,16 @@ _REWORDINGS = [
         (r"until `tallygate classify` says", "until someone says, under Money, Proof of cash,"),
         (r"`tallygate inspect` says why", "upload it under Money, Files to see why"),
         (r"`tallygate runs` will show", "Money, Runs will show"),
+        (r"say so with `import --from --to`", "import an empty one with its first and last day"),
+        (r"only `tallygate rates import` takes it", f"{_ASK} to import it"),
+        (r"needs paid_from, the day we take over", 'needs a day under "We pay it from"'),
+        (r"(?<=stays set aside until rule )(\d+ is removed)", r"\1 under Money, Bank, Rules"),
+        (re.escape(HOW_TO_ACCEPT), f"Please {_ASK} to review the restore and accept it."),
+        (r"Run `tallygate ledger verify`", f"Please {_ASK} to verify the ledger"),
+        (r"see `tallygate restore accept`", f"{_ASK} to accept the restore"),
+        (r"run `tallygate migrate`", f"{_ASK} to migrate it"),
+        (r"(?<![\d,.])\b(1 [a-z ]{1,30})\(s\)", r"\1"),
+        (r"(\d [a-z ]{1,30})\(s\)", r"\1s"),
         (r"`([^`]+)`", r"\1"),
     )
 ]

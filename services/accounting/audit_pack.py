@@ -79,4 +79,4 @@ async def _seal(runtime: Runtime, month: date, *, may_seal: bool) -> Seal | str:
     if (seal := await find()) is None and may_seal:
         await run_archive(runtime, bodies_too=False)
         seal = await find()
-    return seal or "The month has not been archived yet: run `tallygate archive run`."
+    return seal or "The month has not been archived yet. The nightly archive will seal it."
