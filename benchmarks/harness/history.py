@@ -118,7 +118,9 @@ async def _template(bench: Bench, stream: Stream) -> str:
         books = await load(site, stream)
         await check_positions(site, books)  # a wrong ledger must not be kept
         (bench.folder / f"{name}.json").write_text(json.dumps(books))
-        await site.pool.execute("VACUUM ANALYZE")  # as autovacuum would have, over the months
+        # As a worker and autovacuum would have, over the months.
+        await site.pool.execute("TRUNCATE outbox")
+        await site.pool.execute("VACUUM ANALYZE")
     return name
 
 
