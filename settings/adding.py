@@ -21,15 +21,22 @@ def checked_connection(name: str, values: Mapping[str, Any]) -> Connection:
     return settings.connections[name]
 
 
-def add_connection(path: Path, name: str, values: Mapping[str, Any]) -> None:
+def make_private_file(path: Path) -> None:
     """Makes the file and its folder if they are absent. Only its owner can then read it."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)
+        path.chmod(path.stat().st_mode & 0o700)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def add_connection(path: Path, name: str, values: Mapping[str, Any]) -> None:
     lines = [f"{key} = {_toml(value)}" for key, value in values.items()]
     section = "\n".join(["", f"[connections.{name}]", *lines, ""])
     try:
         tomllib.loads((path.read_text("utf-8-sig") if path.exists() else "") + section)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600)
-        path.chmod(path.stat().st_mode & 0o700)
+        make_private_file(path)
         with path.open("a", encoding="utf-8") as file:
             file.write(section)
     except OSError as error:

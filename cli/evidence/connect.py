@@ -4,23 +4,27 @@ import os
 import secrets
 from collections.abc import Callable
 from contextlib import nullcontext
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import click
 
+from cli.evidence.files import FILE
 from cli.evidence.healing import load_history
 from cli.operations.processes import embedded_stack
 from cli.options import DAY
 from cli.output import print_result
 from cli.reconciliation import reconcile_and_print
-from cli.running import clock, group, locations, run_async, runtime
+from cli.running import actor, clock, group, locations, run_async, runtime
 from domain.errors import BadInputError, UnreachableError
+from domain.evidence.files import ReadOptions
 from domain.findings.kinds import Severity
 from domain.text.duration import parse_duration
 from services.evidence import connecting
-from settings.adding import add_connection, checked_connection
+from services.merchant.profiles import import_merchants
+from settings.adding import add_connection, checked_connection, make_private_file
 from settings.loading import load
 from settings.model import Connection, Settings
 
@@ -58,11 +62,13 @@ def connect() -> None:
 
 @connect.command()
 @click.option("--name", default="stripe", show_default=True, help="The connection's name.")
-@click.option("--days", type=click.IntRange(0, 36_500), default=30, show_default=True)
+@click.option("--days", type=click.IntRange(0, 36_500), help="Of history to load.  [default: 30]")
+@click.option("--books-from", type=DAY, help="The books' first day, in place of --days.")
+@click.option("--merchants", type=FILE, help="Sellers' terms, to import before any payment.")
 @click.option("--api-base", metavar="URL", help="A stand-in for Stripe.")
 @click.option("--once", is_flag=True, help="Stop after the report, even if no stack was running.")
 @_port
-def stripe(name: str, days: int, api_base: str | None, once: bool, port: int | None) -> int:
+def stripe(name: str, merchants: Path | None, once: bool, port: int | None, **given: Any) -> int:
     """Check a read-only key, load the last days, reconcile, and go on polling events.
 
     The key comes from STRIPE_API_KEY or a prompt, and is saved with the new connection in the
@@ -70,22 +76,21 @@ def stripe(name: str, days: int, api_base: str | None, once: bool, port: int | N
     stays up.
     """
     settings = load(locations(), may_be_absent=True)
-    if existing := _existing(settings, name, "stripe"):
-        run_async(connecting.check_key(name, existing))
-    else:
-        key, now = _secret("STRIPE_API_KEY", "Stripe key"), clock()
-        values = {
-            "provider": "stripe",
-            "livemode": "_live_" in key,
-            "api_key": key,
-            "books_from": f"{now() - timedelta(days=days):%F}",
-            **({"api_base": api_base} if api_base else {}),
-        }
-        run_async(connecting.check_key(name, checked_connection(name, values)))
-        _add(name, values)
-    return _on_a_stack(
-        settings, port, lambda: run_async(_first_result(name)), "Polling Stripe's events", once=once
-    )
+    existing = _existing(settings, name, "stripe", given["books_from"])
+    values = {} if existing else _stripe_values(settings, **given)
+    run_async(connecting.check_key(name, existing or checked_connection(name, values)))
+    if not existing:
+        make_private_file(locations().file())
+
+    def work() -> int:
+        # A worker polls as soon as it sees the connection, and a payment keeps its first terms.
+        if merchants:
+            run_async(_import_merchants(merchants))
+        if not existing:
+            _add(name, values)
+        return run_async(_first_result(name))
+
+    return _on_a_stack(settings, port, work, "Polling Stripe's events", once=once)
 
 
 @connect.command()
@@ -104,7 +109,7 @@ def adyen(name: str, wait: str, once: bool, port: int | None, **given: Any) -> i
     webhook comes; run it again to go on waiting.
     """
     seconds, settings = parse_duration(wait).total_seconds(), load(locations(), may_be_absent=True)
-    if existing := _existing(settings, name, "adyen"):
+    if existing := _existing(settings, name, "adyen", given["books_from"]):
         connecting.check_receives(name, existing)
     else:
         values = _adyen_values(settings, **given)
@@ -113,6 +118,22 @@ def adyen(name: str, wait: str, once: bool, port: int | None, **given: Any) -> i
     return _on_a_stack(
         settings, port, lambda: run_async(_first_webhook(name, seconds)), "Receiving", once=once
     )
+
+
+def _stripe_values(
+    settings: Settings, days: int | None, books_from: datetime | None, api_base: str | None
+) -> dict[str, Any]:
+    if books_from and days is not None:
+        raise click.UsageError("give --days or --books-from, not both")
+    first_day = books_from or _today(settings) - timedelta(days=30 if days is None else days)
+    key = _secret("STRIPE_API_KEY", "Stripe key")
+    return {
+        "provider": "stripe",
+        "livemode": "_live_" in key,
+        "api_key": key,
+        "books_from": f"{first_day:%F}",
+        **({"api_base": api_base} if api_base else {}),
+    }
 
 
 def _adyen_values(
@@ -124,22 +145,33 @@ def _adyen_values(
         "How the account captures", type=click.Choice(["automatic", "manual"]), err=True
     )
     key = _secret("ADYEN_HMAC_KEY", "HMAC key (Developers > Webhooks > your webhook > Security)")
-    now, report_key = clock(), os.environ.get("ADYEN_REPORT_API_KEY", "").strip()
+    report_key = os.environ.get("ADYEN_REPORT_API_KEY", "").strip()
     return {
         "provider": "adyen",
         "livemode": mode == "live",
         "capture": capture,
         "hmac_keys": [key],
         "basic_auth": {"username": "tallygate", "password": secrets.token_hex(16)},
-        "books_from": f"{books_from or now().astimezone(ZoneInfo(settings.books.timezone)):%F}",
+        "books_from": f"{books_from or _today(settings):%F}",
         **({"report_api_key": report_key} if report_key else {}),
     }
 
 
-def _existing(settings: Settings, name: str, provider: str) -> Connection | None:
+def _today(settings: Settings) -> date:
+    return clock()().astimezone(ZoneInfo(settings.books.timezone)).date()
+
+
+def _existing(
+    settings: Settings, name: str, provider: str, books_from: datetime | None
+) -> Connection | None:
     found = settings.connections.get(name)
     if found and found.provider != provider:
         raise BadInputError(f"{name} is a connection to {found.provider}: give another --name")
+    if found and books_from and found.books_from != books_from.date():
+        raise BadInputError(
+            f"{name} is connected already. To begin its books on {books_from:%F}, set its "
+            f"books_from in {locations().file()}, and run this again"
+        )
     return found
 
 
@@ -164,6 +196,12 @@ def _on_a_stack(
         click.echo(f"\n{doing}. Stop with Ctrl-C; `tallygate up` goes on.", err=True)
         stack.supervise()
     return 0
+
+
+async def _import_merchants(path: Path) -> None:
+    async with runtime(writes=True) as opened:
+        count = await import_merchants(opened, path, ReadOptions(), actor())
+    click.echo(f"Saved {count:,} merchant(s).", err=True)
 
 
 async def _first_result(name: str) -> int:

@@ -24,7 +24,8 @@ async def run_with(config, *words):
 
 
 async def test_the_named_file_is_made_once_the_key_is_good(tmp_path, monkeypatch):
-    monkeypatch.setattr(connect, "_on_a_stack", lambda *_, once: 0)
+    monkeypatch.setattr(connect, "_on_a_stack", lambda settings, port, work, doing, once: work())
+    monkeypatch.setattr(connect, "_first_result", lambda name: asyncio.sleep(0, 0))
     stripe, config = StripeAccount(), tmp_path / "new" / "settings.toml"
     async with Server(stripe) as url:
         for key, code in (("sk_test_wrong", 2), (stripe.api_key, 0)):
