@@ -26,6 +26,12 @@ _ROWS_THAT_SET_WIDTHS = 500
 _encode = json.Encoder(decimal_format="number").encode
 
 
+class _Amount(str):
+    """A formatted amount. Its column is aligned to the right, with the heading."""
+
+    __slots__ = ()
+
+
 async def _each(rows: Iterable[Any] | AsyncIterable[Any]) -> AsyncIterator[Any]:
     if isinstance(rows, AsyncIterable):
         async for row in rows:
@@ -106,24 +112,28 @@ async def print_table(rows: Rows, columns: str, empty: str = "None.") -> int:
     names = columns.split()
     page: list[list[str]] = [[name.removesuffix("_seconds") for name in names]]
     widths: list[int] = []
-    printed = 0
+    printed, to_right = 0, set(_MONEY)
     async for row in _each(rows):
         printed += 1
+        if not widths:
+            to_right.update(name for name in names if isinstance(row.get(name), _Amount))
         page.append([_table_cell(row, name) for name in names])
         if len(page) > _ROWS_THAT_SET_WIDTHS:
-            widths, page = _print_page(page, names, widths), []
+            widths, page = _print_page(page, names, widths, to_right), []
     if printed:
-        _print_page(page, names, widths)
+        _print_page(page, names, widths, to_right)
     else:
         click.echo(empty)
     return printed
 
 
-def _print_page(page: list[list[str]], names: list[str], widths: list[int]) -> list[int]:
+def _print_page(
+    page: list[list[str]], names: list[str], widths: list[int], to_right: set[str]
+) -> list[int]:
     is_first = not widths
     widths = widths or [max(map(len, column)) for column in zip(*page, strict=True)]
     template = "  ".join(
-        f"{{:{'>' if name in _MONEY else '<'}{width}}}"
+        f"{{:{'>' if name in to_right else '<'}{width}}}"
         for name, width in zip(names, widths, strict=True)
     )
     lines = [template.format(*cells).rstrip() for cells in page]
@@ -175,4 +185,4 @@ def in_major_units(rows: Iterable[dict[str, Any]], columns: str) -> Iterator[dic
     """Format the amounts in `columns` for a table, right-aligned."""
     for row in rows:
         amounts = (name for name in columns.split() if row[name] is not None)
-        yield row | {name: f"{shown(row[name], row['currency']):>14}" for name in amounts}
+        yield row | {name: _Amount(shown(row[name], row["currency"])) for name in amounts}

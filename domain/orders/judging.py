@@ -70,7 +70,9 @@ def judge(group: Group, rules: OrderRules) -> list[OrderFault]:
 def _without_order(payment: OrderPayment, rules: OrderRules) -> list[OrderFault]:
     if not (rules.needs_order(payment) and rules.covers(payment.began_at)):
         return []
-    why = "it has no reference" if payment.reference is None else f"none is {payment.reference}"
+    why = "it has no reference"
+    if payment.reference is not None:
+        why = f"its reference {payment.reference} matches none"
     detail = f"{with_currency(payment.kept, payment.currency)} was paid for no order: {why}"
     is_young = rules.now - payment.began_at < rules.grace
     kind = FindingKind.IN_FLIGHT if is_young else FindingKind.ORDER_MISSING

@@ -20,7 +20,7 @@ from tests.support.scenes import NOW, TALLYGATE
 from tests.support.site import eventually
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(text, language):
