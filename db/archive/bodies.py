@@ -1,51 +1,99 @@
 """Move delivery bodies out of the database and back. Their deliveries stay, and so deduplicate."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 
-from asyncpg import Record
+from asyncpg import LockNotAvailableError, QueryCanceledError, Record
 
-from db.postgres.pool import Db, count_of, fetch_column
+from db.postgres.pool import Db, count_of, fetch_column, fetch_value
 
 # Nothing but replay, or an operator's redrive, will read these again.
 _FINISHED = "d.state IN ('applied', 'duplicate', 'ignored') AND d.workflow_due_at IS NULL"
+# Webhooks wait while a partition is added or dropped, and for as long as that waits itself.
+_BRIEFLY = "SET LOCAL lock_timeout = '250ms'; SET LOCAL statement_timeout = '2s'"
+_BUSY = (LockNotAvailableError, QueryCanceledError)
+
+
+async def last_older_than(db: Db, age: timedelta) -> int:
+    """The id of the last delivery that is that old, or else the id before the first."""
+    query = """SELECT greatest(last_delivery_before(now() - $1::interval),
+                               (SELECT min(id) - 1 FROM deliveries))"""
+    return await fetch_value(db, query, age)
+
+
+async def partitions(db: Db) -> list[Record]:
+    """Oldest first, each with its `name`, its `first` id and the id just `beyond` it."""
+    return await db.fetch("SELECT * FROM body_partitions ORDER BY first")
 
 
 async def past_retention(
-    db: Db, retention: timedelta, after: int, most: int, most_bytes: int
+    db: Db, retention: timedelta, ids: range, most: int, most_bytes: int
 ) -> list[Record]:
-    """Oldest first. The last may exceed `most_bytes`, so that even a larger body is archived."""
+    """Bodies that no file has yet, oldest first.
+
+    The last may exceed `most_bytes`, so that even a larger body is archived.
+    """
     return await db.fetch(
         f"""SELECT id AS delivery, connection, identity, origin, received_at, body FROM (
                 SELECT *, sum(length(body)) OVER (ORDER BY id) - length(body) AS bytes_before
                 FROM (
                     SELECT id, d.connection, d.identity, d.origin, d.received_at, b.body
                     FROM delivery_bodies b JOIN deliveries d USING (id)
-                    WHERE b.id > $2 AND d.id > $2 AND {_FINISHED}
+                    WHERE b.id >= $2 AND d.id >= $2 AND b.id < $3 AND d.id < $3 AND {_FINISHED}
                       AND d.received_at < now() - $1::interval
-                    ORDER BY id LIMIT $3
+                      AND (SELECT true FROM archived_bodies WHERE id = b.id) IS NULL
+                    ORDER BY id LIMIT $4
                 ) oldest
-            ) sized WHERE bytes_before < $4 ORDER BY id""",
+            ) sized WHERE bytes_before < $5 ORDER BY id""",
         retention,
-        after,
+        ids.start,
+        ids.stop,
         most,
         most_bytes,
     )
 
 
-async def remove(db: Db, ids: Sequence[int], file_id: int) -> int:
-    """The body of a delivery that has been parked or redriven in the meantime stays."""
+async def note_archived(db: Db, ids: Sequence[int], file_id: int, *, delete: bool) -> int:
+    """The body of a delivery that has been parked or redriven in the meantime is left out."""
     status = await db.execute(
-        f"""WITH removed AS (
-                DELETE FROM delivery_bodies WHERE id = ANY(ARRAY(
-                    SELECT id FROM deliveries d WHERE id = ANY($1) AND {_FINISHED}
-                    FOR SHARE SKIP LOCKED
-                )) RETURNING id
-            ) INSERT INTO archived_bodies SELECT id, $2 FROM removed""",
+        f"""WITH finished AS (
+                SELECT id FROM deliveries d WHERE id = ANY($1) AND {_FINISHED} FOR SHARE SKIP LOCKED
+            ), deleted AS (
+                DELETE FROM delivery_bodies WHERE $3 AND id = ANY(ARRAY(TABLE finished))
+            ) INSERT INTO archived_bodies SELECT id, $2 FROM finished""",
         ids,
         file_id,
+        delete,
     )
     return count_of(status)
+
+
+async def drop_partition(db: Db, partition: Record) -> None:
+    """Bodies that no file has are kept. If the table is busy, it is left for the next run."""
+    with suppress(*_BUSY):
+        # Ids are not committed in order, so wait for any body that is still on its way there.
+        await db.execute(f"{_BRIEFLY}; LOCK delivery_bodies IN SHARE MODE")
+        async with db.transaction():
+            # A redrive forgets its body's file, and must not do so after this has looked.
+            await db.execute("LOCK archived_bodies IN SHARE MODE")
+            kept = await fetch_column(
+                db,
+                """SELECT id FROM delivery_bodies b WHERE id >= $1 AND id < $2 AND NOT EXISTS (
+                       SELECT FROM archived_bodies WHERE id = b.id AND id >= $1 AND id < $2)""",
+                partition["first"],
+                partition["beyond"],
+            )
+            await db.execute(_BRIEFLY)
+            await db.execute("SELECT drop_body_partition($1, $2)", partition["name"], kept)
+
+
+async def add_partition(db: Db, size: int) -> None:
+    """If the table is busy, new bodies go to the default partition until the next run."""
+    with suppress(*_BUSY):
+        async with db.transaction():
+            await db.execute(_BRIEFLY)
+            await db.execute("SELECT add_body_partition($1)", size)
 
 
 async def files_of(db: Db, ids: Sequence[int]) -> list[Record]:

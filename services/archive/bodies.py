@@ -7,6 +7,7 @@ from datetime import timedelta
 from asyncpg import Record
 
 from db.archive import bodies as bodies_db, contents
+from db.delivery import inbox
 from db.postgres.pool import Db
 from domain.archive import BODIES
 from domain.errors import DamagedError
@@ -17,25 +18,59 @@ from settings.model import Archive
 _MOST_IN_A_FILE = 10_000
 _MOST_BYTES = 16 * 2**20
 _PUT_BACK_AT_ONCE = 200
+# Each partition costs every query a little planning, so there are few.
+_PARTITIONS_KEPT = 3
+_SHORTEST_SPAN, _LONGEST_SPAN = timedelta(days=2), timedelta(days=366)
+_SMALLEST_PARTITION = 10_000
+_NO_END = 2**63 - 1
 
 
 async def archive_bodies_older_than(db: Db, store: ArchiveFiles, retention: timedelta) -> int:
-    """Returns how many bodies were moved out of the database."""
-    moved = after = 0
+    """Returns how many bodies were written to the archive.
 
+    A partition is dropped once all of it is past retention. Bodies in the default partition are
+    deleted one by one, and so are those of a partition that has been slow to fill.
+    """
+    span = min(max(retention / _PARTITIONS_KEPT, _SHORTEST_SPAN), _LONGEST_SPAN)
+    await _make_room(db, span)
+    due = await bodies_db.last_older_than(db, retention)
+    moved = start = 0
+    for each in await bodies_db.partitions(db):
+        moved += await _write(db, store, retention, range(start, each["first"]), delete=True)
+        ids, start = range(each["first"], each["beyond"]), each["beyond"]
+        if ids[-1] <= due:
+            moved += await _write(db, store, retention, ids, delete=False)
+            await bodies_db.drop_partition(db, each)
+        elif ids[0] <= due:
+            overdue = retention + min(span, retention)
+            moved += await _write(db, store, overdue, ids, delete=True)
+    return moved + await _write(db, store, retention, range(start, _NO_END), delete=True)
+
+
+async def _make_room(db: Db, span: timedelta) -> None:
+    """Add a partition for as many bodies as the last `span` brought, before the last is full."""
+    newest, partitions = await inbox.newest_id(db), await bodies_db.partitions(db)
+    size = newest - await bodies_db.last_older_than(db, span)
+    room = partitions[-1]["beyond"] - newest if partitions else 0
+    if size >= _SMALLEST_PARTITION and room <= size // 2:
+        await bodies_db.add_partition(db, size)
+
+
+async def _write(db: Db, store: ArchiveFiles, age: timedelta, ids: range, *, delete: bool) -> int:
     async def whole(rows: list[Record]) -> AsyncIterator[list[Record]]:
         yield rows
 
-    while rows := await bodies_db.past_retention(
-        db, retention, after, _MOST_IN_A_FILE, _MOST_BYTES
+    written = 0
+    while ids and (
+        rows := await bodies_db.past_retention(db, age, ids, _MOST_IN_A_FILE, _MOST_BYTES)
     ):
-        ids = [row["delivery"] for row in rows]
-        file = await store.write(f"{BODIES}{ids[0]:012}-{ids[-1]:012}", {}, whole(rows))
+        held = [row["delivery"] for row in rows]
+        file = await store.write(f"{BODIES}{held[0]:012}-{held[-1]:012}", {}, whole(rows))
         async with db.transaction():
             file_id = await contents.add_file(db, file.name, None, file.rows, file.size)
-            moved += await bodies_db.remove(db, ids, file_id)
-        after = ids[-1]
-    return moved
+            written += await bodies_db.note_archived(db, held, file_id, delete=delete)
+        ids = range(held[-1] + 1, ids.stop)
+    return written
 
 
 class ArchivedBodies(AsyncExitStack):
