@@ -24,6 +24,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from domain.access.master_key import MasterKey
+from domain.access.oidc import is_private_channel
+from domain.access.roles import Role
 from domain.accounting.chart import CLEARING, AccountType, Chart, ChartAccount, default_account
 from domain.alerts import Channel
 from domain.bank.messages import BankAccount
@@ -71,6 +73,12 @@ def _encoding(name: str) -> str:
         raise ValueError(str(error)) from None
 
 
+def _https(url: str) -> str:
+    if not is_private_channel(url):
+        raise ValueError("give an https:// address")
+    return url
+
+
 def _full_path(folder: Path) -> Path:
     if not folder.is_absolute():
         raise ValueError("give the folder's full path, since processes start in many places")
@@ -85,6 +93,7 @@ Prefix = Annotated[str, StringConstraints(min_length=1)]
 Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0)]
 _Key = Annotated[MasterKey, PlainValidator(lambda given: MasterKey.read(str(given)))]
+_Words = Annotated[list[Prefix], NoDecode, BeforeValidator(as_list)]
 _Fee = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 _Balance = Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 _Positive = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=3650))]
@@ -390,6 +399,48 @@ class Books(Section):
     own_merchants: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []
 
 
+class Oidc(Section):
+    issuer: Annotated[str, AfterValidator(_https), AfterValidator(lambda url: url.rstrip("/"))]
+    client_id: Prefix
+    client_secret: SecretStr | None = None
+    name: str = "single sign-on"
+    redirect_uri: Annotated[str, AfterValidator(_https)] | None = None
+    scopes: _Words = ["email", "profile"]
+    roles_claim: Prefix = "groups"
+    admins: _Words = []  # the values of that claim that grant each role
+    operators: _Words = []
+    viewers: _Words = []
+
+    @property
+    def granted_by(self) -> dict[Role, list[str]]:
+        return {Role.ADMIN: self.admins, Role.OPERATOR: self.operators, Role.VIEWER: self.viewers}
+
+    @model_validator(mode="after")
+    def _grants_a_role(self) -> "Oidc":
+        if not any(self.granted_by.values()):
+            raise ValueError("give admins, operators or viewers, or nobody can sign in")
+        return self
+
+
+class SignIn(Section):
+    allow_passwords: bool = True
+    require_totp: bool = False
+    step_up_lasts: Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(hours=1))] = (
+        timedelta(minutes=10)
+    )
+    oidc: Oidc | None = None
+
+    def accepts(self, issuer: str | None) -> bool:
+        """Whether this provider's people may come in or, with None, those with passwords."""
+        return bool(self.oidc and self.oidc.issuer == issuer) if issuer else self.allow_passwords
+
+    @model_validator(mode="after")
+    def _has_a_way_in(self) -> "SignIn":
+        if not (self.allow_passwords or self.oidc):
+            raise ValueError("allow_passwords = false needs [sign_in.oidc]")
+        return self
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TALLYGATE_", env_nested_delimiter="__", extra="forbid", frozen=True
@@ -414,6 +465,7 @@ class Settings(BaseSettings):
     orders: Orders = Orders()
     archive: Archive = Archive()
     books: Books = Books()
+    sign_in: SignIn = SignIn()
 
     @property
     def chart(self) -> Chart:

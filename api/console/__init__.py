@@ -4,11 +4,13 @@ from aiohttp import web
 
 from api.console import (
     access,
+    account,
     corrections,
     deliveries,
     disputes,
     findings,
     gate,
+    oidc,
     operators,
     orders,
     overview,
@@ -29,9 +31,10 @@ from api.console.money import (
 from api.console.rendering import ASSETS, serve_asset
 from services.runtime import Runtime
 
+_ACCESS = (access, oidc, account, operators)
 _MONEY = (books, merchants, months, journals, proof_of_cash, fees, settlements, bank, uploads)
 _PAGES = (overview, findings, corrections, payment, orders, disputes, gate, deliveries, *_MONEY)
-ROUTES = [route for module in (access, operators, *_PAGES) for route in module.routes]
+ROUTES = [route for module in (*_ACCESS, *_PAGES) for route in module.routes]
 
 
 def build_console(runtime: Runtime) -> web.Application:

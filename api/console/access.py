@@ -2,7 +2,6 @@
 
 from aiohttp import web
 
-from api.addresses import client_address
 from api.console.rendering import ROOT
 from api.console.visit import Route, Routes, Visit, redirect, set_cookie
 from api.console.wording import sentence
@@ -15,7 +14,7 @@ routes = Routes()
 _UNSENT = "Your session had ended, so nothing was done. Sign in, and fill in the form again."
 
 
-async def _start_session(visit: Visit, session: str, then: str) -> web.Response:
+async def start_session(visit: Visit, session: str, then: str) -> web.Response:
     await sessions.end_session(visit.runtime, visit.token)
     response = redirect(then)
     set_cookie(response, session)
@@ -31,15 +30,13 @@ async def sign_in_form(visit: Visit) -> web.Response:
 @routes.action("/sign-in", None)
 async def sign_in(visit: Visit) -> web.Response:
     form = visit.form
-    address = str(client_address(visit.request, visit.runtime.settings.trusted_proxies) or "")
+    typed = form.text("name"), form.raw("password"), form.text("code_from_app")
     try:
-        session = await sessions.sign_in(
-            visit.runtime, form.text("name"), form.raw("password"), address
-        )
+        session = await sessions.sign_in(visit.runtime, *typed, visit.client_address)
     except BadInputError as error:
         status = 429 if isinstance(error, TooManyAttemptsError) else 403
         return visit.show("sign_in", status, back=form.text("back"), error=sentence(error))
-    return await _start_session(visit, session, form.text("back"))
+    return await start_session(visit, session, form.text("back"))
 
 
 @routes.action("/sign-out", STAFF)
@@ -63,11 +60,15 @@ async def use_link(visit: Visit) -> web.Response:
         return await link_form(visit, "The two passwords differ.")
     try:
         session = await sessions.use_link(
-            visit.runtime, token, form.text("name"), form.raw("password")
+            visit.runtime,
+            token,
+            form.text("name"),
+            form.raw("password"),
+            form.text("code_from_app"),
         )
     except BadInputError as error:
         return await link_form(visit, sentence(error))
-    return await _start_session(visit, session, ROOT)
+    return await start_session(visit, session, ROOT)
 
 
 async def _no_such_page(visit: Visit) -> web.Response:

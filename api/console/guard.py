@@ -1,4 +1,4 @@
-"""The checks on every console request: the session, the role, the CSRF token and the password."""
+"""The checks on every console request: the session, the role, the CSRF token and the step-up."""
 
 import re
 import secrets
@@ -7,18 +7,20 @@ from urllib.parse import parse_qs, urlencode
 
 from aiohttp import web
 
+from api.console.oidc import to_provider
 from api.console.rendering import ROOT
 from api.console.submissions import once
 from api.console.visit import COOKIE, TOKEN, Fields, Route, Visit, redirect, set_cookie
 from api.console.wording import sentence
 from domain.errors import BadInputError, NotFoundError
 from services.access import sessions
+from services.access.oidc import Purpose
 from services.database import OUTAGE_ERRORS
 from services.runtime import Runtime
 
 _MAX_FORM_BYTES = 256_000
 _MAX_FIELDS = 2000
-_NEVER_KEPT = ("password", "csrf", "form_id", "back")
+_OPEN_BEFORE_ENROLMENT = ("/account", "/account/totp", "/sign-out")
 _PROTECTIONS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -63,15 +65,24 @@ async def _answer(route: Route, visit: Visit, *, has_cookie: bool) -> web.Stream
     visit.query = _fields(request.rel_url.raw_query_string)
     if route.roles is not None:
         if has_cookie:
-            visit.operator, visit.notice = await sessions.resume(
+            visit.session = await sessions.resume(
                 visit.runtime, visit.token, takes_notice=request.method == "GET"
             )
-        if visit.operator is None:
+        if visit.session is None:
             return await _to_sign_in(route, request)
-        if visit.operator.role not in route.roles:
-            raise web.HTTPForbidden(text=f"The role {visit.operator.role} may not do that.")
+        if visit.session.must_enrol and route.path not in _OPEN_BEFORE_ENROLMENT:
+            return redirect(f"{ROOT}/account")
+        if visit.session.needs_role_check and route.method == "GET":
+            return await to_provider(visit, Purpose.CHECK_ROLE)
+        if visit.person.role not in route.roles:
+            raise web.HTTPForbidden(text=f"The role {visit.person.role} may not do that.")
     if route.method == "GET":
         return await route.handler(visit)
+    return await _submit(route, visit)
+
+
+async def _submit(route: Route, visit: Visit) -> web.StreamResponse:
+    request = visit.request
     if request.headers.get("Sec-Fetch-Site", "same-origin") not in ("same-origin", "none"):
         raise web.HTTPForbidden(text="That form was sent from another site.")
     if route.streams_body:
@@ -79,6 +90,11 @@ async def _answer(route: Route, visit: Visit, *, has_cookie: bool) -> web.Stream
     visit.form = _fields(await _read_form(request))
     if route.roles is None:
         return await once(visit, lambda: route.handler(visit))
+    needs_step_up = route.asks_password and visit.signed_in.needs_fresh_sign_in
+    if needs_step_up or (visit.signed_in.needs_role_check and route.path != "/sign-out"):
+        visit.check_csrf(visit.form.raw("csrf"))
+        purpose = Purpose.STEP_UP if needs_step_up else Purpose.CHECK_ROLE
+        return await to_provider(visit, purpose, holds_form=True)
     return await once(visit, lambda: _act(route, visit))
 
 
@@ -91,14 +107,12 @@ async def _to_sign_in(route: Route, request: web.Request) -> web.Response:
 
 
 async def _act(route: Route, visit: Visit) -> web.StreamResponse:
-    """A refusal leads back to the form, with what was typed still in it."""
     try:
         if route.asks_password:
-            await sessions.confirm_password(visit.runtime, visit.person, visit.form.raw("password"))
+            await visit.step_up()
         return await route.handler(visit)
     except BadInputError as error:
-        typed = {name: v for name, v in visit.form.given.items() if name not in _NEVER_KEPT}
-        return await visit.go_back({"tone": "bad", "text": sentence(error), "typed": typed})
+        return await visit.refuse(error)
 
 
 async def _read_form(request: web.Request) -> str:

@@ -5,7 +5,7 @@ from aiohttp import web
 from api.console.visit import ADMINS, Routes, Visit
 from domain.access.operators import ROLES
 from domain.errors import BadInputError
-from services.access import operators
+from services.access import operators, totp
 
 routes = Routes()
 
@@ -32,7 +32,13 @@ async def change(visit: Visit) -> web.Response:
         path = await operators.link(visit.runtime, actor, name, visit.person)
         return visit.show("operator_link", name=name, path=path)
     if name.lower() == actor.lower():
-        raise BadInputError("another admin must change your role, or disable you")
+        raise BadInputError("another admin must change your role or second factor, or disable you")
+    if to == "reset_totp":
+        await totp.reset(visit.runtime, actor, name)
+        return await visit.done(f"Removed the second factor of {name}.")
+    if to == "enable":
+        await operators.enable(visit.runtime, actor, name)
+        return await visit.done(f"Enabled {name}.")
     if to == "disable":
         await operators.disable(visit.runtime, actor, name)
         return await visit.done(f"Disabled {name}.")

@@ -14,9 +14,11 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
+from api.addresses import client_address
 from api.console.rendering import ROOT, render
 from api.console.temporal_ui import TemporalUi
-from domain.access.roles import OPERATORS, STAFF, Operator, Role
+from api.console.wording import sentence
+from domain.access.roles import OPERATORS, STAFF, Operator, Role, Session
 from domain.errors import BadInputError, NotFoundError, UnreachableError
 from services.access import sessions
 from services.database import first_rows
@@ -27,6 +29,7 @@ TOKEN = re.compile(r"[A-Za-z0-9_-]{43}")
 PAGE_ROWS = 25
 PROVIDER_SECONDS = 20
 ADMINS = frozenset({Role.ADMIN})
+_NEVER_KEPT = ("password", "code_from_app", "csrf", "form_id", "back")
 _OWN_ADDRESS = re.compile(rf"{ROOT}([/?][!-~]{{0,2000}})?")
 
 
@@ -78,18 +81,38 @@ class Visit:
     runtime: Runtime
     request: web.Request
     token: str  # the session cookie; before sign-in, it is only the CSRF token's secret
-    operator: Operator | None = None
-    notice: Mapping[str, Any] | None = None
+    session: Session | None = None
     query: Fields = field(default_factory=Fields)
     form: Fields = field(default_factory=Fields)
     form_id: str = field(default_factory=secrets.token_urlsafe)  # of the forms on the page it shows
     outcome: Mapping[str, Any] = field(default_factory=dict)  # the notice left for the next page
 
     @property
-    def person(self) -> Operator:
-        if self.operator is None:
+    def operator(self) -> Operator | None:
+        return self.session.operator if self.session else None
+
+    @property
+    def notice(self) -> Mapping[str, Any] | None:
+        return self.session.notice if self.session else None
+
+    @property
+    def signed_in(self) -> Session:
+        if self.session is None:
             raise web.HTTPUnauthorized
-        return self.operator
+        return self.session
+
+    @property
+    def person(self) -> Operator:
+        return self.signed_in.operator
+
+    @property
+    def client_address(self) -> str:
+        return str(client_address(self.request, self.runtime.settings.trusted_proxies) or "")
+
+    async def step_up(self) -> None:
+        """Raises unless the form has the password and code, or the provider's sign-in is fresh."""
+        password, code = self.form.raw("password"), self.form.text("code_from_app")
+        await sessions.step_up(self.runtime, self.token, self.signed_in, password, code)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -146,6 +169,7 @@ class Visit:
             visit=self,
             now=self.runtime.now(),
             zone=self.zone,
+            sign_in=self.runtime.settings.sign_in,
             may_act=role in OPERATORS,
             is_admin=role in ADMINS,
             typed=(self.notice or {}).get("typed", {}),
@@ -156,6 +180,11 @@ class Visit:
 
     async def done(self, message: str, tone: str = "good") -> web.Response:
         return await self.go_back({"tone": tone, "text": message})
+
+    async def refuse(self, error: BadInputError) -> web.Response:
+        """Lead back to the form, with what was typed still in it."""
+        typed = {name: v for name, v in self.form.given.items() if name not in _NEVER_KEPT}
+        return await self.go_back({"tone": "bad", "text": sentence(error), "typed": typed})
 
     async def go_back(self, notice: Mapping[str, object]) -> web.Response:
         """Redirect to the form's own page, which shows the notice once."""
@@ -220,5 +249,5 @@ class Routes(list[Route]):
         return self.add("POST", path, roles)
 
     def confirmed(self, path: str, roles: Collection[Role] = OPERATORS) -> Callable[[H], H]:
-        """An action that moves money, lets it move, or changes who may. It asks for a password."""
+        """An action that moves money, lets it move, or changes who may. It takes a step-up."""
         return self.add("POST", path, roles, asks_password=True)

@@ -15,8 +15,12 @@ KEY_VARIABLE = "TALLYGATE_OPERATOR_KEY"
 operator_option = click.option(
     "--operator",
     metavar="NAME",
-    help=f"Act as this operator, after their password. Or set {KEY_VARIABLE} to their key.",
+    help=f"Act as this operator, after signing in. Or set {KEY_VARIABLE} to their key.",
 )
+
+
+def _ask_for_code() -> str:
+    return str(click.prompt("Code from their app", err=True))
 
 
 async def identify(operator: str | None) -> Caller:
@@ -24,7 +28,7 @@ async def identify(operator: str | None) -> Caller:
     if operator is not None:
         password = click.prompt(f"Password of {operator}", hide_input=True, err=True)
         async with opened_database() as database:
-            return Caller.of(await authenticate(database, operator, password))
+            return Caller.of(await authenticate(database, operator, password, _ask_for_code))
     if not (key := os.environ.get(KEY_VARIABLE)):
         return Caller(actor())
     async with opened_database() as database:

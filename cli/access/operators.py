@@ -6,7 +6,7 @@ from cli.options import number, paged
 from cli.output import print_result, print_rows
 from cli.running import actor, group, opened_database
 from domain.access.operators import ROLES
-from services.access import operators as operators_service
+from services.access import operators as operators_service, totp
 
 _ROLE = click.Choice([role.value for role in ROLES])
 
@@ -37,7 +37,7 @@ async def list_(limit: int | None, after: str | None) -> None:
     """Operators, oldest first."""
     async with opened_database() as database:
         rows = operators_service.list_operators(database, number(after), limit)
-        await print_rows(rows, "id name role state signed_in_at", limit=limit)
+        await print_rows(rows, "id name role state signs_in_with signed_in_at", limit=limit)
 
 
 @operators.command("role")
@@ -53,10 +53,28 @@ async def set_role(name: str, role: str) -> None:
 @operators.command()
 @click.argument("name")
 async def disable(name: str) -> None:
-    """Sign a person out everywhere, and void their password and their link."""
+    """Sign a person out everywhere, and void their password, second factor and link."""
     async with opened_database() as database:
         await operators_service.disable(database, actor(), name)
     await print_result({"disabled": name}, f"Disabled {name}.")
+
+
+@operators.command()
+@click.argument("name")
+async def enable(name: str) -> None:
+    """Let a disabled person sign in at the identity provider again."""
+    async with opened_database() as database:
+        await operators_service.enable(database, actor(), name)
+    await print_result({"enabled": name}, f"Enabled {name}.")
+
+
+@operators.command("reset-totp")
+@click.argument("name")
+async def reset_totp(name: str) -> None:
+    """Remove the second factor of someone who has lost it, and sign them out."""
+    async with opened_database() as database:
+        await totp.reset(database, actor(), name)
+    await print_result({"reset": name}, f"Removed the second factor of {name}.")
 
 
 @operators.command()

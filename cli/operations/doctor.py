@@ -6,6 +6,7 @@ from cli.options import output_format
 from cli.output import print_json, print_rows, printable
 from cli.running import FAULT, UNREACHABLE, command, locations, runtime
 from domain.errors import BadInputError, UnreachableError
+from services.access.health import check_sign_in
 from services.archive.health import check_archive
 from services.operations.doctor import Check, Health, check_database, check_settings
 from services.restore.health import check_witness
@@ -59,6 +60,7 @@ async def _examine_database() -> list[Check]:
             checks = await check_database(opened)
             if checks[0].status is not Health.OK:  # the others need the schema
                 return checks
+            checks += await check_sign_in(opened)
             return [*checks, await check_witness(opened), await check_archive(opened)]
     except BadInputError as error:
         return [Check("database", Health.FAULT, str(error), "Correct database_url.")]

@@ -6,6 +6,7 @@ from datetime import timedelta
 from asyncpg import Record
 
 from db.postgres.pool import Db
+from domain.access.oidc import KEY_TRUSTS_ROLE_FOR
 from domain.access.operators import token_digest
 from domain.access.roles import COMMAND_LINE, KeyHolder, Operator, Role
 
@@ -30,18 +31,19 @@ async def create(
 
 
 async def holder(db: Db, key_digest: bytes) -> KeyHolder | None:
-    """An operator's key may do no more than the operator."""
-    query = f"""SELECT k.*, o.name, o.role AS operator_role
+    """An operator's key may do no more than the operator, whose role a provider may take away."""
+    query = f"""SELECT k.*, o.name, o.role AS operator_role, o.issuer
                 FROM api_keys k LEFT JOIN operators o ON o.id = operator_id
-                WHERE digest = $1 AND {_WORKS}"""
-    row = await db.fetchrow(query, key_digest)
+                WHERE digest = $1 AND {_WORKS}
+                  AND (o.issuer IS NULL OR o.role_checked_at > now() - $2::interval)"""
+    row = await db.fetchrow(query, key_digest, KEY_TRUSTS_ROLE_FOR)
     if row is None:
         return None
     role, operator = Role(row["role"]), None
     if row["operator_id"]:
         role = min(role, Role(row["operator_role"]), key=list(Role).index)
         issued = frozenset({COMMAND_LINE}), row["created_at"]
-        operator = Operator(row["operator_id"], row["name"], role, *issued)
+        operator = Operator(row["operator_id"], row["name"], role, *issued, row["issuer"])
     return KeyHolder(row["id"], role, row["merchant"], row["per_second"], operator)
 
 

@@ -2,19 +2,20 @@
 
 import secrets
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from asyncpg import Record
 
 from db.postgres.pool import Db, DbOrPool, RowStream, fetch_value, stream
 from domain.access import operators as rules
+from domain.access.oidc import SESSION_TRUSTS_ROLE_FOR
 from domain.access.operators import token_digest
 from domain.access.roles import Operator, Role
 
 
 def as_operator(row: Record) -> Operator:
     issued = frozenset(row["issued_by"]), row["issued_at"]
-    return Operator(row["id"], row["name"], Role(row["role"]), *issued)
+    return Operator(row["id"], row["name"], Role(row["role"]), *issued, row["issuer"])
 
 
 async def lock_all(db: Db) -> None:
@@ -39,13 +40,27 @@ async def named(db: Db, name: str) -> Record | None:
 def listing(db: Db, after: int | None, limit: int | None) -> RowStream:
     return stream(
         db,
-        """SELECT id, name, role, created_at, signed_in_at,
-                  CASE WHEN disabled THEN 'disabled' WHEN password IS NULL THEN 'invited'
-                       ELSE 'active' END AS state
+        """SELECT id, name, role, created_at, signed_in_at, issuer, subject,
+                  CASE WHEN disabled THEN 'disabled'
+                       WHEN issuer IS NULL AND password IS NULL THEN 'invited'
+                       WHEN issuer IS NOT NULL AND role_checked_at IS NULL THEN 'no_role'
+                       ELSE 'active' END AS state,
+                  CASE WHEN issuer IS NOT NULL THEN 'provider'
+                       WHEN totp_secret IS NULL THEN 'password'
+                       ELSE 'password_and_code' END AS signs_in_with
            FROM operators WHERE id > $1::bigint ORDER BY id LIMIT $2""",
         after or 0,
         limit,
     )
+
+
+async def without_totp(db: Db) -> list[str]:
+    query = "SELECT name FROM operators WHERE password IS NOT NULL AND totp_secret IS NULL"
+    return sorted(row["name"] for row in await db.fetch(query))
+
+
+async def enable(db: Db, operator_id: int) -> None:
+    await db.execute("UPDATE operators SET disabled = false WHERE id = $1", operator_id)
 
 
 async def set_role(db: Db, operator_id: int, role: Role) -> None:
@@ -86,7 +101,7 @@ async def new_link(db: Db, operator_id: int | None, issued_by: Collection[int]) 
 async def link(db: Db, token: str) -> Record | None:
     """A valid link's operator. The first admin's has none, and is void once an operator exists."""
     return await db.fetchrow(
-        """SELECT id, name, role, l.issued_by, issued_at
+        """SELECT id, name, role, l.issued_by, issued_at, issuer, totp_secret
            FROM operator_links l LEFT JOIN operators ON id = operator_id
            WHERE digest = $1 AND expires_at > now()
              AND (id IS NOT NULL OR NOT EXISTS (SELECT FROM operators))""",
@@ -107,10 +122,13 @@ async def begin_session(db: Db, operator_id: int) -> str:
     return token
 
 
-async def session(db: Db, token: str) -> Record | None:
+async def session(db: Db, token: str, step_up_lasts: timedelta) -> Record | None:
     """A valid session's operator and pending notice. Reading it resets the idle timeout."""
     row = await db.fetchrow(
-        """SELECT id, name, role, issued_by, issued_at, notice,
+        """SELECT id, name, role, issued_by, issued_at, issuer, notice,
+                  totp_secret IS NOT NULL AS has_totp,
+                  (stepped_up_at > now() - $4::interval) IS TRUE AS is_stepped_up,
+                  (role_checked_at < now() - $5::interval) IS TRUE AS needs_role_check,
                   seen_at < now() - interval '1 minute' AS was_idle
            FROM operator_sessions JOIN operators ON id = operator_id
            WHERE digest = $1 AND NOT disabled
@@ -118,6 +136,8 @@ async def session(db: Db, token: str) -> Record | None:
         token_digest(token),
         rules.SESSION_LASTS,
         rules.SESSION_IDLES,
+        step_up_lasts,
+        SESSION_TRUSTS_ROLE_FOR,
     )
     if row and row["was_idle"]:
         query = "UPDATE operator_sessions SET seen_at = now() WHERE digest = $1"
@@ -132,6 +152,16 @@ async def set_notice(db: Db, token: str, notice: Mapping[str, object] | None) ->
 
 async def end_session(db: Db, token: str) -> None:
     await db.execute("DELETE FROM operator_sessions WHERE digest = $1", token_digest(token))
+
+
+async def end_sessions(db: Db, operator_id: int, but: str = "") -> None:
+    query = "DELETE FROM operator_sessions WHERE operator_id = $1 AND digest <> $2"
+    await db.execute(query, operator_id, token_digest(but))
+
+
+async def note_step_up(db: DbOrPool, token: str, at: datetime | None) -> None:
+    query = "UPDATE operator_sessions SET stepped_up_at = $2 WHERE digest = $1"
+    await db.execute(query, token_digest(token), at)
 
 
 async def count_attempt(db: Db, counter: str) -> int:

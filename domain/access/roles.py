@@ -1,8 +1,10 @@
 """Roles, who holds them, and whose data each may see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 
 class Role(StrEnum):
@@ -29,11 +31,26 @@ class Operator:
     role: Role
     issued_by: frozenset[int]
     issued_at: datetime
+    issuer: str | None = None  # the OpenID Connect provider at which they sign in, if any
 
     def possible_users(self, now: datetime) -> frozenset[int]:
         """Who could be acting as them: for its first day, a credential's issuers know it too."""
         is_new = now < self.issued_at + CREDENTIAL_IS_NEW_FOR
         return frozenset({self.id, *(self.issued_by if is_new else ())})
+
+
+@dataclass(frozen=True)
+class Session:
+    operator: Operator
+    notice: Mapping[str, Any] | None  # left for their next page, which shows it once
+    has_totp: bool
+    must_enrol: bool  # a second factor is required, and they have none
+    is_stepped_up: bool  # they signed in at the provider, or gave a form a code, a moment ago
+    needs_role_check: bool  # the provider has not been asked about them for a while
+
+    @property
+    def needs_fresh_sign_in(self) -> bool:
+        return self.operator.issuer is not None and not self.is_stepped_up
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,12 @@ def check_two_people(
             f"{second.name} asked for this, so a second operator must approve it",
             code="same_operator",
         )
+    if first.issuer != second.issuer:
+        raise BadInputError(
+            f"{first.name} and {second.name} sign in in different ways, so they could be one "
+            "person. Both must have passwords, or both sign in at the same provider",
+            code="same_operator",
+        )
     for one, other in ((second, first), (first, second)):
         users = one.possible_users(now)
         if other.id in users:

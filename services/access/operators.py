@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from db.access import audit, keys, operators
+from db.access import audit, keys, operators, totp
 from db.postgres.pool import Db
 from domain.access.operators import LINK_PATH, checked_name, checked_role
 from domain.access.roles import COMMAND_LINE, OPERATORS, Operator, Role
@@ -43,7 +43,8 @@ async def insert_operator(db: Db, actor: str, name: str, role: Role) -> Operator
 async def link(database: Database, actor: str, name: str, admin: Operator | None = None) -> str:
     """A link that sets the operator's password. Using it also enables a disabled operator."""
     async with database.transaction() as db:
-        found = await find(db, name)
+        if (found := await find(db, name)).issuer:
+            raise ConflictError(f"{found.name} signs in at the provider, and so has no password")
         summary = f"made a link that sets the password of {found.name}"
         await write_and_alert(db, actor, "operator_link_made", {"name": found.name}, summary)
         return await _new_link(db, found, admin, database.now())
@@ -64,18 +65,36 @@ async def find(db: Db, name: str) -> Operator:
 
 @transactional
 async def set_role(db: Db, actor: str, name: str, role: str) -> None:
-    found = await find(db, name)
-    await operators.set_role(db, found.id, checked_role(role))
-    detail, summary = {"name": found.name, "role": role}, f"gave {found.name} the role {role}"
-    await write_and_alert(db, actor, "operator_role_changed", detail, summary)
+    if (found := await find(db, name)).issuer:
+        raise ConflictError(f"the role of {found.name} comes from the provider, so change it there")
+    await change_role(db, actor, found, checked_role(role))
+
+
+async def change_role(db: Db, actor: str, person: Operator, role: Role | None) -> None:
+    """Only a provider leaves someone with no role."""
+    name = person.name
+    await operators.set_role(db, person.id, role or Role.VIEWER)
+    summary = f"gave {name} the role {role}" if role else f"gives {name} no role any more"
+    await write_and_alert(db, actor, "operator_role_changed", {"name": name, "role": role}, summary)
     if role not in OPERATORS:
-        await approval_ending.void(db, actor, f"{found.name} became a {role}", operator=found.name)
+        why = f"{name} became a {role}" if role else f"{name} lost their role"
+        await approval_ending.void(db, actor, why, operator=name)
+
+
+@transactional
+async def enable(db: Db, actor: str, name: str) -> None:
+    if (found := await find(db, name)).issuer is None:
+        raise ConflictError(f"{found.name} has a local account, which a new one-time link enables")
+    await operators.enable(db, found.id)
+    detail = {"name": found.name}
+    await write_and_alert(db, actor, "operator_enabled", detail, f"enabled {found.name}")
 
 
 @transactional
 async def disable(db: Db, actor: str, name: str) -> None:
     found = await find(db, name)
     await operators.set_password(db, found.id, None)
+    await totp.remove(db, found.id)
     await keys.revoke_all_of(db, found.id)
     await audit.write(db, actor, "operator_disabled", {"name": found.name})
     await approval_ending.void(db, actor, f"{found.name} was disabled", operator=found.name)

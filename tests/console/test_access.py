@@ -9,9 +9,13 @@ from tests.support.console import PASSWORD, Client
 
 RANKS = ("viewer", "operator", "admin")
 PUBLIC = {"GET /sign-in", "POST /sign-in", "GET /link/{token}", "POST /link/{token}"}
+PUBLIC |= {"GET /oidc/start", "GET /oidc/callback"}
 # Any other page takes a viewer, and any other form an operator.
 LEAST_ROLE = {
     "POST /sign-out": "viewer",
+    "POST /account/totp": "viewer",
+    "POST /account/totp/remove": "viewer",
+    "POST /account/provider": "viewer",
     "GET /findings/resolve-matching": "operator",
     "GET /findings/{id}/correction": "operator",
     "GET /money/approvals": "operator",

@@ -12,6 +12,7 @@ from aiohttp import web
 from api.console import charts
 from api.console.charts import Chart, Datum
 from api.console.money.uploads import Upload, read_parts
+from api.console.oidc import to_provider
 from api.console.rendering import counted, money, url
 from api.console.visit import ADMINS, Fields, Routes, Visit
 from domain.access.roles import OPERATORS
@@ -21,7 +22,7 @@ from domain.errors import BadInputError, NotFoundError
 from domain.fees import percent
 from domain.ledger.calendar import end_of_previous_month
 from domain.money import exponent
-from services.access import sessions
+from services.access.oidc import Purpose
 from services.accounting import checklist, month_end
 from services.accounting.journal_export import export_journals
 from services.ledger import calendar
@@ -92,7 +93,9 @@ async def import_reference_rates(visit: Visit) -> web.Response:
     visit.form, upload = Fields({"back": [url("/money/months")]}), Upload()
     with upload.folder, upload.hiding_folder_in_errors():
         visit.form = await read_parts(visit, upload)
-        await sessions.confirm_password(visit.runtime, visit.person, visit.form.raw("password"))
+        if visit.signed_in.needs_fresh_sign_in:
+            return await to_provider(visit, Purpose.STEP_UP)
+        await visit.step_up()
         if "file" not in upload.paths:
             raise BadInputError("choose a file")
         count, changed = await import_rates(
