@@ -97,11 +97,13 @@ async def is_empty(db: Db) -> bool:
     return not await db.fetchval("SELECT true FROM orders LIMIT 1")
 
 
-async def copy_new(db: Db, chunks: AsyncIterable[bytes], *, names_payments: bool) -> Merged:
+async def copy_new(
+    db: Db, chunks: AsyncIterable[bytes], *, names_payments: bool, has_references: bool
+) -> Merged:
     """The quick way for a first file, in which no order may repeat. Readers wait for it."""
     try:
         async with db.transaction():
-            is_bare = await db.fetchval("SELECT unindex_empty_orders()")
+            is_bare = await db.fetchval("SELECT unindex_empty_orders($1)", has_references)
             status = await db.copy_to_table(
                 "orders", source=chunks, columns=FIELDS.split(", "), format="csv", freeze=is_bare
             )

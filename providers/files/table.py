@@ -44,12 +44,13 @@ class Table:
         type_place = self.header.places[self.header.layout.type_column][0]
         types = block.columns[type_place]
         no_type = ("", fold(self.header.names[type_place]), "total")
-        words = types.unique()
-        if len(words) > _FEW_WORDS:  # ids or times: only those with no digit need a look
+        words = types
+        if len(types[: 2 * _FEW_WORDS].unique()) > _FEW_WORDS:
+            # Ids or times: only those with no digit need a look.
             has_digit = pc.match_substring_regex(words, r"\d").fill_null(False)
             is_heading = pc.equal(words, self.header.names[type_place]).fill_null(False)
             words = words.filter(pc.or_(pc.invert(has_digit), is_heading))
-        odd = [word for word in words.to_pylist() if fold(word or "") in no_type]
+        odd = [word for word in words.unique().to_pylist() if fold(word or "") in no_type]
         is_suspect = pc.is_in(types, value_set=pa.array(odd, pa.string()))
         if self.header.layout.is_mapped:
             is_suspect = pc.or_(is_suspect, self._has_no_figure(block))

@@ -54,6 +54,7 @@ class OrderFile:
         self._zone = chosen_zone(self._table.options.timezone) or zone
         self.name = path.name
         self.names_payments = "payment_id" in mapping.columns
+        self.has_references = "reference" in mapping.columns
         self._start()
 
     def _start(self) -> None:

@@ -92,7 +92,12 @@ async def _store(db: Db, file: OrderFile, on_rows: Callable[[int], None]) -> Mer
     if await statements.is_empty(db):
         with suppress(RepeatedOrderError):
             async with spooled([file], on_rows) as rows:
-                return await statements.copy_new(db, rows(), names_payments=file.names_payments)
+                return await statements.copy_new(
+                    db,
+                    rows(),
+                    names_payments=file.names_payments,
+                    has_references=file.has_references,
+                )
     async with spooled([file], on_rows) as rows:
         return await statements.merge_csv(db, rows())
 
