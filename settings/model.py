@@ -88,6 +88,8 @@ def _full_path(folder: Path) -> Path:
 Folder = Annotated[Path, AfterValidator(_full_path)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0))]
 Currency = Annotated[str, AfterValidator(_currency_code)]
+# A length inside a pattern with \w takes 15 ms to compile, at every command's start.
+_AccountKey = Annotated[str, StringConstraints(pattern=r"^[\w-]+$", max_length=60)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
 Prefix = Annotated[str, StringConstraints(min_length=1)]
 Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(as_list)]
@@ -371,7 +373,7 @@ class Archive(Section):
 
 
 class AccountNames(Section):
-    code: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")] | None = None
+    code: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=40)] | None = None
     # Two spaces would end a name in hledger, and a leading sign makes a spreadsheet's formula.
     name: Annotated[str, StringConstraints(pattern=r"^\w\S*( \S+)*$", max_length=150)] | None = None
     type: AccountType | None = None
@@ -394,7 +396,7 @@ class Books(Section):
     timezone: Annotated[str, AfterValidator(_zone_name)] = "UTC"
     timezone_from: date | None = None  # needed to change the zone of books that have begun
     currency: Currency | None = None
-    accounts: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]{1,60}$")], AccountNames] = {}
+    accounts: dict[_AccountKey, AccountNames] = {}
     # Merchants that are the business itself, as the house is: what they take is sales.
     own_merchants: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = []
 

@@ -15,8 +15,10 @@ class Severity(StrEnum):
     CRITICAL = "critical"
 
     def at_least(self, other: "Severity") -> bool:
-        order = list(Severity)
-        return order.index(self) >= order.index(other)
+        return _MILDEST_FIRST.index(self) >= _MILDEST_FIRST.index(other)
+
+
+_MILDEST_FIRST = list(Severity)
 
 
 class FindingKind(StrEnum):
