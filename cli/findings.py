@@ -24,7 +24,7 @@ _filters = options(
     click.option("--kind", type=click.Choice([each.value for each in FindingKind])),
     click.option("--severity", type=click.Choice([each.value for each in Severity])),
     click.option("--connection", metavar="NAME"),
-    click.option("--payment", metavar="ID", help="The provider's id."),
+    click.option("--payment", metavar="ID", help="Any of its ids."),
 )
 _selected = options(click.argument("ids", nargs=-1, metavar="[ID[@VERSION]]..."), _filters)
 _signed = options(by_person, click.option("--note", required=True, help="Why, for the record."))

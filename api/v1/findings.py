@@ -24,7 +24,7 @@ class FindingQuery(PageQuery):
     kind: FindingKind | None = None
     severity: Severity | None = None
     connection: Name | None = None
-    payment: Name | None = Field(default=None, description="The provider's id.")
+    payment: Name | None = Field(default=None, description="Any of its ids.")
 
 
 class Finding(BaseModel):

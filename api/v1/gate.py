@@ -46,7 +46,7 @@ class GateAnswer(BaseModel):
 
 class HoldQuery(Limited):
     after: Name | None = Field(default=None, description="`next_after` of the page before.")
-    payment: Name | None = Field(default=None, description="The provider's id.")
+    payment: Name | None = Field(default=None, description="Any of its ids.")
 
 
 class Hold(BaseModel):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from api.v1.endpoints import Call, ConnectionName, Day, Input, Limited, Name, Routes, page
 from domain.access.roles import STAFF
 from domain.errors import BadInputError, NotFoundError
+from domain.ledger.journals import Account
 from services.accounting import export, proof_of_cash
 from services.ledger import entries
 from services.ledger.calendar import check_zone
@@ -44,7 +45,7 @@ class EntryQuery(Limited):
     first: Day | None = Field(default=None, alias="from")
     last: Day | None = Field(default=None, alias="to")
     merchant: Name | None = None
-    account: Name | None = Field(default=None, description="As the balances name it.")
+    account: Account | None = Field(default=None, description="As the balances name it.")
     payment: Name | None = Field(default=None, description="Our id or the provider's.")
     connection: ConnectionName | None = Field(default=None, description="Of that payment.")
 

@@ -129,6 +129,20 @@ async def captured_since_complete_run(db: Db, connections: Sequence[str]) -> dic
     )
 
 
+async def differences_of(db: Db, finding_ids: Sequence[int]) -> dict[str, int]:
+    """By currency. A payment's findings overlap, so only its largest counts."""
+    return await fetch_mapping(
+        db,
+        """SELECT currency, sum(amount)::bigint FROM (
+               SELECT currency, max(CASE WHEN kind = 'currency_mismatch' THEN abs(ours)
+                   ELSE abs(coalesce(theirs, 0) - coalesce(ours, 0)) END) AS amount
+               FROM findings WHERE id = ANY($1) AND currency <> ''
+               GROUP BY connection, provider_ref, currency
+           ) largest WHERE amount > 0 GROUP BY currency""",
+        finding_ids,
+    )
+
+
 async def captured_of(db: Db, payments: Sequence[tuple[str, str]]) -> dict[str, int]:
     """By currency. Each payment is a connection, and an id or alias in it."""
     return await fetch_mapping(

@@ -1,19 +1,34 @@
 """What an operator does with the inbox: list it, count it, and redrive its dead letters."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
 
 from db.access import audit
 from db.delivery import inbox, queues
 from domain.delivery.inbox import State
 from domain.errors import NotFoundError
 from services.archive.bodies import bring_back
-from services.database import Database, streaming, transactional
+from services.database import Database, transactional
+from services.delivery.connections import check_connection
 
 QUEUES = tuple(queues.QUEUES)
 COUNTED = queues.COUNTED
-list_deliveries = streaming(queues.listing)
 count_queue = transactional(queues.queue_counts)
 summary = transactional(queues.summary)
+
+
+async def list_deliveries(
+    database: Database,
+    queue: str | None,
+    connection: str | None,
+    reason: str | None,
+    after: int | None,
+    limit: int | None,
+) -> AsyncIterator[dict[str, Any]]:
+    async with database.transaction() as db:
+        await check_connection(db, database.settings, connection)
+        async for row in queues.listing(db, queue, connection, reason, after, limit):
+            yield row
 
 
 async def redrive(
@@ -26,6 +41,7 @@ async def redrive(
 ) -> int:
     """Try again the deliveries in `ids`, or else all that match. It is all or none."""
     async with database.transaction() as db:
+        await check_connection(db, database.settings, connection)
         count = await inbox.redrive(db, state, ids, connection, reason)
         if count < len(set(ids)):
             raise NotFoundError(f"not every one of those deliveries is {state}; none was redriven")

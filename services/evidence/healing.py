@@ -14,6 +14,7 @@ from domain.ledger.facts import Fact, Kind
 from domain.ledger.redating import dates_from_rows
 from services.delivery.apply import as_delivery, store_and_apply
 from services.evidence.sellers import noting_refusal
+from services.ledger.positions import ref_of
 from services.ledger.redating import redate
 from services.reconciliation.comparison import ComparedPayment, snapshot
 from services.runtime import ProviderConnection, Runtime
@@ -76,6 +77,9 @@ async def heal_on_request(
 
     Returns how many changed, how many were left as within grace, and why any of `refs` was left.
     """
+    async with runtime.transaction() as db:
+        own = {name: await ref_of(db, name) or name for name in refs}
+    refs = list(own.values())
     left_alone = dict.fromkeys(refs, "no source has anything of it that we lack")
     young = 0
 
@@ -93,8 +97,8 @@ async def heal_on_request(
     def is_wanted_transfer(row: Row) -> bool:
         nonlocal young
         if refs:
-            names = [ref for ref in (row.movement_ref, row.payment_ref) if ref and ref in refs]
-            return bool([left_alone.pop(ref, None) for ref in names])
+            names = [own.get(ref, ref) for ref in (row.movement_ref, row.payment_ref) if ref]
+            return bool([left_alone.pop(ref, None) for ref in names if ref in refs])
         is_young = not include_young and row.at > runtime.now() - runtime.settings.policy.grace
         young += is_young
         return not is_young
@@ -103,7 +107,7 @@ async def heal_on_request(
     for connection in connections:
         changed = await transfer_rows.take_in(runtime, connection, actor, is_wanted_transfer)
         healed += len(changed)
-    return healed, young, left_alone
+    return healed, young, {name: left_alone[ref] for name, ref in own.items() if ref in left_alone}
 
 
 async def _records(

@@ -15,6 +15,7 @@ from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.findings import selection as rules
 from domain.findings.selection import Filter, Selection, Versions
 from services.database import transactional
+from services.ledger.positions import ref_of
 
 _AUDITED_AT_ONCE = 5000
 _MOST_DESCRIBED = 100  # a decision on more does not record what each compared
@@ -77,6 +78,7 @@ async def reopen(db: Db, which: Filter, versions: Versions, person: str, note: s
     """Reopen all selected findings or none. Their holds bind again when this returns."""
     rules.check_signed(person, note)
     which = replace(which, ids=list(versions), state="any" if versions else "resolved")
+    which = replace(which, payment=await ref_of(db, which.payment))
     ids = [row["id"] for row in await findings.select(db, which, None, lock=False)]
     _check_found(versions, ids)
     await findings.lock_merchants_of(db, ids)
@@ -99,6 +101,7 @@ async def _select(
     db: Db, which: Filter, versions: Versions, through: int | None, *, lock: bool
 ) -> list[Record]:
     which = replace(which, ids=list(versions), state="any" if versions else "open")
+    which = replace(which, payment=await ref_of(db, which.payment))
     rows = await findings.select(db, which, None if versions else through, lock=lock)
     _check_found(versions, [row["id"] for row in rows])
     for row in rows:

@@ -1,14 +1,26 @@
 """Read the holds, for people and for the gate workflows, and take the signals that are due."""
 
+from collections.abc import AsyncIterator
+from typing import Any
+
 from db.access import audit
 from db.gate import holds, overrides, signals
 from db.outgoing import outbox
+from db.postgres.pool import Db
 from domain.gate import GateState
 from services.database import Database, autocommit, streaming, taking
+from services.ledger.positions import ref_of
 
-list_holds = streaming(holds.holds)
 taking_signals = taking(signals.take)
 make_due_again = autocommit(signals.add_for_every_hold)
+
+
+@streaming
+async def list_holds(
+    db: Db, payment: str | None = None, after: str | None = None, limit: int | None = None
+) -> AsyncIterator[dict[str, Any]]:
+    async for hold in holds.holds(db, await ref_of(db, payment), after, limit):
+        yield hold
 
 
 async def are_all_payouts_stopped(database: Database) -> bool:

@@ -12,7 +12,6 @@ from msgspec import to_builtins
 
 from db.access import audit
 from db.gate import overrides
-from db.ledger import payments
 from db.operations import alerts
 from db.postgres.pool import Db
 from domain import gate
@@ -20,6 +19,7 @@ from domain.alerts import Alert, amounts
 from domain.errors import BadInputError
 from domain.gate import Hold, Override, RefusedOverrideError
 from services.database import Database, streaming
+from services.ledger.positions import refs_of
 
 Outcome = dict[str, Any]
 _LONGEST_RECORDED_REQUEST = 4000
@@ -65,12 +65,16 @@ async def override(
 
 async def _alert_of(db: Db, asked: Override, held: list[Hold], detail: Outcome) -> None:
     captured = await alerts.captured_of(db, [(hold.connection, hold.ref) for hold in held])
+    differing = await alerts.differences_of(db, [id_ for hold in held for id_, _ in hold.findings])
+    money = [f"Their findings differ by {amounts(differing)}."] if differing else []
+    money.append(f"Captured on those payments: {amounts(captured) or 'nothing that is booked'}.")
     summary = f"lifted the hold on {len(held)} payment(s) until {asked.expires_at:%F %R} UTC"
     alert = Alert(
         type="audit.override_filed",
         title=f"break-glass override: {asked.approver} {summary}",
-        data={"actor": asked.approver, "summary": summary, "captured": captured, **detail},
-        money=f"Captured on those payments: {amounts(captured) or 'nothing that is booked'}.",
+        data={"actor": asked.approver, "summary": summary, **detail}
+        | {"captured": captured, "differing": differing},
+        money=" ".join(money),
         command="gate list",
         page="/gate",
         lines=[f"Reason: {asked.reason}", *(f"{h.ref}: {'; '.join(h.details)}" for h in held)],
@@ -126,7 +130,7 @@ async def _decide_once(
 async def _holds_named_by(db: Db, asked: Override) -> list[Hold]:
     held: dict[tuple[str, str], Hold] = {}
     for name in asked.payments:
-        holds = [h for ref in await _refs_of(db, name) for h in await overrides.holds_on(db, ref)]
+        holds = [h for ref in await refs_of(db, name) for h in await overrides.holds_on(db, ref)]
         if not holds:
             raise BadInputError(f"nothing holds the payment {name}")
         held |= {(hold.connection, hold.ref): hold for hold in holds}
@@ -134,17 +138,12 @@ async def _holds_named_by(db: Db, asked: Override) -> list[Hold]:
 
 
 async def _overridden(db: Db, names: list[str]) -> list[str]:
-    named = {name: await _refs_of(db, name) for name in names}
+    named = {name: await refs_of(db, name) for name in names}
     known = await overrides.ever_overridden(db, [ref for refs in named.values() for ref in refs])
     for name, refs in named.items():
         if known.isdisjoint(refs):
             raise BadInputError(f"the payment {name} has had no override")
     return sorted(known)
-
-
-async def _refs_of(db: Db, name: str) -> list[str]:
-    """A payment that only the provider knows is not in the ledger, and keeps the name as given."""
-    return sorted({found["provider_ref"] for found in await payments.find(db, name)}) or [name]
 
 
 def _signer_of(request: object) -> str:

@@ -9,6 +9,7 @@ from datetime import timedelta
 from functools import partial
 from hashlib import sha256
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import structlog
 from asyncpg import Record
@@ -58,9 +59,8 @@ async def watch(database: Database, *, standby: bool = False) -> None:
         async with database.transaction() as db:
             await alerts.queue_dead_letters(db, settings.alerts)
             await alerts.queue_missed_run(db, settings)
-            await alerts.queue_failed_provider_payouts(
-                db, settings.alerts, database.now(), with_sellers
-            )
+            now = database.now().astimezone(ZoneInfo(settings.books.timezone))
+            await alerts.queue_failed_provider_payouts(db, settings.alerts, now, with_sellers)
 
 
 async def send_due(database: Database, *, standby: bool = False) -> bool:

@@ -84,19 +84,25 @@ async def queue_reminder(db: Db, settings: Alerts) -> None:
 
 def _of_findings(kind: str, title: str, listed: Rows, data: dict[str, Any]) -> Alert:
     largest: Counter[tuple[object, str]] = Counter()  # a payment's findings overlap
+    balances: Counter[str] = Counter()  # and a balance's difference includes those of payments
     for row in listed:
         if row["currency"] and row["delta"]:
             about = (row["provider_ref"] or row["id"], row["currency"])
-            largest[about] = max(largest[about], abs(row["delta"]))
+            if row["kind"] == FindingKind.BALANCE_MISMATCH:
+                balances[row["currency"]] += abs(row["delta"])
+            else:
+                largest[about] = max(largest[about], abs(row["delta"]))
     total: Counter[str] = Counter()
     for (_, currency), amount in largest.items():
         total[currency] += amount
+    total |= balances  # the greater of the two
+    subject = f"These {len(listed)} differ" if len(listed) > 1 else "It differs"
     is_grave = any(Severity(row["severity"]).at_least(Severity.BREAK) for row in listed)
     return Alert(
         type=kind,
         title=title,
         data=data,
-        money=f"These {len(listed)} differ by {amounts(total)}." if total else "",
+        money=f"{subject} by {amounts(total)}." if total else "",
         command="findings list",
         page="/findings",
         lines=[
@@ -185,7 +191,7 @@ async def queue_failed_provider_payouts(
             title=f"{row['connection']}'s payout {row['payout']} to your bank failed or was undone",
             data=dict(row),
             money=f"{with_currency(row['amount'], row['currency'])} is back at the provider.",
-            command="proof-of-cash",
+            command=f"proof-of-cash --from {since:%F} --to {now:%F}",
             page="/money/cash",
             lines=[
                 "The provider's dashboard says why. It may pay out no more until that is mended."

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 from standardwebhooks import Webhook
 
@@ -11,11 +12,11 @@ from services.operations.alert_sending import send_due, watch
 from services.reconciliation import running
 from services.settlement import payout_statuses
 from services.settlement.review import review
-from simulator import DAY, HOUR, StripeAccount
+from simulator import DAY, HOUR, Server, StripeAccount
 from tests.support.running_clock import running_clock
 from tests.support.settling import Seller
 from tests.support.site import connection, eventually, section
-from tests.support.traffic import NOW, SECRET, Processor, receiver, sale, tell
+from tests.support.traffic import NOW, OLD, SECRET, Processor, day, receiver, sale, tell
 
 
 async def alerting(open_site, **settings):
@@ -178,3 +179,47 @@ async def test_a_providers_payout_that_fails_is_alerted_once(open_site):
         (text,) = await told(site, requests)
     assert f"payout {payout} to your bank failed" in text
     assert f"{stripe.payouts[payout].amount / 100:.2f} USD is back" in text
+    proof = await site.run(*re.search("`tallygate (.*)`", text)[1].split())
+    assert (proof.exit_code in (0, 1), day(NOW - DAY) in proof.stdout) == (True, True), proof.output
+
+
+async def test_any_of_a_payments_ids_leads_from_its_alert_to_its_mending(open_site):
+    stripe = StripeAccount()
+    refunded = stripe.pay(5500, "USD", at=OLD)
+    charge = stripe.charge_of(refunded).id
+    async with Server(stripe) as base_url, receiver() as (url, requests):
+        shop = connection("shop", stripe, base_url)
+        site = await open_site(shop + section("alerts", slack_url=url), worker=True)
+        await tell(site, stripe)
+        stripe.refund(refunded, 500, at=OLD + DAY)  # neither of these two is delivered
+        unknown = stripe.pay(3300, "USD", at=OLD + DAY)
+        await reconcile_and_alert(site)
+        await site.stop_worker()
+        (found,) = await told(site, requests)
+        assert "balance_mismatch" in found
+        assert "These 3 differ by 38.00 USD." in found
+
+        await site.json(
+            "gate", "override", unknown, "--approver", "A", "--reason", "r", "--for", "1h"
+        )
+        (override,) = await told(site, requests)
+        assert "differ by 33.00 USD" in override
+
+        viewer = await site.json("keys", "create", "--role", "viewer")
+        key = {"Authorization": f"Bearer {viewer['key']}"}
+        for listing in ("findings", "holds"):
+            answer = await site.http.get(f"/v1/{listing}?payment={charge}", headers=key)
+            assert [each["provider_ref"] for each in (await answer.json())["data"]] == [refunded]
+        for typo, status in (
+            ("findings?connection=sohp", 404),
+            ("findings?connection=(bank)", 200),
+            ("deliveries?connection=sohp", 404),
+            ("ledger/entries?account=bnak", 400),
+        ):
+            assert (await site.http.get(f"/v1/{typo}", headers=key)).status == status
+        assert (await site.run("deliveries", "redrive", "--connection", "sohp")).exit_code == 2
+        for verb, done in (("resolve", "resolved"), ("reopen", "reopened")):
+            signed = ("--payment", charge, "--by", "A", "--note", "n")
+            assert (await site.json("findings", verb, *signed))[done] == 1
+        healed = await site.run("heal", charge)
+        assert ("Healed 1 " in healed.output, "Not healed" in healed.output) == (True, False)
