@@ -3,13 +3,15 @@
 import re
 from typing import Any, NamedTuple
 
-from asyncpg import Record
-
 from db import search
+from db.bank import matching
 from db.ledger import payments
 from db.postgres.pool import Db
+from domain.money import with_currency
+from services.bank.matching import providers_with_connected_accounts
 from services.database import transactional
 
+LISTED_STATES = search.LISTED_STATES
 _NAMED = re.compile(
     rf"(?:(?:bank )?({'|'.join(search.NUMBERED)})\s+)?#?(.*)", re.IGNORECASE | re.DOTALL
 )
@@ -17,7 +19,7 @@ _NAMED = re.compile(
 
 class Found(NamedTuple):
     positions: list[dict[str, Any]]
-    others: list[Record]
+    others: list[dict[str, Any]]
 
 
 @transactional
@@ -33,10 +35,29 @@ async def find(db: Db, text: str, most: int) -> Found:
     others = await search.matches(
         db, name if noun else text, noun, int(name) if is_number else None, most
     )
+    if not positions and not others:
+        return Found([], await _payouts_without_line(db, name))
     booked = {("payment", each["connection"], each["provider_ref"]) for each in positions}
     return Found(
-        positions, [o for o in others if (o["noun"], o["connection"], o["key"]) not in booked]
+        positions, [dict(o) for o in others if (o["noun"], o["connection"], o["key"]) not in booked]
     )
+
+
+async def _payouts_without_line(db: Db, name: str) -> list[dict[str, Any]]:
+    """A provider's payout has no page of its own, and is otherwise found by its bank line."""
+    found = await matching.payouts_named(db, await providers_with_connected_accounts(db), name)
+    return [
+        {
+            "noun": "provider's payout",
+            "name": each.payout,
+            "key": None,
+            "connection": each.connection,
+            "about": f"{with_currency(each.amount, each.currency)} from {each.connection}, made on "
+            f"{each.at:%F}, {each.state}. No bank line is matched to it.",
+        }
+        for each in found
+        if each.payout_id is None
+    ]
 
 
 @transactional

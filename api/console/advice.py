@@ -6,7 +6,7 @@ from domain.findings.kinds import FindingKind as Kind
 ADVICE = {
     Kind.MISSING_LOCALLY: (
         "Only the provider knows this payment.",
-        "Heal it, then check at the provider that its webhooks reach us and are accepted.",
+        "Heal it. Then ask whoever runs Tallygate why the provider's webhook did not arrive.",
     ),
     Kind.DUPLICATE_REMOTE: (
         "The customer was charged twice for one intent or request.",
@@ -15,11 +15,14 @@ ADVICE = {
     Kind.CURRENCY_MISMATCH: ("The sides name different currencies.", "Ask the provider."),
     Kind.MISSING_REMOTELY: (
         "Only we know this payment.",
-        "If key, files and webhooks are all of one account and mode, rotate the webhook secret.",
+        (
+            "Ask whoever runs Tallygate whether key, files and webhooks are all of one account and "
+            "mode. If they are, the webhook secret must be rotated."
+        ),
     ),
     Kind.DUPLICATE_LOCAL: (
         "We booked it twice, as through two connections.",
-        "Remove one endpoint, and correct one booking.",
+        "Correct one booking, and ask whoever runs Tallygate to remove one webhook endpoint.",
     ),
     Kind.AMOUNT_MISMATCH: (
         "What was authorised, captured, refunded or disputed differs.",
@@ -27,11 +30,14 @@ ADVICE = {
     ),
     Kind.STATUS_MISMATCH: (
         "One side lacks the capture or the void.",
-        "Heal it if the provider is ahead. On Adyen, check the `capture` setting.",
+        (
+            "Heal it if the provider is ahead. On Adyen, ask whoever runs Tallygate to check the "
+            "`capture` setting."
+        ),
     ),
     Kind.UNSETTLED_PAST_SLA: (
         "It is overdue, and no settlement report has it.",
-        "Import the missing report, or ask the provider.",
+        "Import the missing report under Money, Files, or ask the provider.",
     ),
     Kind.FEE_GROSS_NET: (
         "Gross is not the capture, or gross less fees is not net.",
@@ -43,11 +49,17 @@ ADVICE = {
     ),
     Kind.PARKED_STALE: (
         "An event still waits for an earlier one.",
-        "Heal it, or set `books_from`.",
+        (
+            "Heal it. If the payment is older than the books, ask whoever runs Tallygate to set "
+            "`books_from`."
+        ),
     ),
     Kind.DEAD_LETTERED: (
         "A delivery never took effect.",
-        "Mend the cause, or add the type to `ignore_events`. Then redrive it under Deliveries.",
+        (
+            "Ask whoever runs Tallygate to mend the cause, or to add the type to `ignore_events`. "
+            "Then redrive it under Deliveries."
+        ),
     ),
     Kind.CONSERVATION_BREACH: (
         "Money is in suspense.",
@@ -99,7 +111,7 @@ ADVICE = {
     ),
     Kind.BALANCE_MISMATCH: (
         "The provider's balance is not ours.",
-        "Mend the other findings first. Then check `opening_balance`.",
+        "Mend the other findings first. Then have whoever runs Tallygate check `opening_balance`.",
     ),
     Kind.NEGATIVE_BALANCE: (
         "A merchant is overdrawn, or a refund was refused for that.",
@@ -119,7 +131,7 @@ ADVICE = {
     ),
     Kind.UNKNOWN_EVENT_TYPE: (
         "The provider sends events of a new type. They name no payment or payout, and are kept.",
-        "Resolve this, or add the type to `ignore_events`.",
+        "Resolve this, or ask whoever runs Tallygate to add the type to `ignore_events`.",
     ),
     Kind.SELLER_UNREADABLE: (
         "Stripe no longer lets us read this seller's account. Other sellers are not affected.",

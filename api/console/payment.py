@@ -1,7 +1,7 @@
 """Payment: find one by any reference, and tell its story in order."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
-from datetime import UTC, datetime, time
+from datetime import datetime, time, tzinfo
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from domain.payment.requests import RequestState
 from services.ledger import positions
 from services.ledger.story import explain
 from services.orders.story import order_id_of
-from services.search import find
+from services.search import LISTED_STATES, find
 
 routes = Routes()
 _PAGES = {
@@ -23,6 +23,14 @@ _PAGES = {
     "line": "/money/bank/lines",
     "batch": "/money/settlements",
     "payout": "/money/settlements",
+    "journal": "/money/ledger",
+}
+# What has only a row in a list: the list, its cursor, and the step that makes that row the first.
+_LISTS = {
+    "manual journal": ("/money/journals", "after", 1),
+    "override": ("/gate", "before", 1),
+    "rule": ("/money/bank/rules", "after", -1),
+    "run": ("/money/runs", "after", 1),
 }
 # Each part of the story that is something that happened, and the field that dates it.
 # Those of one second are told in this order.
@@ -55,7 +63,7 @@ async def search(visit: Visit) -> web.Response:
     if order_id := await order_id_of(visit.runtime, name):
         return redirect(url("/order", id=order_id))
     found = await find(visit.runtime, name, PAGE_ROWS)
-    others = [dict(each, address=_address_of(dict(each))) for each in found.others]
+    others = [dict(each, address=_address_of(each)) for each in found.others]
     addresses = [
         url("/payment", connection=each["connection"], ref=each["provider_ref"])
         for each in found.positions
@@ -70,8 +78,16 @@ def _address_of(match: Mapping[str, Any]) -> str | None:
     noun, key = match["noun"], match["key"]
     if noun == "payment":
         return url("/payment", connection=match["connection"], ref=key)
+    if key is None:  # a request that waits is under Approvals, and one that has ended has no page
+        return url("/money/approvals") if match["about"].endswith(", waiting") else None
+    if noun == "delivery" and key in LISTED_STATES:
+        return url("/deliveries", queue=key, after=int(match["name"]) + 1)
     if noun == "delivery":
-        return url("/payments", q=key) if key else None
+        return url("/payments", q=key)
+    if noun in _LISTS:
+        path, cursor, step = _LISTS[noun]
+        anchor = f"#journal-{key}" if noun == "manual journal" else ""
+        return url(path, **{cursor: int(key) + step}) + anchor
     if noun == "request":
         is_unknown = match["about"].endswith((RequestState.UNKNOWN, RequestState.REVERSAL_PENDING))
         return url("/deliveries/unknown", only=key) if is_unknown else None
@@ -91,15 +107,15 @@ async def show(visit: Visit) -> web.Response:
         "payment",
         story=story,
         named=story["payment"] or story["findings"][0],
-        timeline=sorted(_timeline(story), key=lambda entry: int(entry.at.timestamp())),
+        timeline=sorted(_timeline(story, visit.zone), key=lambda entry: int(entry.at.timestamp())),
         journals=[
             list(entries) for _, entries in groupby(story["journals"], itemgetter("journal"))
         ],
     )
 
 
-def _timeline(story: dict[str, Any]) -> Iterator[TimelineEntry]:
+def _timeline(story: dict[str, Any], zone: tzinfo) -> Iterator[TimelineEntry]:
     for part, field in _DATED_BY.items():
         yield from (TimelineEntry(each[field], part, each) for each in story[part] if each[field])
     for line in story["bank_lines"]:  # a line has only a day, and follows all else of that day
-        yield TimelineEntry(datetime.combine(line["booked_on"], time.max, UTC), "bank_lines", line)
+        yield TimelineEntry(datetime.combine(line["booked_on"], time.max, zone), "bank_lines", line)

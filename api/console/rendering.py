@@ -10,7 +10,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from markupsafe import Markup
 
-from api.console.wording import linked, reworded
+from api.console.wording import linked, reworded, signposted
 from domain.evidence.reports import SOURCE_TITLES
 from domain.money import currency_codes, shown
 
@@ -29,6 +29,7 @@ _TONES = {
 _AMOUNTS = frozenset(
     {"amount", "balance", "delta", "difference", "fee", "gross", "net", "ours", "owed", "theirs"}
     | {"authorized", "captured", "refunded", "disputed", "refundable", "debit", "credit"}
+    | {"before", "after"}
 )
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
@@ -66,7 +67,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def _words(name: str | None) -> str:
+def words(name: str | None) -> str:
     return (name or "").replace("_", " ")
 
 
@@ -80,14 +81,14 @@ def _entry(name: str, value: object, currency: object) -> str:
         if len(name) == 3 and name.isupper() and name in currency_codes():
             return f"{money(value, name)} {name}"
         if name in _AMOUNTS and isinstance(currency, str):
-            return f"{_words(name)}: {money(value, currency)} {currency}"
+            return f"{words(name)}: {money(value, currency)} {currency}"
         if name.endswith("basis_points"):
-            rate = _words(name.removesuffix("basis_points").rstrip("_")) or "rate"
+            rate = words(name.removesuffix("basis_points").rstrip("_")) or "rate"
             return f"{rate}: {percent(value)}%"
-    return f"{_words(name)}: {_brief(value, currency)}"
+    return f"{words(name)}: {brief(value, currency)}"
 
 
-def _brief(value: object, currency: object = None) -> str:
+def brief(value: object, currency: object = None) -> str:
     """A stored document on one line. Long lists are cut, and say so."""
     if isinstance(value, Mapping):
         filled = {name: each for name, each in value.items() if each not in (None, "", [], {})}
@@ -95,7 +96,7 @@ def _brief(value: object, currency: object = None) -> str:
         return " · ".join(_entry(str(name), each, currency) for name, each in filled.items())
     if isinstance(value, list):
         more = f" and {len(value) - 8:,} more" if value[8:] else ""
-        return ", ".join(_brief(each, currency) for each in value[:8]) + more
+        return ", ".join(brief(each, currency) for each in value[:8]) + more
     return str(value)
 
 
@@ -120,10 +121,11 @@ _templates.filters |= {
     "money": money,
     "span": span,
     "counted": counted,
-    "words": _words,
-    "brief": _brief,
+    "words": words,
+    "brief": brief,
     "reworded": reworded,
-    "linked": lambda text: linked(text, url("/payments")),
+    "linked": lambda text: linked(text, ROOT),
+    "signposted": lambda text: signposted(text, ROOT),
     "labelled": _labelled,
     "month": "{:%B %Y}".format,
     "grouped": "{:,}".format,

@@ -1,6 +1,7 @@
 """The services' messages as the console words them: with its own fields and pages, and links."""
 
 import re
+from collections.abc import Callable
 
 from markupsafe import Markup, escape
 
@@ -40,7 +41,21 @@ _REWORDINGS = [
     )
 ]
 _FILE_NAME = re.compile(r"[^:]*\.[A-Za-z]\w*[^:]*: ")
-_MENTION = re.compile(r"\b(?:(?:bank )?line [0-9]+|payout [\w-]*[0-9_][\w-]*|req_\w+)")
+_MENTION = re.compile(
+    r"\b(?:(?:(?:bank )?line|manual journal) [0-9]+|payout [\w-]*[0-9_][\w-]*|req_\w+)"
+)
+_PAGES = {
+    "Deliveries, Unknown payments": "/deliveries/unknown",
+    "Deliveries": "/deliveries",
+    "Money, Bank": "/money/bank",
+    "Money, Fees": "/money/fees",
+    "Money, Files": "/money/files",
+    "Money, Merchants": "/money/merchants",
+    "Money, Proof of cash": "/money/cash",
+    "Money, Settlements": "/money/settlements",
+    "Orders": "/orders",
+}
+_PAGE = re.compile("|".join(_PAGES))
 
 
 def reworded(message: object) -> str:
@@ -58,12 +73,22 @@ def sentence(message: object) -> str:
     return initial + text[1:] + ("" if text.endswith(".") else ".")
 
 
-def linked(message: str, search_address: str) -> Markup:
-    """A finding's text, in which each bank line, payout and request is a search for it."""
-    text, pieces, end = reworded(message), [], 0
-    for mention in _MENTION.finditer(text):
-        address = f"{search_address}?q={mention[0].replace(' ', '+')}"
-        link = Markup('<a href="{}">{}</a>').format(address, mention[0])
+def linked(message: str, root: str) -> Markup:
+    """A text in which each bank line, manual journal, payout and request is a search for it."""
+    return _with_links(
+        reworded(message), _MENTION, lambda name: f"{root}/payments?q={name.replace(' ', '+')}"
+    )
+
+
+def signposted(advice: str, root: str) -> Markup:
+    """A text in which each of the console's pages is a link."""
+    return _with_links(advice, _PAGE, lambda name: root + _PAGES[name])
+
+
+def _with_links(text: str, pattern: re.Pattern[str], address_of: Callable[[str], str]) -> Markup:
+    pieces, end = [], 0
+    for mention in pattern.finditer(text):
+        link = Markup('<a href="{}">{}</a>').format(address_of(mention[0]), mention[0])
         pieces += [escape(text[end : mention.start()]), link]
         end = mention.end()
     return Markup().join([*pieces, text[end:]])

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from asyncpg import Record
 
-from db.postgres.pool import Db, RowStream, fetch_value, stream
+from db.postgres.pool import Db, DbOrPool, RowStream, fetch_value, stream
 
 
 async def write(
@@ -19,6 +19,13 @@ async def write(
 
 async def find(db: Db, once: str) -> Record | None:
     return await db.fetchrow("SELECT action, detail FROM audit WHERE once = $1", once)
+
+
+async def last_import(db: DbOrPool, digest: str) -> Record | None:
+    query = """SELECT at, actor, detail ->> 'file' AS file FROM audit
+               WHERE action IN ('import', 'orders.import') AND detail ->> 'sha256' = $1
+               ORDER BY id DESC LIMIT 1"""
+    return await db.fetchrow(query, digest)
 
 
 def listing(db: Db, before: int | None, limit: int | None) -> RowStream:

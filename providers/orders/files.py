@@ -52,7 +52,7 @@ class OrderFile:
         self._mapping = mapping
         self._table = open_mapped(path, options, mapping)
         self._zone = chosen_zone(self._table.options.timezone) or zone
-        self.name = path.name
+        self.path, self.name = path, path.name
         self.names_payments = "payment_id" in mapping.columns
         self.has_references = "reference" in mapping.columns
         self._start()

@@ -176,7 +176,8 @@ async def match_by_hand(
             )
         if not await matching.claim(db, line_id, payout, person, note):
             raise ConflictError(f"another line is already matched to {payout.title}")
-        await audit.write(db, person, "bank.match", detail | {"note": note})
+        audited = detail | {"currency": line.currency, "note": note}
+        await audit.write(db, person, "bank.match", audited)
         await book(db, line, payout, await calendar_db.today(db, database.now()))
         await book_to_accounts(db)
     return detail

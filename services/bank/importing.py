@@ -17,6 +17,7 @@ from domain.bank.statements import Continuity, are_apart, are_copies, must_share
 from domain.errors import BadInputError
 from domain.evidence.reports import Source
 from providers.bank.formats import BankFile
+from services.evidence.digests import file_digest
 
 _ITEMS_AT_ONCE = 10_000
 OnRows = Callable[[int], None]
@@ -54,7 +55,8 @@ async def store(
             "new": new,
             "restated": restated,
         }
-        await audit.write(db, actor, "import", {**result, "problems": len(problems)})
+        more = {"problems": len(problems), "sha256": await file_digest(file.path)}
+        await audit.write(db, actor, "import", result | more)
         results.append({**result, "problems": problems})
     return results
 

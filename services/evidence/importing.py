@@ -19,6 +19,7 @@ from domain.evidence.files import Imported, ReadOptions
 from domain.evidence.reports import Period, Source, StatedBalance
 from providers.files.report import Report
 from providers.formats import open_report
+from services.evidence.digests import file_digest
 from services.evidence.spool import spooled
 from services.ledger import balance_rows
 from services.runtime import ProviderConnection, Runtime
@@ -72,7 +73,7 @@ async def import_files(
             periods = await _periods(db, connection.name, report, stated_period, runtime.now())
             imported, totals = await _store(db, connection.name, path.name, report, periods)
             detail = {**vars(imported), "problems": len(report.problems)}
-            await audit.write(db, actor, "import", detail)
+            await audit.write(db, actor, "import", detail | {"sha256": await file_digest(path)})
             results.append((paths.index(path), imported))
             to_book.append((connection.name, totals, f"import of {path.name}"))
         for name, totals, memo in to_book:

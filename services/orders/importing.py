@@ -28,6 +28,7 @@ from providers.orders.files import (
 from providers.orders.mapping import ORDERS
 from services.database import Database
 from services.evidence import mappings
+from services.evidence.digests import file_digest
 from services.evidence.spool import spooled
 
 KINDS = (ORDERS.name,)
@@ -84,7 +85,8 @@ async def import_file(
         earlier = None if any(merged) or days else await periods.last_received(db)
         await periods.add(db, Feed.FILE, start, end, earlier or now)
         imported = ImportedOrders(file.name, file.rows, *merged, start, end)
-        await audit.write(db, actor, "orders.import", vars(imported))
+        detail = vars(imported) | {"sha256": await file_digest(file.path)}
+        await audit.write(db, actor, "orders.import", detail)
     return imported
 
 

@@ -137,5 +137,5 @@ async def _record(db: Db, connection: str, actor: str, stated: StatedSplit) -> s
         raise NotFoundError(f"no payment is known as {ref}")
     await verdicts.add_expectation(db, connection, ref, movement, Basis.SUPPLIED, currency, parts)
     detail = {"connection": connection, "payment": ref, "movement": movement, "legs": parts}
-    await audit.write(db, actor, "split_expected", detail)
+    await audit.write(db, actor, "split_expected", detail | {"currency": currency})
     return ref

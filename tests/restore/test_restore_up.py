@@ -110,7 +110,7 @@ async def test_nothing_is_paid_charged_or_refunded_twice(tmp_path):
             checks = (await site.json("doctor", exits=(1,)))["checks"]
             assert {each["check"]: each["status"] for each in checks}["restore"] == "fault"
             console = await Client.signed_in(site, "viewer")
-            assert "restore accept" in str(await console.get(""))
+            assert "until the restore is accepted" in str(await console.get(""))
             client = checkout(site)
             status, answer = await client.call("POST", "/v1/payments", client.body())
             assert (status, answer["code"]) == (503, "restore_not_accepted")

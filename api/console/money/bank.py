@@ -19,8 +19,37 @@ async def list_lines(visit: Visit) -> web.Response:
     state, after = visit.query.choice("state", listing.LINE_STATES), visit.query.id("after")
     text = visit.query.optional("q")
     page = await visit.page(lambda n: listing.list_lines(visit.runtime, state, after, n, text))
-    accounts = [each for each in open_accounts(visit.runtime.settings.chart) if each[0] != BANK]
+    accounts = _accounts(visit)
     return visit.show("bank", page=page, state=state, states=listing.LINE_STATES, accounts=accounts)
+
+
+def _accounts(visit: Visit) -> list[tuple[str, str]]:
+    return [each for each in open_accounts(visit.runtime.settings.chart) if each[0] != BANK]
+
+
+@routes.view("/money/bank/rules")
+async def list_rules(visit: Visit) -> web.Response:
+    page = await visit.page(lambda n: listing.list_rules(visit.runtime, visit.query.id("after"), n))
+    return visit.show("bank_rules", page=page, accounts=_accounts(visit))
+
+
+@routes.confirmed("/money/bank/rules")
+async def add_rule(visit: Visit) -> web.Response:
+    form = visit.form
+    conditions = {name: form.optional(name) for name in ("code", "party", "text")}
+    conditions["direction"] = form.choice("direction", ("credit", "debit"))
+    rule_id = await decisions.add_rule(
+        visit.runtime, conditions, visit.person.name, form.text("note"), form.optional("account")
+    )
+    return await visit.done(f"Added rule {rule_id}. Findings follow at the next run.")
+
+
+@routes.confirmed("/money/bank/rules/remove")
+async def remove_rule(visit: Visit) -> web.Response:
+    if (rule_id := visit.form.id("rule")) is None:
+        raise BadInputError("choose a rule")
+    await decisions.remove_rule(visit.runtime, rule_id, visit.person.name)
+    return await visit.done(f"Removed rule {rule_id}. Findings follow at the next run.")
 
 
 @routes.view("/money/bank/reconciliation")

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from api.console.money.audit_trail import fields_of
 from api.console.visit import PAGE_ROWS, Routes, Visit
 from domain.errors import BadInputError
 from services.access.audit import list_audit
@@ -48,4 +49,6 @@ async def start_run(visit: Visit) -> web.Response:
 @routes.view("/money/audit")
 async def trail(visit: Visit) -> web.Response:
     page = await visit.page(lambda n: list_audit(visit.runtime, visit.query.id("after"), n))
+    for entry in page.rows:
+        entry["fields"] = list(fields_of(visit, entry["action"], entry["detail"]))
     return visit.show("audit", page=page)

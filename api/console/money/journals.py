@@ -1,4 +1,4 @@
-"""Manual journals. They are approved under Approvals."""
+"""Manual journals, which are approved under Approvals, and any one journal of the ledger."""
 
 from aiohttp import web
 
@@ -7,7 +7,7 @@ from domain.accounting.manual_journals import ManualJournal, TypedLine, drafted,
 from domain.errors import BadInputError
 from domain.settlement.approvals import Caller
 from services.accounting import manual_journals
-from services.ledger import calendar
+from services.ledger import calendar, entries
 from services.settlement.approvals import ask_for_journal
 
 routes = Routes()
@@ -25,6 +25,12 @@ async def list_journals(visit: Visit) -> web.Response:
         today=await calendar.today(visit.runtime),
         lines=_LINES_OFFERED,
     )
+
+
+@routes.view("/money/ledger/{id}")
+async def show_posted(visit: Visit) -> web.Response:
+    journal, posted = await entries.journal(visit.runtime, visit.path_id)
+    return visit.show("ledger_journal", journal=journal, entries=posted)
 
 
 def _typed_lines(form: Fields) -> list[TypedLine]:

@@ -23,6 +23,7 @@ from domain.access.roles import OPERATORS
 from domain.errors import BadInputError
 from domain.evidence.files import ReadOptions
 from services.evidence import mappings
+from services.evidence.digests import last_import
 from services.evidence.files import KINDS, NeedsMappingError, import_any, inspect_file
 
 routes = Routes()
@@ -42,6 +43,7 @@ class Upload:
     size: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)
     preview: dict[str, Any] = field(default_factory=dict)  # empty until it could be read
+    imported: dict[str, Any] | None = None  # the last import of the same bytes
     mapping: mappings.ColumnMapping | None = None
     draft: MappingForm | None = None  # where a person is to confirm the mapping
 
@@ -98,6 +100,7 @@ async def receive(visit: Visit) -> web.Response:
         if "file" not in upload.paths:
             raise BadInputError("choose a file")
         upload.options, saved = _options(fields), await mappings.saved(visit.runtime)
+        upload.imported = await last_import(visit.runtime, upload.paths["file"])
         with upload.hiding_folder_in_errors():
             if name := fields.choice("saved_mapping", saved):
                 upload.mapping = saved[name]
