@@ -58,7 +58,7 @@ async def test_a_double_click_is_done_once_and_says_so(open_site, page):  # noqa
     await page.locator("main input[name=name]").fill("clerk")
     await double_click(site, page, "Add")
     link = await page.locator("a.whole").get_attribute("href")
-    assert link.startswith(site.url)
+    await expect(page.locator("a.whole")).to_have_text(site.url + link)
     assert "clerk" in await Client(site).get(link[link.index("/console") :])
     stored = await site.pool.fetchval("SELECT string_agg(answer, '') FROM submissions")
     assert link.rpartition("/")[2].encode() not in stored

@@ -146,3 +146,7 @@ async def test_in_the_console(open_site, page):  # noqa: F811
     assert (await site.positions())["drifting-1"]["captured"] == 502_000
     assert ("suspense", "EUR") not in await site.balances()
     assert "drifting-1" in await held(site)  # the provider's list has the old figure
+    await page.goto(f"{site.url}/console/money/audit")
+    latest = page.locator("tbody tr").first
+    await expect(latest).to_contain_text("captured before: 20.00 EUR · after: 5,020.00 EUR")
+    await expect(latest).not_to_contain_text("502000")

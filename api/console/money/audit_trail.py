@@ -29,7 +29,7 @@ _NUMBERS = {
 _REFERENCES = frozenset(
     {"end_to_end_id", "order_id", "payment", "payments", "payout", "provider_ref", "request"}
 )
-_FOR_PROGRAMS = frozenset({"token", "version", "versions", "figures", "corrections", "posted"})
+_FOR_PROGRAMS = frozenset({"token", "version", "versions", "figures", "posted"})
 _TIMES = frozenset({"from", "covers_from", "covers_to", "expires_at"})
 _MOST_LISTED = 25
 
@@ -37,6 +37,10 @@ _MOST_LISTED = 25
 def fields_of(visit: Visit, action: str, detail: Mapping[str, Any]) -> Iterator[str]:
     for name, value in detail.items():
         if name in _FOR_PROGRAMS or value in (None, "", [], {}):
+            continue
+        if name in ("corrections", "delta") and "currency" not in detail:
+            if "posted" not in detail:  # an older entry, which does not name its currency
+                yield f"{brief({name: value})}, in minor units"
             continue
         values = value if isinstance(value, list) else [value]
         if all(addresses := [_address(action, name, each) for each in values[:_MOST_LISTED]]):
