@@ -7,10 +7,12 @@ from msgspec import json, structs
 
 from db.postgres.pool import Db, RowStream, fetch_mapping, stream
 from domain.errors import BadInputError
+from domain.ledger.journals import HOUSE
 from domain.merchant.profile import Merchant
 from domain.merchant.terms import DatedTerms, MerchantTerms
 
 _TERMS = json.Decoder(MerchantTerms).decode
+_DATED_TERMS = "id, floor(extract(epoch FROM valid_from))::bigint, terms::text"
 _FIELDS = Merchant.__struct_fields__[:-1]
 _WITH_ROUTES = """
     SELECT m.*, ARRAY(SELECT route FROM routes WHERE merchant = m.id ORDER BY 1) AS routes
@@ -70,14 +72,20 @@ async def add_terms(db: Db, merchant_id: str, valid_from: datetime, terms: Merch
 async def terms_of(db: Db, merchants: Collection[str] | None) -> dict[str, list[DatedTerms]]:
     """Every set of terms that these merchants, or all, have had or will have."""
     rows = await db.fetch(
-        """SELECT merchant, id, floor(extract(epoch FROM valid_from))::bigint, terms::text
-           FROM merchant_terms WHERE $1::text[] IS NULL OR merchant = ANY($1)""",
+        f"""SELECT merchant, {_DATED_TERMS}
+            FROM merchant_terms WHERE $1::text[] IS NULL OR merchant = ANY($1)""",
         None if merchants is None else list(merchants),
     )
     found: dict[str, list[DatedTerms]] = {}
     for merchant_id, terms_id, valid_from, terms in rows:
         found.setdefault(merchant_id, []).append(DatedTerms(terms_id, valid_from, _TERMS(terms)))
     return found
+
+
+async def terms_by_id(db: Db, ids: Collection[int | None]) -> dict[int, DatedTerms]:
+    query = f"SELECT {_DATED_TERMS} FROM merchant_terms WHERE id = ANY($1)"
+    rows = await db.fetch(query, list(ids))
+    return {id_: DatedTerms(id_, valid_from, _TERMS(terms)) for id_, valid_from, terms in rows}
 
 
 async def resolve(db: Db, routes: Collection[str]) -> dict[str, str]:
@@ -115,6 +123,31 @@ async def sellers_among(db: Db, merchants: Collection[str], prefix: str) -> dict
         prefix,
     )
     return {row[0]: (row[1], row[2]) for row in rows}
+
+
+async def seller_histories(db: Db, prefix: str) -> dict[str, list[Seller | None]]:
+    """What each merchant that was ever a seller is now, and was before, newest first."""
+    rows = await db.fetch(
+        f"""SELECT id, routes, paid_by FROM (
+                SELECT id, routes, paid_by, NULL::bigint AS change FROM ({_WITH_ROUTES}) now
+                UNION ALL SELECT detail ->> 'id',
+                    ARRAY(SELECT jsonb_array_elements_text(detail -> 'routes')),
+                    detail ->> 'paid_by', id
+                FROM audit WHERE action = 'merchant_saved'
+                UNION ALL SELECT id, ARRAY['account:' || id COLLATE "default"], 'provider', 0
+                FROM merchants WHERE starts_with(id, $1)  -- as it was discovered
+                UNION ALL SELECT $2, '{{}}', 'provider', 0
+            ) versions ORDER BY change DESC NULLS FIRST""",
+        prefix,
+        HOUSE,
+    )
+    found: dict[str, list[Seller | None]] = {}
+    for merchant_id, routes, paid_by in rows:
+        accounts = [r.partition(":")[2] for r in routes if r.startswith(f"account:{prefix}")]
+        seller = (sorted(accounts), paid_by == "us") if accounts else None
+        if seller not in (versions := found.setdefault(merchant_id, [])):
+            versions.append(seller)
+    return {merchant_id: versions for merchant_id, versions in found.items() if any(versions)}
 
 
 def listing(db: Db, after: str | None, limit: int | None, only: str | None = None) -> RowStream:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from benchmarks.harness.bench import Bench, expect, say
-from benchmarks.harness.figure import Figure, percentile_ms
+from benchmarks.harness.figure import Figure, Target, percentile_ms
 from benchmarks.harness.history import CONNECTION
 from benchmarks.harness.load import render, send
 from benchmarks.harness.processes import Finished
@@ -18,6 +18,7 @@ from cli.main import tallygate
 _SMALL = 1000
 _REQUESTS = 200
 _FEW_REQUESTS = 20
+_TARGETS = {"replay": Target("value", "<=", 22), "ledger verify": Target("value", "<=", 6.85)}
 _PATHS = (
     "/v1/payments",
     "/v1/merchants/default/balance",
@@ -120,6 +121,7 @@ async def run(bench: Bench) -> list[Figure]:
                 finished.seconds,
                 "s",
                 small_runs[name].seconds,
+                _TARGETS.get(name),
                 memory_mb={"big": finished.peak_mb, "small": small_runs[name].peak_mb},
             )
             for name, finished in big_runs.items()

@@ -39,6 +39,13 @@ def peak_mb(pid: int) -> float:
     return 0
 
 
+def _children(pid: int) -> list[int]:
+    """Only on Linux. psutil would read every process's status, at each sample."""
+    with suppress(OSError):
+        return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return []
+
+
 async def time_command(
     name: str, words: Sequence[str | Path], output: Path, exits: Collection[int] = (0,)
 ) -> Finished:
@@ -53,7 +60,7 @@ async def time_command(
     ended, peak = asyncio.create_task(process.wait()), 0.0
     try:
         while not ended.done():
-            peak = max(peak, peak_mb(process.pid))
+            peak = max(peak, sum(map(peak_mb, [process.pid, *_children(process.pid)])))
             await asyncio.wait([ended], timeout=_SAMPLE_SECONDS)
     finally:
         tell_pid.cancel()

@@ -288,13 +288,17 @@ async def any_unfinished(db: DbOrPool, connection: str, up_to: int) -> bool:
     )
 
 
-def taken_effect(db: Db, size: int) -> AsyncIterator[list[Record]]:
+def taken_effect(db: Db, size: int, first_id: int, last_id: int) -> AsyncIterator[list[Record]]:
     """Every delivery that gave a payment a fact or could have, in pages, for replay."""
     return pages(
         db,
         size,
-        f"""{_STORED}, d.rules_id FROM deliveries d LEFT JOIN delivery_bodies b USING (id)
-            WHERE d.state IN ('applied', 'duplicate', 'parked') ORDER BY d.id""",
+        f"""{_STORED}, d.rules_id FROM deliveries d
+            LEFT JOIN delivery_bodies b ON b.id = d.id AND b.id BETWEEN $1 AND $2
+            WHERE d.id BETWEEN $1 AND $2 AND d.state IN ('applied', 'duplicate', 'parked')
+            ORDER BY d.id""",
+        first_id,
+        last_id,
     )
 
 

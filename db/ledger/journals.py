@@ -1,12 +1,12 @@
 """Journals, entries and accounts."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from asyncpg import Record
 from msgspec import Struct
 
-from db.postgres.pool import Db, columns, fetch_column, fetch_mapping, names, pages, unnest
+from db.postgres.pool import Db, columns, fetch_mapping, names, unnest
 from domain.ledger.journals import GENESIS, Account, Journal, Posting, link
 from domain.ledger.seller_shares import APPLICATION_FEE, TRANSFER
 
@@ -162,31 +162,3 @@ async def entries_of(db: Db, payment_id: int) -> list[Record]:
 
 async def accounts(db: Db) -> list[Record]:
     return await db.fetch("SELECT * FROM accounts ORDER BY merchant, id")
-
-
-def chains(db: Db, size: int) -> AsyncIterator[list[Record]]:
-    """Every entry with its journal, account by account."""
-    return pages(
-        db,
-        size,
-        """SELECT e.account_id, e.seq, e.journal_id, e.line, e.currency, e.amount, e.hash,
-                  e.payment_id, e.merchant, j.effective_on, j.payment_id, j.delivery_id, j.memo
-           FROM entries e LEFT JOIN journals j ON (j.merchant, j.id) = (e.merchant, e.journal_id)
-           ORDER BY e.merchant, e.account_id, e.seq""",
-    )
-
-
-async def sum_faults(db: Db, limit: int) -> list[str]:
-    return await fetch_column(
-        db,
-        f"""(SELECT format('journal %s is off by %s %s', journal_id, sum(amount), currency)
-             FROM entries GROUP BY journal_id, currency HAVING sum(amount) <> 0 LIMIT $1)
-            UNION ALL
-            (SELECT format('payment %s: its position is %s, but its entries add up to %s',
-                           coalesce(p.ref, '#' || e.payment_id), coalesce({EXPECTED}, 0),
-                           coalesce(posted, 0))
-             FROM payments p FULL JOIN ({POSTED} AND payment_id IS NOT NULL GROUP BY 1) e
-                  ON e.payment_id = p.id
-             WHERE coalesce({EXPECTED}, 0) <> coalesce(posted, 0) LIMIT $1)""",
-        limit,
-    )

@@ -102,6 +102,15 @@ class Booking:
             self.states.update(dict.fromkeys(was_parked - parked, State.APPLIED))
             self.states.update(dict.fromkeys(parked - was_parked, State.PARKED))
 
+    def gather(self, delivery: int, update: PaymentUpdate) -> None:
+        """Only add the update's facts to its payment, for a replay, which folds them once."""
+        payment = self._payment_for(update)
+        _copy_details(payment, update)
+        for name in (update.ref, *update.aliases):
+            if name != payment.ref:
+                self._add_alias(name, payment, delivery)
+        merge(payment.facts, update.facts)
+
     def _payment_for(self, update: PaymentUpdate) -> Payment:
         ref = update.ref
         named = self.payments.get(ref)
@@ -135,8 +144,9 @@ class Booking:
             if self.created.pop(provisional.id, None) is None:
                 self.absorbed.append(provisional.id)
                 self.absorbed_refs.append(name)
-            booked = booked_days(provisional, provisional.facts, self.terms_for, self.calendar)
-            self._post(provisional, booked, [], delivery, "joined to another")
+            if provisional.position is not NOTHING:  # it has been folded
+                booked = booked_days(provisional, provisional.facts, self.terms_for, self.calendar)
+                self._post(provisional, booked, [], delivery, "joined to another")
             merge(payment.facts, provisional.facts)
             payment.credited_epoch = self.epoch
         return provisional
@@ -212,7 +222,6 @@ def booked_days(
 def _is_shared(payment: Payment, history: History) -> bool:
     """A charge that names no merchant and was sent to several has no one merchant's terms."""
     sent_to = {each.account for each in meant_transfers(history)}
-    # A replay has no routes, and follows the stored choice of terms.
     is_routed = len(sent_to) > 1 and any(fact.kind is Kind.ROUTED for fact in payment.facts)
     return is_routed and not names_merchant(payment.facts)
 

@@ -66,6 +66,8 @@ _IN_ANY_CURRENCY = frozenset(
     {Kind.ROUTED, Kind.BOOKS_OPENED, Kind.VOIDED, Kind.EXPIRED, Kind.PROVIDER_PAYS, Kind.DISOWNED}
     | {Kind.CAPTURE_IMPLIED, Kind.DATED, Kind.DISPUTE_LOST, Kind.NO_SALE, *SELLER_KINDS}
 )
+# Most payments have no others, and nothing after the capture reads these by themselves.
+_OF_A_PLAIN_SALE = frozenset({*_AUTHORIZING, Kind.CAPTURED, Kind.CAPTURED_TOTAL, Kind.ROUTED})
 _ENOUGH_REFUNDS_TO_SEARCH = 14
 
 
@@ -78,6 +80,8 @@ def history_of(facts: Sequence[Fact]) -> History:
         return History(history.currency, [], [], [], [], sellers=SellerHistory([], []))
     _authorize(history, groups)
     _capture(history, groups)
+    if not foreign and _OF_A_PLAIN_SALE.issuperset(groups):
+        return history
     _refund(history, groups)
     if foreign:
         _convert_disputes(history, groups, foreign)

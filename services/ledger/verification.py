@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from asyncpg import Record
-
-from db.ledger import day_totals, journals
+from db.ledger import day_totals, journals, verifying
 from db.postgres.pool import Db, session
 from domain.archive import account_title
-from domain.ledger.journals import GENESIS, Journal, Posting, link
 from services.archive.anchors import check_anchors, files_expected, list_anchors
 from services.archive.store import open_archive
 from services.database import Database
+from services.ledger.chains import Chain, Stretch, check_stretch, check_sums
+from services.ledger.parallel import Job, open_readers, ranges
 
 _NAMED_BY = ("merchant", "name", "scope", "currency")
-_PAGE = 5000
+_JOURNALS_IN_A_STRETCH = 40_000
+_ENTRIES_TO_A_ROW = 5  # an entry is checked that much faster than a delivery is replayed
 _FAULTS_SHOWN = 100
 
 
@@ -33,35 +34,6 @@ class Verified:
     restores: list[dict[str, Any]] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class _Chain:
-    merchant: str
-    name: str
-    scope: str
-    currency: str
-    seq: int = 0
-    hash: bytes = GENESIS
-    balance: int = 0
-    fault: str | None = None  # only the first, since every later hash depends on it
-
-    def extend(self, row: Record) -> None:
-        _, seq, journal_id, line, currency, amount, hashed, entry_payment, merchant, *rest = row
-        effective_on, payment_id, delivery_id, memo = rest
-        journal = Journal(merchant, effective_on, [], payment_id, delivery_id, memo)
-        entry = Posting(line, self.name, self.scope, currency, amount)
-        if (merchant, currency) != (self.merchant, self.currency):
-            self.fault = self.fault or f"entry {seq} is of another merchant or currency"
-        elif seq != self.seq + 1:
-            self.fault = self.fault or f"entry {self.seq + 1} is missing"
-        elif (
-            hashed != link(self.hash, seq, journal_id, journal, entry)
-            or entry_payment != payment_id
-        ):
-            self.fault = self.fault or f"entry {seq}, of journal {journal_id}, has been changed"
-        self.seq, self.hash = seq, hashed
-        self.balance += amount
-
-
 async def verify(
     database: Database,
     on_entries: Callable[[int], None] = lambda count: None,
@@ -73,11 +45,11 @@ async def verify(
         snapshot = db.transaction(isolation="repeatable_read", readonly=True)
         if archive.store is None or not with_archive:
             async with snapshot:
-                return await _verify_books(db, on_entries)
+                return await _verify_books(db, database.url, on_entries)
         async with open_archive(archive) as store:
             listed = await list_anchors(db, store)
             async with snapshot:
-                result = await _verify_books(db, on_entries)
+                result = await _verify_books(db, database.url, on_entries)
                 checked = await check_anchors(db, store, listed, every=True)
                 files = await files_expected(db, checked)
             damaged = await store.damaged(files)
@@ -99,17 +71,27 @@ async def verify(
     return result
 
 
-async def _verify_books(db: Db, on_entries: Callable[[int], None]) -> Verified:
+async def _verify_books(db: Db, url: str, on_entries: Callable[[int], None]) -> Verified:
     accounts = await journals.accounts(db)
-    chains = {row["id"]: _Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
-    result = Verified(len(accounts))
-    lost = _Chain("", "", "", "")
-    async for page in journals.chains(db, _PAGE):
-        for row in page:
-            chains.get(row[0], lost).extend(row)
-        result.entries += len(page)
-        on_entries(len(page))
-    if lost.seq:
+    chains = {row["id"]: Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
+    result, of_sums, lost = Verified(len(accounts)), list[str](), Chain("", "", "", "")
+    entries, *journal_ids = await verifying.extent(db)
+    jobs: list[Job[Stretch]] = [
+        partial(check_sums, verifying.unposted, _FAULTS_SHOWN),
+        partial(check_sums, day_totals.faults, _FAULTS_SHOWN),
+        *(
+            partial(check_stretch, first, last, _FAULTS_SHOWN)
+            for first, last in ranges(journal_ids[0], journal_ids[1], _JOURNALS_IN_A_STRETCH)
+        ),
+    ]
+    async with open_readers(db, url, entries // _ENTRIES_TO_A_ROW) as readers:
+        async for stretch in readers.run(jobs):
+            for account_id, (first, rest) in stretch.chains.items():
+                chains.get(account_id, lost).join(first, rest)
+            of_sums = (of_sums + stretch.faults)[:_FAULTS_SHOWN]
+            result.entries += stretch.entries
+            on_entries(stretch.entries)
+    if lost.fault:
         result.faults.append("some entries belong to no account")
     for account in accounts:
         chain = chains[account["id"]]
@@ -117,6 +99,5 @@ async def _verify_books(db: Db, on_entries: Callable[[int], None]) -> Verified:
         if chain.fault or head != (chain.seq, chain.hash, chain.balance):
             fault = chain.fault or "its last entry or balance is not what its entries give"
             result.faults.append(f"{account_title(*(account[key] for key in _NAMED_BY))}: {fault}")
-    result.faults += await journals.sum_faults(db, _FAULTS_SHOWN)
-    result.faults = (result.faults + await day_totals.faults(db, _FAULTS_SHOWN))[:_FAULTS_SHOWN]
+    result.faults = (result.faults + of_sums)[:_FAULTS_SHOWN]
     return result

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from msgspec import structs
 
 from db import merchant
-from db.ledger import payments
 from db.postgres.pool import Db
 from domain.ledger.booking import Payment, TermsFor
 from domain.merchant.terms import DatedTerms, in_force
@@ -28,26 +27,14 @@ def of_merchants(provider: str) -> TermsSource:
             # A payment keeps its terms, unless a capture dated before them has since arrived.
             if kept is None or kept.valid_from > captured_at:
                 kept = in_force(dated[payment.merchant], captured_at)
-            return _for_provider(provider, kept)
+            return for_provider(provider, kept)
 
         return terms_for
 
     return source
 
 
-def as_stored(connection: str, provider: str, terms: dict[int, DatedTerms]) -> TermsSource:
-    """For replay: the terms that each payment was booked under, whose id is stored with it."""
-
-    async def source(db: Db, merchants: set[str], refs: set[str]) -> TermsFor:
-        stored = await payments.stored_terms(db, connection, refs) if terms else {}
-        return lambda payment, captured_at: _for_provider(
-            provider, terms.get(stored.get(payment.ref, 0))
-        )
-
-    return source
-
-
-def _for_provider(provider: str, dated: DatedTerms | None) -> DatedTerms | None:
+def for_provider(provider: str, dated: DatedTerms | None) -> DatedTerms | None:
     """A split profile applies only at a provider that splits payments."""
     if dated is None or dated.terms.split is None or adapter_class(provider).splits_payments:
         return dated

@@ -92,7 +92,7 @@ async def judge_payments(
     changed: list[Split] = []
     gone: list[Split] = []
     updates, shares, calendar = [], [], await calendar_db.load(db)
-    for evidence in await _evidence(db, name, refs):
+    for evidence in await evidence_of(db, name, refs):
         found = verdicts(evidence)
         keys = {(split.step, split.movement) for split in found}
         changed += [split for split in found if split not in evidence.recorded]
@@ -117,7 +117,7 @@ async def _concluded(
     return judged.updates
 
 
-async def _evidence(db: Db, connection: str, refs: Collection[str]) -> list[Evidence]:
+async def evidence_of(db: Db, connection: str, refs: Collection[str]) -> list[Evidence]:
     payments = await payments_db.load(db, connection, refs)
     transfers = await transfers_db.of_payments(db, connection, refs)
     recorded = await verdicts_db.load(db, connection, refs)

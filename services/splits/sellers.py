@@ -1,7 +1,7 @@
 """Judge what a platform's sellers were sent. Callers hold the connection's lock."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from db import merchant
@@ -32,9 +32,41 @@ class Judged:
     updates: list[PaymentUpdate] = field(default_factory=list)
 
 
+@dataclass
+class ChargeSource:
+    """Loads stored payments with all that they are judged by."""
+
+    connection: str
+    provider: str
+    sellers_among: Callable[[Db, set[str]], Awaitable[dict[str, merchant.Seller]]]
+
+    async def load(self, db: Db, refs: Collection[str]) -> dict[str, Charge]:
+        if not refs:
+            return {}
+        payments = list((await payments_db.load(db, self.connection, refs)).values())
+        merchants = {each.merchant for each in payments}
+        terms_for = await terms.of_merchants(self.provider)(db, merchants, set(refs))
+        sellers = await self.sellers_among(db, merchants)
+        return await _charges(db, self.connection, payments, sellers, terms_for, {})
+
+    async def regroup(self, db: Db, charges: dict[str, Charge]) -> list[str]:
+        """Divide the transfers of shared groups. Adds their other charges, and returns those."""
+        name, given = self.connection, set(charges)
+        groups = {group_of(each.payment) for each in charges.values()} - {""}
+        firsts = set(await transfer_groups.first_of_shared(db, name, groups) if groups else ())
+        found = charges | await self.load(db, firsts - given)
+        for first in [found[ref] for ref in firsts if ref in found]:
+            if by_group_alone(first.payment):
+                later = await transfer_groups.later(db, name, group_of(first.payment))
+                refs = {first.payment.ref, *later}
+                found |= await self.load(db, refs - found.keys())
+                charges |= regrouped(first, [found[ref] for ref in refs if ref in found])
+        return list(charges.keys() - given)
+
+
 async def after_fold(db: Db, connection: ProviderConnection, booking: Booking) -> Judged:
     changed = [*booking.created.values(), *booking.updated.values()]
-    sellers = await _sellers_of(db, connection, changed)
+    sellers = await _source(connection).sellers_among(db, {each.merchant for each in changed})
     touched = [each for each in changed if each.merchant in sellers or _is_transferred(each)]
     if not (touched or booking.absorbed_refs):
         return Judged()
@@ -42,29 +74,22 @@ async def after_fold(db: Db, connection: ProviderConnection, booking: Booking) -
     if later := [(name, ref) for name, ref in groups if booking.aliases.get(name, ref) != ref]:
         await transfer_groups.add_later(db, connection.name, later)
     known = [each.ref for each in touched if each.id not in booking.created]
-    charges = await _charges(db, connection, touched, sellers, booking.terms_for, booking.histories)
+    charges = await _charges(
+        db, connection.name, touched, sellers, booking.terms_for, booking.histories
+    )
     return await _judge(db, connection, charges, known + booking.absorbed_refs)
 
 
 async def again(db: Db, connection: ProviderConnection, refs: Collection[str]) -> Judged:
-    return await _judge(db, connection, await _load(db, connection, refs), refs)
+    return await _judge(db, connection, await _source(connection).load(db, refs), refs)
 
 
-async def _load(db: Db, connection: ProviderConnection, refs: Collection[str]) -> dict[str, Charge]:
-    if not refs:
-        return {}
-    payments = list((await payments_db.load(db, connection.name, refs)).values())
-    merchants = {each.merchant for each in payments}
-    terms_for = await terms.of_merchants(connection.rules.provider)(db, merchants, set(refs))
-    sellers = await _sellers_of(db, connection, payments)
-    return await _charges(db, connection, payments, sellers, terms_for, {})
+def _source(connection: ProviderConnection) -> ChargeSource:
+    async def sellers_now(db: Db, merchants: set[str]) -> dict[str, merchant.Seller]:
+        prefix = connection.adapter.seller_prefix
+        return await merchant.sellers_among(db, merchants, prefix) if merchants - {HOUSE} else {}
 
-
-async def _sellers_of(
-    db: Db, connection: ProviderConnection, payments: Collection[Payment]
-) -> dict[str, merchant.Seller]:
-    merchants, prefix = {each.merchant for each in payments}, connection.adapter.seller_prefix
-    return await merchant.sellers_among(db, merchants, prefix) if merchants - {HOUSE} else {}
+    return ChargeSource(connection.name, connection.rules.provider, sellers_now)
 
 
 def _is_transferred(payment: Payment) -> bool:
@@ -73,14 +98,14 @@ def _is_transferred(payment: Payment) -> bool:
 
 async def _charges(
     db: Db,
-    connection: ProviderConnection,
+    connection: str,
     payments: Collection[Payment],
     sellers: Mapping[str, merchant.Seller],
     terms_for: TermsFor,
     histories: Mapping[int, History],
 ) -> dict[str, Charge]:
     """Those of the payments that our own batches do not pay."""
-    stated = await verdicts_db.expectations(db, connection.name, [each.ref for each in payments])
+    stated = await verdicts_db.expectations(db, connection, [each.ref for each in payments])
     found = {}
     for payment in payments:
         accounts, is_paid_by_us = sellers.get(payment.merchant, ([], True))
@@ -95,28 +120,11 @@ async def _charges(
     return found
 
 
-async def _regroup(db: Db, connection: ProviderConnection, charges: dict[str, Charge]) -> list[str]:
-    """Divide the transfers of shared groups. Adds their other charges, and returns those."""
-    name, given = connection.name, set(charges)
-    groups = {group_of(each.payment) for each in charges.values()} - {""}
-    firsts = set(await transfer_groups.first_of_shared(db, name, groups) if groups else ())
-    found = charges | await _load(db, connection, firsts - given)
-    for first in [found[ref] for ref in firsts if ref in found]:
-        if by_group_alone(first.payment):
-            refs = {
-                first.payment.ref,
-                *await transfer_groups.later(db, name, group_of(first.payment)),
-            }
-            found |= await _load(db, connection, refs - found.keys())
-            charges |= regrouped(first, [found[ref] for ref in refs if ref in found])
-    return list(charges.keys() - given)
-
-
 async def _judge(
     db: Db, connection: ProviderConnection, charges: dict[str, Charge], before: Collection[str]
 ) -> Judged:
     """`before` are the payments that may have a verdict already."""
-    name, before = connection.name, [*before, *await _regroup(db, connection, charges)]
+    name, before = connection.name, [*before, *await _source(connection).regroup(db, charges)]
     found = [(charge, verdict) for charge in charges.values() for verdict in verdicts_on(charge)]
     judged = Judged([verdict.split for _, verdict in found])
     judged.shares = await _shares(db, charges.values(), found)

@@ -1,0 +1,57 @@
+"""What `ledger verify` reads."""
+
+from collections.abc import AsyncIterator, Collection
+
+from asyncpg import Record
+
+from db.ledger.journals import EXPECTED, POSTED
+from db.postgres.pool import MEDIUM_WORK_MEM, Db, fetch_column, fetch_one, planned_without
+
+
+async def extent(db: Db) -> tuple[int, int, int]:
+    """How many entries there are, and the first and last journal that any names."""
+    query = """SELECT count(*), coalesce(min(journal_id), 1), coalesce(max(journal_id), 0)
+               FROM entries"""
+    count, first, last = await fetch_one(db, query)
+    return count, first, last
+
+
+async def account_names(db: Db, ids: Collection[int]) -> dict[int, tuple[str, ...]]:
+    query = "SELECT id, merchant, name, scope, currency FROM accounts WHERE id = ANY($1)"
+    return {row[0]: row[1:] for row in await db.fetch(query, list(ids))}
+
+
+async def entries(db: Db, size: int, first: int, last: int) -> AsyncIterator[list[Record]]:
+    """The entries of these journals, each with its journal, account by account."""
+    query = """SELECT e.account_id, e.seq, e.journal_id, e.line, e.currency, e.amount, e.hash,
+                      e.payment_id, e.merchant, j.effective_on, j.payment_id, j.delivery_id, j.memo
+               FROM entries e LEFT JOIN journals j
+                 ON (j.merchant, j.id) = (e.merchant, e.journal_id) AND j.id BETWEEN $1 AND $2
+               WHERE e.journal_id BETWEEN $1 AND $2 ORDER BY e.account_id, e.seq"""
+    await db.execute(MEDIUM_WORK_MEM)
+    async with planned_without(db, "nestloop", "mergejoin", "indexscan", "seqscan"):
+        cursor = await db.cursor(query, first, last)
+    while page := await cursor.fetch(size):
+        yield page
+
+
+async def unbalanced(db: Db, first: int, last: int, limit: int) -> list[str]:
+    query = """SELECT format('journal %s is off by %s %s', journal_id, sum(amount), currency)
+               FROM entries WHERE journal_id BETWEEN $1 AND $2
+               GROUP BY journal_id, currency HAVING sum(amount) <> 0 LIMIT $3"""
+    return await fetch_column(db, query, first, last, limit)
+
+
+async def unposted(db: Db, limit: int) -> list[str]:
+    """Payments whose positions are not what their entries add up to."""
+    await db.execute(MEDIUM_WORK_MEM)
+    return await fetch_column(
+        db,
+        f"""SELECT format('payment %s: its position is %s, but its entries add up to %s',
+                          coalesce(p.ref, '#' || e.payment_id), coalesce({EXPECTED}, 0),
+                          coalesce(posted, 0))
+            FROM payments p FULL JOIN ({POSTED} AND payment_id IS NOT NULL GROUP BY 1) e
+                 ON e.payment_id = p.id
+            WHERE coalesce({EXPECTED}, 0) <> coalesce(posted, 0) LIMIT $1""",
+        limit,
+    )
