@@ -67,6 +67,19 @@ _TCP_OPTIONS = {
     "TCP_KEEPCNT": 3,
     "TCP_USER_TIMEOUT": 20_000,
 }
+# The type of each array's elements, by Postgres's fixed ids. Unless it is told, the driver spends
+# 7 ms of each new connection on looking up each of these arrays.
+_ARRAYS = {
+    1000: (16, "bool"),
+    1001: (17, "bytea"),
+    1007: (23, "int4"),
+    1016: (20, "int8"),
+    1022: (701, "float8"),
+    1182: (1082, "date"),
+    1185: (1184, "timestamptz"),
+    1231: (1700, "numeric"),
+    2287: (2249, "record"),
+}
 _RECONNECT_EVERY_SECONDS = 1  # while the server is read-only
 
 
@@ -156,6 +169,7 @@ async def _connect(url: str) -> "asyncpg.Connection[Record]":
             decoder=json.decode,
         )
         await db.set_type_codec("numeric", schema="pg_catalog", encoder=str, decoder=_number)
+        _describe_arrays(db)
     except BaseException:
         db.terminate()
         raise
@@ -165,6 +179,14 @@ async def _connect(url: str) -> "asyncpg.Connection[Record]":
 def _number(text: str) -> int | Decimal:
     """A sum of amounts is a numeric, and the driver's own Decimal would print -30000 as -3E+4."""
     return Decimal(text) if "." in text else int(text)
+
+
+def _describe_arrays(db: Any) -> None:
+    plain = dict.fromkeys(("basetype", "range_subtype", "attrtypoids"))
+    db.get_settings().register_data_types(
+        {"oid": oid, "ns": "pg_catalog", "name": name, "elemtype": of, "elemdelim": b",", **plain}
+        for oid, (of, name) in _ARRAYS.items()
+    )
 
 
 def _set_keepalives(db: Any) -> None:
