@@ -6,7 +6,7 @@ from datetime import date
 from asyncpg import Record
 from msgspec import Struct
 
-from db.postgres.pool import Db, columns, fetch_mapping, names, unnest
+from db.postgres.pool import Db, columns, fetch_mapping, insert, names, unnest
 from domain.ledger.journals import GENESIS, Account, Journal, Posting, link
 from domain.ledger.seller_shares import APPLICATION_FEE, TRANSFER
 
@@ -82,14 +82,8 @@ async def post(db: Db, journals: Sequence[Journal]) -> None:
             head.hash = link(head.hash, head.seq, journal_id, journal, entry)
             fields = (entry.line, entry.currency, entry.amount, head.hash)
             entry_rows.append((merchant, head.id, head.seq, journal_id, payment_id, *fields))
-    await db.execute(
-        f"INSERT INTO journals ({names(_JOURNAL)}) SELECT * FROM {unnest(_JOURNAL)}",
-        *columns(journal_rows),
-    )
-    await db.execute(
-        f"INSERT INTO entries ({names(_ENTRY)}) SELECT * FROM {unnest(_ENTRY)}",
-        *columns(entry_rows),
-    )
+    await insert(db, "journals", _JOURNAL, journal_rows)
+    await insert(db, "entries", _ENTRY, entry_rows)
     await db.execute(
         f"""UPDATE accounts a SET seq = given.seq, hash = given.hash, balance = balance + moved
             FROM {unnest("id int, seq bigint, hash bytea, moved numeric")} WHERE a.id = given.id""",

@@ -24,8 +24,6 @@ _FIELDS = f"""
     credited_epoch bigint, began_at bigint, {_POSITION}"""
 _CHANGING = [name for name in names(_FIELDS).split(", ") if name not in ("id", "ref", "account")]
 _ARRAYS = unnest(_FIELDS, first=3)
-_INSERT = f"""INSERT INTO payments (connection, epoch, {names(_FIELDS)})
-              SELECT $1, $2, * FROM {_ARRAYS}"""
 _UPDATE = f"""UPDATE payments p SET epoch = $2, {", ".join(f"{n} = given.{n}" for n in _CHANGING)}
               FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($3) AND p.connection = $1"""
 LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, account, merchant,
@@ -94,10 +92,10 @@ async def new_ids(db: Db, count: int) -> list[int]:
 async def save(db: Db, connection: str, booking: Booking) -> None:
     if booking.absorbed:
         await db.execute("DELETE FROM payments WHERE id = ANY($1)", booking.absorbed)
-    for statement, payments in ((_INSERT, booking.created), (_UPDATE, booking.updated)):
-        if payments:
-            rows = [_row(payment) for payment in payments.values()]
-            await db.execute(statement, connection, booking.epoch, *columns(rows))
+    created = [(connection, booking.epoch, *_row(each)) for each in booking.created.values()]
+    await pool.insert(db, "payments", f"connection text, epoch bigint, {_FIELDS}", created)
+    if updated := [_row(each) for each in booking.updated.values()]:
+        await db.execute(_UPDATE, connection, booking.epoch, *columns(updated))
     if booking.new_aliases:
         await db.execute(
             """INSERT INTO aliases (connection, alias, ref)

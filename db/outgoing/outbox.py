@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, json
 
-from db.postgres.pool import Db
+from db.postgres.pool import Db, insert
 from domain.ledger.booking import ID_PREFIX, Change
 
 _encode = json.Encoder().encode
@@ -38,12 +38,11 @@ async def announce_gate(db: Db, ref: str) -> None:
 
 
 async def add_payment_changes(db: Db, connection: str, changes: Sequence[Change]) -> None:
-    await db.execute(
-        """INSERT INTO outbox (topic, merchant, data)
-           SELECT 'payment.updated', * FROM unnest($1::text[], $2::text[])""",
-        [change.payment.merchant for change in changes],
-        [_encode(_public(connection, change)).decode() for change in changes],
-    )
+    rows = [
+        ("payment.updated", change.payment.merchant, _encode(_public(connection, change)).decode())
+        for change in changes
+    ]
+    await insert(db, "outbox", "topic text, merchant text, data text", rows)
 
 
 def _public(connection: str, change: Change) -> _PaymentUpdated:

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from decimal import Decimal
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import asyncpg
@@ -81,6 +82,7 @@ _ARRAYS = {
     2287: (2249, "record"),
 }
 _RECONNECT_EVERY_SECONDS = 1  # while the server is read-only
+_ROWS_WORTH_A_COPY = 30
 
 
 class RefusedError(ConnectionError):
@@ -315,11 +317,21 @@ async def pages(db: Db, size: int, query: str, *arguments: object) -> AsyncItera
         yield page
 
 
+async def insert(db: Db, table: str, typed: str, rows: Sequence[Sequence[object]]) -> None:
+    """`typed` is as for `unnest`. COPY costs less for each row, but a round trip more."""
+    if len(rows) >= _ROWS_WORTH_A_COPY:
+        await db.copy_records_to_table(table, records=rows, columns=names(typed).split(", "))
+    elif rows:
+        statement = f"INSERT INTO {table} ({names(typed)}) SELECT * FROM {unnest(typed)}"
+        await db.execute(statement, *columns(rows))
+
+
 def columns(rows: Sequence[Sequence[object]]) -> list[tuple[object, ...]]:
     """Rows as the arrays that `unnest` takes."""
     return list(zip(*rows, strict=True))
 
 
+@cache
 def unnest(typed: str, first: int = 1) -> str:
     """`unnest` over one array parameter for each "name type" of a comma-separated list."""
     pairs = [column.split() for column in typed.split(",")]
@@ -327,6 +339,7 @@ def unnest(typed: str, first: int = 1) -> str:
     return f"unnest({arrays}) AS given ({names(typed)})"
 
 
+@cache
 def names(typed: str) -> str:
     return ", ".join(column.split()[0] for column in typed.split(","))
 

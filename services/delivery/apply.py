@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from asyncpg import Record
 from msgspec import json
 
-from db import merchant
 from db.delivery import background_calls, connections, inbox
 from db.delivery.inbox import Arrival, DeliveryResult
 from db.evidence import merging, reports, sellers as sellers_db
@@ -31,14 +30,14 @@ from domain.delivery.inbox import (
     identity_of,
 )
 from domain.ledger.booking import Booking
-from domain.ledger.facts import BY_TRANSFER, Fact, Kind, PaymentUpdate
+from domain.ledger.facts import Kind, PaymentUpdate
 from domain.payment.requests import Request, as_request_id
-from providers.base import Adapter, Translator
+from providers.base import Translator
 from services import invoices
 from services.disputes import tracking as disputes
 from services.ledger import balance_rows
 from services.merchant import terms
-from services.merchant.sellers import merchants_of
+from services.merchant.sellers import add_routes
 from services.payment.transitions import AffectedRequests
 from services.runtime import ProviderConnection
 from services.splits import judging as splits
@@ -88,7 +87,7 @@ async def apply(
         except DeliveryError as error:
             failure = (error.reason, error.detail, error.event_type, error.payment_ref)
             outcomes.append(DeliveryResult(row["id"], State.DEAD, *failure))
-    await _route(db, connection.adapter, events)
+    await add_routes(db, connection.adapter, events.values())
     if due := {each.connected_account for each in events.values() if each.changes_access} - {""}:
         await sellers_db.mark_due(db, connection.name, due)
     effective = {id_: event for id_, event in events.items() if not event.ignored}
@@ -114,31 +113,6 @@ async def apply(
     if outcomes:
         await inbox.record(db, outcomes, connection.rules_id, follow_up=follow_up)
     return outcomes
-
-
-async def _route(db: Db, adapter: Adapter, events: dict[int, ParsedEvent]) -> None:
-    """Find each update's merchant. A seller that has none yet is given one."""
-    updates = [event.update for event in events.values() if event.update]
-    routes = {route for update in updates for route in update.routes}
-    merchants = await merchant.resolve(db, routes) if routes else {}
-    accounts = {event.connected_account for event in events.values()}
-    accounts |= {update.seller for update in updates}
-    if adapter.has_connected_accounts:
-        named = f"account:{adapter.seller_prefix}"
-        unknown = (route for route in routes if route.startswith(named) and route not in merchants)
-        accounts |= {route.removeprefix("account:") for route in unknown}
-    sellers = await merchants_of(db, accounts - {""})
-    merchants |= {f"account:{account}": seller for account, seller in sellers.items()}
-    for update in updates if merchants else ():
-        if update.facts:
-            at = max([fact.at for fact in update.facts])
-            for rank, route in enumerate(update.routes):
-                if route in merchants:
-                    update.facts.append(Fact(Kind.ROUTED, merchants[route], rank, "", at))
-                    break
-            if update.seller:
-                seller, first = sellers[update.seller], update.facts[0].at
-                update.facts.append(Fact(Kind.ROUTED, seller, 0, "", first, BY_TRANSFER))
 
 
 async def _take_effect(

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 
 import structlog
@@ -19,10 +19,11 @@ from services.runtime import ProviderConnection, Runtime
 log = structlog.get_logger()
 _BATCH = 1000
 _BATCHES_AT_ONCE = 2  # one is read and translated while the other is written
-_PAUSE_SECONDS = 0.1  # lets a fuller batch gather
-# A small batch means light traffic, so the pause shrinks with it, down to this share.
-_SHORTEST_PAUSE = 0.2
-_BATCH_FOR_FULL_PAUSE = 250
+# A pause lets a fuller, and so cheaper, batch gather. It grows with the traffic.
+_SHORTEST_PAUSE_SECONDS = 0.005
+_PAUSE_PER_DELIVERY_SECONDS = 0.0005
+_LONGEST_PAUSE_SECONDS = 0.2
+_LEASE_POLL_SECONDS = 0.1
 # Below this many deliveries a second, one workflow for each delivery keeps up again.
 _CALM_PER_SECOND = 30
 
@@ -35,29 +36,38 @@ async def catch_up(
 ) -> int:
     """Go on until the inbox is empty and little more is coming. Returns how many were applied."""
     deadline = time.monotonic() + longest_seconds
-    applied = 0
 
-    async def keep_applying() -> None:
-        nonlocal applied
-        second_began, before = time.monotonic(), applied
-        while (now := time.monotonic()) < deadline and not is_stopping():
-            count = await apply_waiting(runtime, connection)
-            applied += count
-            if now - second_began >= 1:
-                if applied - before < _CALM_PER_SECOND:
-                    return
-                second_began, before = now, applied
-            if count < _BATCH:
-                share = min(1, _SHORTEST_PAUSE + count / _BATCH_FOR_FULL_PAUSE)
-                await asyncio.sleep(_PAUSE_SECONDS * share)
+    def may_go_on() -> bool:
+        return time.monotonic() < deadline and not is_stopping()
 
-    workers = [asyncio.create_task(keep_applying()) for _ in range(_BATCHES_AT_ONCE)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
+    async def while_batches_are_full() -> int:
+        total, count = 0, _BATCH
+        while count == _BATCH and may_go_on():
+            total += (count := await apply_waiting(runtime, connection))
+        return total
+
+    applied, before, second_began = 0, 0, time.monotonic()
+    while may_go_on():
+        count = await apply_waiting(runtime, connection)
+        if count == _BATCH:
+            count += await _sum_of([while_batches_are_full() for _ in range(_BATCHES_AT_ONCE)])
+        applied += count
+        if (now := time.monotonic()) - second_began >= 1:
+            if applied - before < _CALM_PER_SECOND:
+                break
+            second_began, before = now, applied
+        pause = _SHORTEST_PAUSE_SECONDS + count * _PAUSE_PER_DELIVERY_SECONDS
+        await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
     return applied
+
+
+async def _sum_of(counts: Sequence[Coroutine[None, None, int]]) -> int:
+    tasks = [asyncio.create_task(each) for each in counts]
+    try:
+        return sum(await asyncio.gather(*tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 async def drain(runtime: Runtime, connection: ProviderConnection, longest_seconds: float) -> None:
@@ -69,7 +79,7 @@ async def drain(runtime: Runtime, connection: ProviderConnection, longest_second
             continue
         if not await inbox.any_unfinished(runtime.pool, connection.name, newest):
             return
-        await asyncio.sleep(_PAUSE_SECONDS)  # workflows hold the leases of the rest
+        await asyncio.sleep(_LEASE_POLL_SECONDS)  # workflows hold the leases of the rest
 
 
 async def apply_waiting(

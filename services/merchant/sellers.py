@@ -1,9 +1,12 @@
-"""A platform's sellers. Each is a merchant, made when its connected account is first seen."""
+"""Whose a payment is. A platform's seller becomes a merchant when its account is first seen."""
 
 from collections.abc import Collection
 
 from db import merchant
 from db.postgres.pool import Db
+from domain.delivery.inbox import ParsedEvent
+from domain.ledger.facts import BY_TRANSFER, Fact, Kind
+from providers.base import Adapter
 
 
 async def merchants_of(db: Db, accounts: Collection[str]) -> dict[str, str]:
@@ -14,3 +17,28 @@ async def merchants_of(db: Db, accounts: Collection[str]) -> dict[str, str]:
         await merchant.add_sellers(db, unknown)
         found = await merchant.resolve(db, routes)
     return {routes[route]: merchant_id for route, merchant_id in found.items()}
+
+
+async def add_routes(db: Db, adapter: Adapter, events: Collection[ParsedEvent]) -> None:
+    """Add the fact that names each update's merchant. A seller that has none yet is given one."""
+    updates = [event.update for event in events if event.update]
+    routes = {route for update in updates for route in update.routes}
+    merchants = await merchant.resolve(db, routes) if routes else {}
+    accounts = {event.connected_account for event in events}
+    accounts |= {update.seller for update in updates}
+    if adapter.has_connected_accounts:
+        named = f"account:{adapter.seller_prefix}"
+        unknown = (route for route in routes if route.startswith(named) and route not in merchants)
+        accounts |= {route.removeprefix("account:") for route in unknown}
+    sellers = await merchants_of(db, accounts - {""})
+    merchants |= {f"account:{account}": seller for account, seller in sellers.items()}
+    for update in updates if merchants else ():
+        if update.facts:
+            at = max([fact.at for fact in update.facts])
+            for rank, route in enumerate(update.routes):
+                if route in merchants:
+                    update.facts.append(Fact(Kind.ROUTED, merchants[route], rank, "", at))
+                    break
+            if update.seller:
+                seller, first = sellers[update.seller], update.facts[0].at
+                update.facts.append(Fact(Kind.ROUTED, seller, 0, "", first, BY_TRANSFER))
