@@ -7,6 +7,7 @@ from typing import Any
 
 from asyncpg import Record
 
+from db.gate import signals
 from db.postgres.pool import (
     MEDIUM_WORK_MEM,
     Db,
@@ -32,6 +33,7 @@ LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             resolved_by, note, version"""
 _BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], severity)"
 OBSERVED = ", ".join(ObservedFinding._fields)
+_SIGNALLED = "connection, provider_ref, holds, kind, currency, ours, theirs"
 _DESCRIBING = ObservedFinding._fields[2:]  # all but the subject and kind, which identify it
 # Each sort key is spelled exactly as its index is. Ties go by id.
 _SORT_KEYS = {
@@ -98,7 +100,7 @@ async def _merge_staged(
                 SELECT FROM findings f WHERE f.state <> 'closed'
                    AND (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind)
             ) ORDER BY subject, kind ON CONFLICT DO NOTHING
-            RETURNING connection, provider_ref, holds""",
+            RETURNING {_SIGNALLED}""",
         connection,
     )
     if may_release:
@@ -108,7 +110,7 @@ async def _merge_staged(
                WHERE state IN ('open', 'resolved') AND connection = $1 AND changed_at < $2
                AND (subject ^@ '{SUBJECT_PREFIX}') = $3 AND NOT EXISTS (
                    SELECT FROM seen s WHERE (s.subject, s.kind) = (f.subject, f.kind)
-               ) RETURNING connection, provider_ref, holds""",
+               ) RETURNING {_SIGNALLED}""",
             connection,
             as_of,
             of_orders,
@@ -145,19 +147,15 @@ async def _update_existing(db: Db, connection: str, *, may_release: bool) -> Non
             WHERE (f.subject, f.connection, f.kind) = (s.subject, $1, s.kind)
               AND f.state <> 'closed'
               AND ({stored}) IS DISTINCT FROM ({seen}) AND ($2 OR s.holds OR NOT f.holds)
-            RETURNING connection, f.provider_ref, f.kind <> 'in_flight' AS holds""",
+            RETURNING connection, f.provider_ref, f.kind <> 'in_flight' AS holds, f.kind,
+                      f.currency, f.ours, f.theirs""",
         connection,
         may_release,
     )
 
 
 async def _change_and_signal_gates(db: Db, change: str, *arguments: object) -> None:
-    await db.execute(
-        f"""WITH changed AS ({change}) INSERT INTO gate_signals (connection, ref)
-            SELECT DISTINCT connection, provider_ref FROM changed
-            WHERE holds AND provider_ref IS NOT NULL""",
-        *arguments,
-    )
+    await db.execute(f"WITH changed AS ({change}) {signals.adding('changed')}", *arguments)
 
 
 async def by_id(db: Db, finding_id: int, *, lock: bool = False) -> dict[str, Any]:
@@ -185,8 +183,8 @@ async def resolve(
 ) -> None:
     await _change_and_signal_gates(
         db,
-        """UPDATE findings SET state = $4, resolved_by = $2, note = $3, closed_at = now()
-           WHERE id = ANY($1) RETURNING connection, provider_ref, holds""",
+        f"""UPDATE findings SET state = $4, resolved_by = $2, note = $3, closed_at = now()
+           WHERE id = ANY($1) RETURNING {_SIGNALLED}""",
         ids,
         person,
         note,
@@ -208,9 +206,9 @@ async def reopen(db: Db, ids: Sequence[int]) -> None:
     """The version rises, so that no earlier form or override applies to it."""
     await _change_and_signal_gates(
         db,
-        """UPDATE findings SET state = 'open', version = version + 1, alerted = false,
+        f"""UPDATE findings SET state = 'open', version = version + 1, alerted = false,
                changed_at = clock_timestamp(), resolved_by = NULL, note = NULL, closed_at = NULL
-           WHERE id = ANY($1) RETURNING connection, provider_ref, holds""",
+           WHERE id = ANY($1) RETURNING {_SIGNALLED}""",
         ids,
     )
 

@@ -37,7 +37,8 @@ def postgres(servers_folder):
 
 @pytest.fixture(scope="session")
 def temporal(servers_folder):
-    with run_temporal(servers_folder / "temporal", ui=False) as server:
+    # Each test adds a namespace and its search attributes, and would wait for them.
+    with run_temporal(servers_folder / "temporal", ui=False, lazy_listing=False) as server:
         yield server.address
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 import structlog
 from asyncpg import Record
@@ -11,10 +12,12 @@ from temporalio.common import Priority, SearchAttributePair, TypedSearchAttribut
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.delivery import DeliveryActivities
+from domain.delivery.inbox import Progress
 from services.delivery import due_work
-from workers.dispatcher import UPKEEP_SECONDS, Dispatcher, Poll, Subject
+from services.delivery.attempts import log_decided
+from workers.dispatcher import UPKEEP_SECONDS, Dispatcher, Poll, Subject, for_each
 from workers.temporal import CALL_TIMEOUT
-from workflows.attributes import CONNECTION, DELIVERY_STATE
+from workflows.attributes import CONNECTION, DELIVERY_STATE, FAILURE_REASON
 from workflows.delivery import (
     MENDED,
     BackgroundCallWorkflow,
@@ -25,7 +28,9 @@ from workflows.delivery import (
 
 log = structlog.get_logger()
 _DELIVERIES_AT_ONCE = 16
-_FOLLOW_UPS_AT_ONCE = 4
+_FOLLOW_UPS_AT_ONCE = 16
+_FOLLOW_UPS_BESIDE_DELIVERIES = 2
+_FOLLOW_UP_ROUNDS = 6  # that are taken from Postgres together
 _CALLS_AT_ONCE = 8
 _BROKEN_AT_ONCE = 4
 _LONGEST_PAUSE_SECONDS = 5
@@ -45,16 +50,16 @@ async def _start_deliveries(dispatcher: Dispatcher) -> bool:
             dispatcher.tasks.create_task(_catch_up(dispatcher, name))
     started = sum(row["started"] for row in backlog)
     unstarted = sum(row["waiting"] for row in backlog) - started
-    inbox.has_waiting = unstarted > 0
     room = max(_DELIVERIES_AT_ONCE - started, 1)
     due = await due_work.take_unfinished(runtime, list(inbox.catching_up), room)
-    await _start_each(dispatcher, due)
+    inbox.has_waiting = unstarted > len(due)
+    await _start_each(dispatcher, partial(_start, dispatcher), due, room)
     if due:
         inbox.last_started_at = time.monotonic()
     if inbox.catching_up:
         await asyncio.sleep(0.1)
         return True
-    return unstarted > len(due)
+    return inbox.has_waiting
 
 
 async def _catch_up(dispatcher: Dispatcher, connection: str) -> None:
@@ -80,30 +85,63 @@ async def _start_follow_ups(dispatcher: Dispatcher) -> bool:
         return False
     if dispatcher.inbox.has_waiting:
         return True
-    due, started = await due_work.take_follow_ups(dispatcher.runtime, _FOLLOW_UPS_AT_ONCE)
-    await _start_each(dispatcher, due)
-    return bool(due or started)
+    is_busy = dispatcher.inbox.last_started_at > time.monotonic() - 1
+    at_once = _FOLLOW_UPS_BESIDE_DELIVERIES if is_busy else _FOLLOW_UPS_AT_ONCE
+    due = await due_work.take_follow_ups(dispatcher.runtime, _FOLLOW_UP_ROUNDS * at_once)
+    started: list[Record] = []
 
-
-async def _start_each(dispatcher: Dispatcher, deliveries: Sequence[Record]) -> None:
-    async def start(row: Record) -> None:
-        shown = [
-            SearchAttributePair(CONNECTION, row["connection"]),
-            SearchAttributePair(DELIVERY_STATE, row["state"]),
-        ]
-        await dispatcher.start(
-            DeliveryWorkflow.run,
-            f"delivery:{row['connection']}:{row['identity']}",
-            row["id"],
-            search_attributes=TypedSearchAttributes(shown),
-            request_eager_start=True,
+    async def follow_up(row: Record) -> None:
+        workflow_id = await _start(dispatcher, row, Progress(row["state"], row["reason"]))
+        started.append(row)
+        log_decided(
+            row["id"], row["payment_ref"], row["state"], row["reason"], workflow=workflow_id
         )
 
-    results = await asyncio.gather(*map(start, deliveries), return_exceptions=True)
-    failed = {row["id"]: error for row, error in zip(deliveries, results, strict=True) if error}
-    if failed:
-        await due_work.give_back(dispatcher.runtime, list(failed))
-        raise next(iter(failed.values()))
+    try:
+        await _start_each(dispatcher, follow_up, due, at_once)
+    finally:
+        if started:  # Temporal has their outcomes, and sees each workflow to its end
+            await due_work.mark_followed_up(dispatcher.runtime, started)
+    return bool(due)
+
+
+async def _start_each(
+    dispatcher: Dispatcher,
+    start: Callable[[Record], Awaitable[object]],
+    deliveries: Sequence[Record],
+    at_once: int,
+) -> None:
+    """Those that were not started are due again."""
+    unstarted = {row["id"] for row in deliveries}
+
+    async def start_one(row: Record) -> None:
+        await start(row)
+        unstarted.remove(row["id"])
+
+    try:
+        await for_each(start_one, deliveries, at_once)
+    except Exception:
+        await due_work.give_back(dispatcher.runtime, list(unstarted))
+        raise
+
+
+async def _start(dispatcher: Dispatcher, row: Record, *decided: Progress) -> str:
+    """Returns the workflow's id."""
+    shown = [
+        SearchAttributePair(CONNECTION, row["connection"]),
+        SearchAttributePair(DELIVERY_STATE, row["state"]),
+    ]
+    if decided and row["reason"]:
+        shown.append(SearchAttributePair(FAILURE_REASON, row["reason"]))
+    handle = await dispatcher.start(
+        DeliveryWorkflow.run,
+        f"delivery:{row['connection']}:{row['identity']}",
+        row["id"],
+        *decided,
+        search_attributes=TypedSearchAttributes(shown),
+        request_eager_start=True,
+    )
+    return handle.id
 
 
 async def _show_broken(dispatcher: Dispatcher) -> bool:

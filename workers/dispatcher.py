@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio.client import Client, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
@@ -23,6 +23,7 @@ from services.runtime import Runtime
 from workers import schedules
 from workers.temporal import CALL_TIMEOUT
 
+T = TypeVar("T")
 UPKEEP_SECONDS = 5
 
 
@@ -50,6 +51,23 @@ class InboxLoad:
         self.catching_up: set[str] = set()  # connections that are being applied in batches
         self.has_waiting = False
         self.last_started_at = 0.0  # by time.monotonic
+
+
+async def for_each(work: Callable[[T], Awaitable[None]], rows: Sequence[T], at_once: int) -> None:
+    """Begin them in order. After a failure no more begin, and it is raised once the rest end."""
+    waiting = list(reversed(rows))
+
+    async def one_after_another() -> None:
+        try:
+            while waiting:
+                await work(waiting.pop())
+        finally:
+            waiting.clear()
+
+    lanes = [one_after_another() for _ in rows[:at_once]]
+    for error in await asyncio.gather(*lanes, return_exceptions=True):
+        if error:
+            raise error
 
 
 class Dispatcher:

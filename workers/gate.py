@@ -2,35 +2,72 @@
 
 import asyncio
 import time
+from contextlib import suppress
+from functools import partial
+
+from asyncpg import Record
+from temporalio.client import WorkflowQueryFailedError
+from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
 
 from activities.gate import GateActivities, HeldPayment
 from domain.delivery.inbox import identity_of
 from services.gate import holds
-from workers.dispatcher import Dispatcher, Poll, Subject
+from workers.dispatcher import Dispatcher, Poll, Subject, for_each
+from workers.temporal import CALL_TIMEOUT
 from workflows.gate import GateWorkflow
 
-_AT_ONCE = 8
-_PAUSE_WHILE_BUSY = 4  # times as long as the page of signals took
+_AT_ONCE = 4
+_PER_PAGE = 16
+_PAUSE_WHILE_BEHIND = 4  # times as long as the page took
 _LONGEST_PAUSE_SECONDS = 5
+_LOWEST = Priority(priority_key=5)  # a hold is in force without its workflow
 
 
 async def _signal_gates(dispatcher: Dispatcher) -> bool:
-    """A hold is in force without its workflow, so this pauses between pages to favour the inbox."""
-    began, inbox = time.monotonic(), dispatcher.inbox
-    async with holds.taking_signals(dispatcher.runtime, _AT_ONCE) as due:
-        for connection, ref, override in due:
-            await dispatcher.start(  # which only signals one that is running
-                GateWorkflow.run,
-                f"gate:{connection}:{identity_of(ref, b'')}",
-                HeldPayment(connection, ref),
-                start_signal="override" if override else "changed",
-                start_signal_args=[override] if override else [],
-            )
-    if len(due) == _AT_ONCE:
-        is_busy = inbox.catching_up or inbox.last_started_at > began - 1
-        pause = (time.monotonic() - began) * (_PAUSE_WHILE_BUSY if is_busy else 1)
-        await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+    began = time.monotonic()
+    async with holds.taking_signals(dispatcher.runtime, _PER_PAGE) as due:
+        is_backlog = len(due) == _PER_PAGE
+        await for_each(partial(_signal, dispatcher, is_backlog=is_backlog), due, _AT_ONCE)
+    if is_backlog:
+        await _until_handled(dispatcher, due[_PER_PAGE // 2])  # so that the worker never idles
+        if dispatcher.inbox.catching_up or dispatcher.inbox.has_waiting:
+            pause = (time.monotonic() - began) * _PAUSE_WHILE_BEHIND
+            await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
     return bool(due)
+
+
+async def _signal(dispatcher: Dispatcher, row: Record, *, is_backlog: bool) -> None:
+    """In a backlog, a workflow that is not running is started without a signal.
+
+    It reads the holds anyway, and only a plain start hands its first task straight to this worker.
+    """
+    connection, ref, override = row
+    payment = HeldPayment(connection, ref)
+    start = partial(dispatcher.start, GateWorkflow.run, _id_of(row), payment, priority=_LOWEST)
+    if is_backlog and not override:
+        with suppress(WorkflowAlreadyStartedError):
+            await start(id_conflict_policy=WorkflowIDConflictPolicy.FAIL, request_eager_start=True)
+            return
+    await start(  # which only signals one that is running
+        start_signal="override" if override else "changed",
+        start_signal_args=[override] if override else [],
+    )
+
+
+async def _until_handled(dispatcher: Dispatcher, row: Record) -> None:
+    """Starting a workflow is quicker than running it, so they would pile up ahead of deliveries.
+
+    A query is answered only after the workflow's earlier tasks.
+    """
+    handle = dispatcher.client.get_workflow_handle(_id_of(row))
+    with suppress(RPCError, WorkflowQueryFailedError):
+        await handle.query(GateWorkflow.state, rpc_timeout=CALL_TIMEOUT)
+
+
+def _id_of(row: Record) -> str:
+    return f"gate:{row['connection']}:{identity_of(row['ref'], b'')}"
 
 
 SUBJECT = Subject(

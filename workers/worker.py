@@ -12,8 +12,13 @@ from temporalio import activity, runtime as sdk
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
-from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor, Worker
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.worker import (
+    ActivityInboundInterceptor,
+    ExecuteActivityInput,
+    Interceptor,
+    UnsandboxedWorkflowRunner,
+    Worker,
+)
 
 from activities.archive import ArchiveActivities
 from services.operations.alert_sending import keep_alerting
@@ -42,8 +47,9 @@ SUBJECTS = [
     Subject([ArchiveWorkflow], [ArchiveActivities]),  # only its schedule starts it
 ]
 WORKFLOWS = [workflow for subject in SUBJECTS for workflow in subject.workflows]
-# Importing our modules afresh for each workflow would cost more than the workflow itself.
-RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_all_modules())
+# Setting up the sandbox for each run costs as much as a short workflow does. The tests replay
+# every workflow inside it instead.
+RUNNER = UnsandboxedWorkflowRunner()
 
 
 class _WorkflowIdInLogs(Interceptor):

@@ -29,20 +29,22 @@ _FORGOTTEN_AFTER = timedelta(days=3)
 @workflow.defn(name="Delivery")
 class DeliveryWorkflow:
     @workflow.run
-    async def run(self, delivery_id: int) -> str:
-        for stage in (
-            DeliveryActivities.verify,
-            DeliveryActivities.claim,
-            DeliveryActivities.apply,
-        ):
-            progress = await _attempt(stage, delivery_id)
-            if progress.state not in UNFINISHED:
-                break
+    async def run(self, delivery_id: int, decided: Progress | None = None) -> str:
+        """A delivery that a batch has `decided` has only its outcome recorded."""
+        progress = decided or await _decide(delivery_id)
         _show(progress.state, progress.reason)
         if progress.state == State.DEAD:
             message = f"delivery {delivery_id} is dead: {progress.reason}"
             raise ApplicationError(message, type=progress.reason, non_retryable=True)
         return progress.state
+
+
+async def _decide(delivery_id: int) -> Progress:
+    for stage in (DeliveryActivities.verify, DeliveryActivities.claim, DeliveryActivities.apply):
+        progress = await _attempt(stage, delivery_id)
+        if progress.state not in UNFINISHED:
+            break
+    return progress
 
 
 async def _attempt(stage: Stage, delivery_id: int) -> Progress:

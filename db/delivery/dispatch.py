@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from asyncpg import Record
 
 from db.delivery.inbox import IS_DECIDED, IS_UNFINISHED
-from db.postgres.pool import Db
+from db.postgres.pool import Db, unnest
 from domain.delivery.inbox import Reason
 
 _IS_EXCEPTION = f"state IN ('dead', 'parked') AND reason <> '{Reason.AWAITING_FETCH}'"
@@ -33,17 +33,26 @@ async def take_unfinished(db: Db, excluded: Sequence[str], limit: int) -> list[R
     return await _take(db, which, limit, excluded)
 
 
-async def take_follow_ups(db: Db, at_once: int) -> tuple[list[Record], int]:
-    """Deliveries that a batch has decided, exceptions first, and how many are under way already."""
-    started = await db.fetchval(
-        f"SELECT count(*) FROM deliveries WHERE workflow_due_at > now() AND {IS_DECIDED}"
-    )
-    room = max(0, at_once - started)
+async def take_follow_ups(db: Db, limit: int) -> list[Record]:
+    """Deliveries that a batch has decided, exceptions first."""
     due: list[Record] = []
     for which in (_IS_EXCEPTION, IS_DECIDED):
-        if len(due) < room:
-            due += await _take(db, f"{which} ORDER BY workflow_due_at", room - len(due))
-    return due, started
+        if len(due) < limit:
+            due += await _take(db, f"{which} ORDER BY workflow_due_at", limit - len(due))
+    return due
+
+
+async def mark_followed_up(db: Db, taken: Sequence[Record]) -> None:
+    """One that has become due again since it was taken, as by a redrive, stays due."""
+    await db.execute(
+        f"""UPDATE deliveries d SET workflow_due_at = NULL
+            FROM {unnest("id bigint, due_at timestamptz")}
+            WHERE d.id = given.id AND d.id = ANY(ARRAY(
+                SELECT id FROM deliveries WHERE id = ANY($1) FOR UPDATE SKIP LOCKED
+            )) AND d.workflow_due_at = given.due_at""",
+        [row["id"] for row in taken],
+        [row["workflow_due_at"] for row in taken],
+    )
 
 
 async def _take(db: Db, which: str, limit: int, *arguments: object) -> list[Record]:
@@ -53,7 +62,7 @@ async def _take(db: Db, which: str, limit: int, *arguments: object) -> list[Reco
             WHERE id = ANY(ARRAY(
                 SELECT id FROM deliveries WHERE workflow_due_at <= now() AND {which}
                 LIMIT $1 FOR UPDATE SKIP LOCKED
-            )) RETURNING id, connection, identity, state""",
+            )) RETURNING id, connection, identity, state, reason, payment_ref, workflow_due_at""",
         limit,
         *arguments,
     )

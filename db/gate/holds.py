@@ -6,6 +6,7 @@ from datetime import timedelta
 from asyncpg import Record
 
 from db.gate.overrides import VERSION
+from db.gate.signals import EXPOSURE
 from db.postgres.pool import Db, DbOrPool, RowStream, fetch_one, stream
 from domain.evidence.reports import Source
 from domain.gate import PaymentStanding, Refusal, hold_mode
@@ -185,6 +186,13 @@ async def holds(
         yield hold
 
 
+async def of_payment(db: DbOrPool, connection: str, ref: str) -> Record:
+    """Whether it is `held` at all, and whether it is `blocked` by a hold with no override."""
+    query = """SELECT count(*) > 0 AS held, count(*) > count(overridden_until) AS blocked
+               FROM holds WHERE provider_ref = $2 AND connection = $1"""
+    return await fetch_one(db, query, connection, ref)
+
+
 async def paid_twice(db: Db) -> list[Record]:
     """What we have paid out, and not yet recovered, of payments that the provider pays itself."""
     return await db.fetch(
@@ -203,9 +211,8 @@ async def blocked(db: Db) -> AsyncIterator[str]:
 async def exposure(db: Db) -> dict[str, int]:
     """By currency, the sum over payments with an open break of each one's largest difference."""
     rows = await db.fetch(
-        """SELECT currency, sum(amount) FROM (
-               SELECT currency, max(CASE WHEN kind = 'currency_mismatch' THEN abs(ours)
-                   ELSE abs(coalesce(theirs, 0) - coalesce(ours, 0)) END) AS amount
+        f"""SELECT currency, sum(amount) FROM (
+               SELECT currency, max({EXPOSURE}) AS amount
                FROM findings WHERE state = 'open' AND severity IN ('break', 'critical')
                 AND currency <> '' AND kind <> 'stuck'
                 GROUP BY connection, subject, currency

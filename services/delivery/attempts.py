@@ -138,13 +138,15 @@ async def next_retry(
     return RetryError(reason, detail, delay, max_attempts)
 
 
-def _log_result(result: DeliveryResult) -> Progress:
-    """The one line that a delivery's own workflow logs."""
+def log_decided(
+    delivery: int, payment: str | None, state: str, reason: str | None, **more: str
+) -> None:
+    """The one line that is logged for a delivery's own workflow."""
     log.info(
-        "delivery_decided",
-        delivery=result.id,
-        payment=result.payment_ref,
-        state=result.state,
-        reason=result.reason,
+        "delivery_decided", delivery=delivery, payment=payment, state=state, reason=reason, **more
     )
+
+
+def _log_result(result: DeliveryResult) -> Progress:
+    log_decided(result.id, result.payment_ref, result.state, result.reason)
     return Progress(result.state, result.reason)

@@ -10,6 +10,7 @@ CHANNEL = inbox.CHANNEL
 backlog = autocommit(dispatch.backlog)
 take_unfinished = autocommit(dispatch.take_unfinished)
 take_follow_ups = autocommit(dispatch.take_follow_ups)
+mark_followed_up = autocommit(dispatch.mark_followed_up)
 give_back = autocommit(dispatch.give_back)
 take_broken = autocommit(broken.take_due)
 mark_shown = autocommit(broken.mark_shown)

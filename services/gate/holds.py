@@ -28,8 +28,7 @@ async def are_all_payouts_stopped(database: Database) -> bool:
 
 
 async def is_held(database: Database, connection: str, ref: str | None) -> bool:
-    found = [hold async for hold in list_holds(database, ref)] if ref else []
-    return any(hold["blocked"] for hold in found if hold["connection"] == connection)
+    return bool(ref and (await holds.of_payment(database.pool, connection, ref))["blocked"])
 
 
 async def gate_state(database: Database, connection: str, ref: str) -> GateState:
@@ -43,6 +42,6 @@ async def gate_state(database: Database, connection: str, ref: str) -> GateState
                 await audit.write(db, row["approver"], "override_lapsed", detail, once)
         if filed:
             await outbox.announce_gate(db, ref)
-        held = [hold async for hold in holds.holds(db, ref) if hold["connection"] == connection]
+        held, blocked = await holds.of_payment(db, connection, ref)
     left = [row["seconds_left"] for row in filed if row["seconds_left"] > 0]
-    return GateState(bool(held), any(hold["blocked"] for hold in held), min(left, default=None))
+    return GateState(held, blocked, min(left, default=None))

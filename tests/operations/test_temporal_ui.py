@@ -58,8 +58,23 @@ async def test_exceptions_are_followed_up_before_healthy_deliveries(open_site):
     await send(f"{site.url}/webhooks/shop", shop.webhooks)
     await site.deliver("shop", live.webhooks)
     async with site.pool.acquire() as db:
-        due, _ = await dispatch.take_follow_ups(db, 2)
+        due = await dispatch.take_follow_ups(db, 2)
     assert [row["state"] for row in due] == ["dead", "applied"]
+
+    # The dead one is redriven, and dies again, before its first follow-up is marked as made.
+    await site.json("deliveries", "redrive")
+    await site.settle()
+    await dispatch.mark_followed_up(site.pool, due)
+    assert (await site.json("deliveries", "stats"))["follow_ups_waiting"] == 5
+
+    async def shown():
+        found = client.list_workflows("WorkflowType = 'Delivery' AND ExecutionStatus != 'Running'")
+        ended = [(each.status.name, each.search_attributes) async for each in found]
+        return sorted((s, *a["DeliveryState"], *a.get("FailureReason", ())) for s, a in ended)
+
+    client = await site.temporal()
+    await site.start_worker()
+    await until_equal(shown, [("COMPLETED", "applied")] * 4 + [("FAILED", "dead", "wrong_mode")])
 
 
 async def test_a_backfill_finds_what_a_run_no_longer_reads_and_shows_its_verdict(open_site):

@@ -86,7 +86,7 @@ async def test_a_backlog(open_site):
     await send(f"{site.url}/webhooks/eu", eu.webhooks)
     await site.start_worker()
     await save(site, "CatchUp.applied")
-    await save(site, "Delivery.followed-up")
+    await save(site, "Delivery.outcome-given", where="AND HistoryLength < 6")
 
 
 async def test_a_run(open_site):

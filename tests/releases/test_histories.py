@@ -9,22 +9,24 @@ import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowExecutionStatus, WorkflowHistory
 from temporalio.worker import Replayer
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from tests.gate.test_gate import RUNNING, SIGNED, Shop
 from tests.support.checkout import open_checkout
 from tests.support.long_lived import lengthen, until_continued
 from tests.support.running_clock import running_clock
 from tests.support.scenes import until_equal
-from workers.worker import RUNNER, WORKFLOWS
+from workers.worker import WORKFLOWS
 from workflows.settlement import BankFolderWorkflow
 
 FOLDER = Path(__file__).with_name("histories")
+SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_all_modules())
 SAVED = sorted(FOLDER.glob("*.json"))
 
 
 async def replay(path, workflows=WORKFLOWS):
     history = WorkflowHistory.from_json(path.stem, path.read_text())
-    replayer = Replayer(workflows=workflows, workflow_runner=RUNNER)
+    replayer = Replayer(workflows=workflows, workflow_runner=SANDBOX)
     await asyncio.wait_for(replayer.replay_workflow(history), 60)
 
 

@@ -31,6 +31,8 @@ _OPTIONS = (
     # dispatcher makes good from Postgres.
     "--sqlite-pragma=journal_mode=wal",
     "--sqlite-pragma=synchronous=normal",
+    "--sqlite-pragma=wal_autocheckpoint=10000",
+    "--sqlite-pragma=temp_store=memory",
     "--search-attribute=Connection=Keyword",
     "--search-attribute=DeliveryState=Keyword",
     "--search-attribute=FailureReason=Keyword",
@@ -39,6 +41,14 @@ _OPTIONS = (
     # By default a workflow is kept for an hour at least, and then for up to half an hour more.
     '--dynamic-config-value=system.namespaceMinRetentionLocal="1s"',
     '--dynamic-config-value=history.retentionTimerJitterDuration="1s"',
+)
+# These save a quarter of the server's work, and make its lists lag a little.
+_LAZY_LISTING = (
+    # A workflow that has ended by the time the list is updated is written to it once, not twice.
+    "--dynamic-config-value=history.visibilityProcessorMaxPollRPS=3",
+    "--dynamic-config-value=history.visibilityTaskBatchSize=1000",
+    # A search attribute that is added later is then unknown for up to two seconds.
+    "--dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false",
 )
 
 
@@ -102,15 +112,17 @@ class TemporalServer:
 
 
 @contextmanager
-def run_temporal(folder: Path, *, ui: bool = True) -> Iterator[TemporalServer]:
-    with launch_temporal(folder, ui=ui) as temporal:
+def run_temporal(
+    folder: Path, *, ui: bool = True, lazy_listing: bool = True
+) -> Iterator[TemporalServer]:
+    with launch_temporal(folder, ui=ui, lazy_listing=lazy_listing) as temporal:
         temporal.wait_ready()
         yield temporal
 
 
 @contextmanager
 def launch_temporal(
-    folder: Path, logs: Path | None = None, *, ui: bool = True
+    folder: Path, logs: Path | None = None, *, ui: bool = True, lazy_listing: bool = True
 ) -> Iterator[TemporalServer]:
     """Start the server without waiting until it is ready."""
     program = find_temporal()
@@ -125,6 +137,7 @@ def launch_temporal(
         else:
             ports, ui_url, ui_options = [port], None, ["--headless"]
         command = [str(program), "server", "start-dev", f"--port={port}", *ui_options, *_OPTIONS]
+        command += _LAZY_LISTING if lazy_listing else ()
         # The server waits long for pollers to leave, and loses nothing by being killed.
         child = Child("temporal", command, folder, logs or folder, cwd=folder, grace_seconds=2)
         with child:
