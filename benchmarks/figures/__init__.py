@@ -7,6 +7,7 @@ NAMES = (
     "backlog",
     "splits",
     "connect",
+    "lock",
     "burst",
     "accepts",
     "latency",

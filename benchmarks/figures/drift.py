@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from benchmarks.figures.workflows import own_workflows
 from benchmarks.harness.bench import Bench, WrongResultError, expect
 from benchmarks.harness.books import check_ledger
 from benchmarks.harness.delivering import CALM_PER_SECOND, steady
@@ -11,11 +12,20 @@ from benchmarks.harness.history import CONNECTION, History, open_history
 from benchmarks.harness.processes import Finished
 from benchmarks.harness.site import Site
 from benchmarks.harness.traffic import STRIPE
-from workers import temporal
+from db.gate.signals import EXPOSURE
 
 _PAYMENTS = 100_000
 _WINDOW_SECONDS = 8
 _UNSTARTED = "SELECT count(*) FROM gate_signals"
+_RUNNING = "WorkflowType = 'Gate' AND ExecutionStatus = 'Running'"
+# Held payments whose workflow was started although a larger one of their currency still waits.
+_OUT_OF_TURN = f"""
+    SELECT count(*) FROM (
+        SELECT provider_ref, currency, max({EXPOSURE}) AS exposure FROM holds GROUP BY 1, 2
+    ) held
+    JOIN (SELECT currency, max(exposure) FROM gate_signals GROUP BY 1) waiting USING (currency)
+    WHERE exposure < waiting.max
+      AND NOT EXISTS (SELECT FROM gate_signals WHERE ref = provider_ref)"""
 # One statement, so one snapshot: the first that shows the comparison as committed.
 _HOLDS_AT_COMMIT = """SELECT (SELECT count(DISTINCT provider_ref) FROM holds)
                       FROM connections WHERE name = $1 AND checked_epoch > 0"""
@@ -37,13 +47,15 @@ async def run(bench: Bench) -> list[Figure]:
         during_gates = await _deliver_until(history, gates.done)
         finished, rate = await reconciling, await gates
         memory = {"reconcile": finished.peak_mb, **site.memory_mb()}
-        await _check_gates_exist(site)
+        expect("gate workflows started out of turn", await site.value(_OUT_OF_TURN), 0)
         await check_ledger(site, history.books, drifting=history.reports.drifting)
+    own = (await bench.once(own_workflows)).rate
+    note = "largest exposure first, while deliveries arrive; baseline: workflows"
     all_of_them = Target("ratio", ">=", 1)
     return [
         Figure("Holds bound when the run commits", await committed, "", payments, all_of_them),
         Figure("Reconcile, every payment drifting", finished.seconds, "s", memory_mb=memory),
-        Figure("Gate workflows started", rate, "/s", note="while deliveries arrive"),
+        Figure("Gate workflows started", rate, "/s", own, Target("ratio", ">=", 1), note),
         Figure("Gate workflows trail the run by (extrapolated)", payments / rate, "s"),
         _latency("during the run", during_run, calm),
         _latency("while gates start", during_gates, calm),
@@ -65,7 +77,7 @@ async def _gates_per_second(site: Site, committed: asyncio.Task[int], window: fl
     """Waits for longer where none starts, as while catch-up has the worker."""
     await committed
     for seconds in (window, 5 * window):
-        if rate := await site.drain_rate(_UNSTARTED, seconds):
+        if rate := await site.workflows_per_second(_RUNNING, _UNSTARTED, seconds):
             return rate
     raise WrongResultError("no gate workflow was seen to start")
 
@@ -75,12 +87,6 @@ async def _deliver_until(history: History, done: Callable[[], bool]) -> list[flo
     while not (latencies and done()):
         latencies += await steady(history.site, history.books, CALM_PER_SECOND, 2, adyen=False)
     return latencies
-
-
-async def _check_gates_exist(site: Site) -> None:
-    client = await temporal.connect(site.runtime.settings.temporal)
-    running = await client.count_workflows("WorkflowType = 'Gate' AND ExecutionStatus = 'Running'")
-    expect("any gate workflow running", running.count > 0, True)
 
 
 def _latency(when: str, seconds: list[float], calm: list[float]) -> Figure:

@@ -6,7 +6,7 @@ from benchmarks.harness.books import check_ledger
 from benchmarks.harness.figure import Figure, Target, Timed, tenfold
 from benchmarks.harness.load import send
 from benchmarks.harness.site import open_site
-from benchmarks.harness.traffic import BOTH, Traffic, traffic
+from benchmarks.harness.traffic import BOTH, Traffic, shared_traffic, traffic
 
 _DELIVERIES = 500
 _SETTINGS = {**BOTH, "deliveries": {"catch_up": False}}
@@ -22,11 +22,19 @@ async def _measure(bench: Bench, lot: Traffic, baseline: str | None = None) -> T
     return timed
 
 
+def _tenth(bench: Bench) -> int:
+    return bench.sized(_DELIVERIES // 10, least=5)
+
+
+async def own_workflows(bench: Bench) -> Timed:
+    """For `Bench.once`. Follow-up and gate workflows are held to this rate."""
+    return await _measure(bench, await bench.once(shared_traffic, 10 * _tenth(bench)))
+
+
 async def run(bench: Bench) -> list[Figure]:
-    size = bench.sized(_DELIVERIES // 10, least=5)
-    lot = traffic(10 * size)
+    lot = await bench.once(shared_traffic, 10 * _tenth(bench))
     baseline = await _measure(bench, lot, regular_worker.__name__)
-    tenth, full = await _measure(bench, traffic(size)), await _measure(bench, lot)
+    tenth, full = await _measure(bench, traffic(_tenth(bench))), await bench.once(own_workflows)
     return [
         Figure(
             "Workflows, catch_up = false",

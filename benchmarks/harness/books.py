@@ -14,15 +14,20 @@ Books = Counter[str]  # such as "EUR captured"
 _AMOUNTS = ("authorized", "captured", "refunded", "disputed")
 
 
+def add_payments(account: Account, books: Books) -> None:
+    for position in account.payments.values():
+        books[f"{position.currency} payments"] += 1
+        for amount in _AMOUNTS:
+            books[f"{position.currency} {amount}"] += getattr(position, amount)
+
+
 def play(stream: Stream, books: Books) -> Iterator[Webhook]:
     """The stream's webhooks. By their end, `books` has its payments added."""
     playing: list[Account] = []
 
     def close_account() -> None:
-        for position in playing.pop().payments.values() if playing else ():
-            books[f"{position.currency} payments"] += 1
-            for amount in _AMOUNTS:
-                books[f"{position.currency} {amount}"] += getattr(position, amount)
+        if playing:
+            add_payments(playing.pop(), books)
 
     def open_account(seed: int) -> Account:
         close_account()

@@ -17,6 +17,7 @@ from domain.access.master_key import KEY_BYTES, MasterKey
 from services.runtime import Runtime, open_runtime
 from services.startup import prepare
 from settings.loading import Locations
+from workers import temporal
 from workers.local.child import Child
 from workers.local.ports import reserve_first_free
 from workers.local.temporal import run_temporal
@@ -89,14 +90,15 @@ class Site:
             await asyncio.sleep(_POLL_SECONDS)
         return float(await self.value("SELECT extract(epoch FROM max(decided_at)) FROM deliveries"))
 
-    async def drain_rate(self, count_query: str, longest_seconds: float) -> float:
-        """By how much a second a queue shrinks, over a short window."""
-        began, left = time.monotonic(), await self.value(count_query)
-        length = left
-        while left and time.monotonic() - began < longest_seconds:
+    async def workflows_per_second(self, which: str, waiting: str, longest_seconds: float) -> float:
+        """How fast Temporal's own count of `which` grows, while the `waiting` query counts any."""
+        client = await temporal.connect(self.runtime.settings.temporal)
+        began, before = time.monotonic(), (await client.count_workflows(which)).count
+        while time.monotonic() - began < longest_seconds:
             await asyncio.sleep(5 * _POLL_SECONDS)
-            left = await self.value(count_query)
-        return float(length - left) / (time.monotonic() - began)
+            if not await self.value(waiting):
+                break
+        return ((await client.count_workflows(which)).count - before) / (time.monotonic() - began)
 
 
 @asynccontextmanager
@@ -113,8 +115,8 @@ async def open_site(
     folder = Path(mkdtemp(prefix=f"{name}-", dir=sites))
     async with AsyncExitStack() as held:
         url = await held.enter_async_context(scratch_database(bench, template, keep_as))
-        temporal = held.enter_context(run_temporal(folder / "temporal", ui=False))
-        sections = {"temporal": {"address": temporal.address}, **_NO_RUN_TONIGHT, **settings}
+        server = held.enter_context(run_temporal(folder / "temporal", ui=False))
+        sections = {"temporal": {"address": server.address}, **_NO_RUN_TONIGHT, **settings}
         config = folder / "tallygate.toml"
         config.write_text(
             f'database_url = "{url}"\nencryption_keys = ["{_KEY}"]\n'
