@@ -140,9 +140,9 @@ def _adyen_values(
     settings: Settings, mode: str | None, capture: str | None, books_from: datetime | None
 ) -> dict[str, Any]:
     """No webhook states the mode or the capture in a way that can be trusted, so both are asked."""
-    mode = mode or click.prompt("Customer Area", type=click.Choice(["test", "live"]), err=True)
-    capture = capture or click.prompt(
-        "How the account captures", type=click.Choice(["automatic", "manual"]), err=True
+    mode = mode or _ask("Customer Area", "--mode", type=click.Choice(["test", "live"]))
+    capture = capture or _ask(
+        "How the account captures", "--capture", type=click.Choice(["automatic", "manual"])
     )
     key = _secret("ADYEN_HMAC_KEY", "HMAC key (Developers > Webhooks > your webhook > Security)")
     report_key = os.environ.get("ADYEN_REPORT_API_KEY", "").strip()
@@ -176,7 +176,15 @@ def _existing(
 
 
 def _secret(variable: str, prompt: str) -> str:
-    return str(os.environ.get(variable) or click.prompt(prompt, hide_input=True, err=True)).strip()
+    return (os.environ.get(variable) or _ask(prompt, variable, hide_input=True)).strip()
+
+
+def _ask(prompt: str, instead: str, **how: Any) -> str:
+    """Click's own exit code for no answer is 1, which here means that a check found a fault."""
+    try:
+        return str(click.prompt(prompt, err=True, **how))
+    except click.Abort:
+        raise BadInputError(f"there was no answer: give {instead}") from None
 
 
 def _add(name: str, values: dict[str, Any]) -> None:

@@ -54,6 +54,13 @@ async def test_a_refusal_leaves_the_file_alone(tmp_path, monkeypatch, settings, 
     assert why in result.output
 
 
+async def test_a_script_is_told_what_it_left_out(tmp_path, monkeypatch):
+    monkeypatch.delenv("ADYEN_HMAC_KEY", raising=False)
+    for given, missing in ((2, "--mode"), (4, "--capture"), (6, "ADYEN_HMAC_KEY")):
+        result = await run_with(tmp_path / "settings.toml", *ADYEN[:given])
+        assert (result.exit_code, f"give {missing}" in result.output) == (2, True)
+
+
 async def test_only_a_signed_webhook_ends_the_wait(open_site, monkeypatch):
     eu, site = AdyenAccount(capture="manual"), await open_site()
     monkeypatch.setenv("ADYEN_HMAC_KEY", f" {eu.profile.hmac_key}\n")
