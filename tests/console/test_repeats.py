@@ -25,6 +25,7 @@ TWICE = "The form was sent twice, and done once."
 async def double_click(site, tab, name):
     """The second click comes while the first waits to write its audit entry."""
     button = tab.get_by_role("button", name=name, exact=True)
+    await button.wait_for()  # `all` does not wait for the page
     for password in await button.locator("xpath=ancestor::form").locator("[type=password]").all():
         await password.fill(PASSWORD)
     await button.scroll_into_view_if_needed()
