@@ -9,6 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
+from cells.scope import require_whole
 from domain.money import shown
 from domain.text.csv_cell import csv_cell
 
@@ -29,6 +30,7 @@ async def send_csv(
     writer = csv.writer(text := io.StringIO())
 
     async def flush() -> None:
+        require_whole()
         await response.prepare(request)  # only now, so that a failed first read gets an error page
         await response.write(text.getvalue().encode())
         text.truncate(text.seek(0))
@@ -56,6 +58,7 @@ async def spooled_csv(
     writer.writerow(columns)
     async for row in rows:
         writer.writerow(_cells(row, columns, in_major))
+    require_whole()
     spool.seek(0)
     return web.Response(body=spool.detach(), headers=_headers(filename))  # which closes it
 

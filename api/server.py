@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 
 import structlog
 from aiohttp import web
@@ -33,14 +33,15 @@ from api.v1 import (
 )
 from api.v1.endpoints import TURNS, Guard
 from api.v1.problems import unrouted_as_problems
-from api.webhooks.receiver import MAX_BODY_BYTES, WebhookReceiver
+from api.webhooks.receiver import MAX_BODY_BYTES, receiving
+from cells.group import in_each_cell, prepare_all, runtimes_of
 from services.delivery.intake import Intake
 from services.operations.alert_sending import keep_alerting
 from services.operations.metrics import keep_tallying
 from services.payment.reading import RequestWatcher
 from services.payment.requests import PaymentIntake
 from services.runtime import Runtime
-from services.startup import follow_settings, prepare
+from services.startup import follow_settings
 
 log = structlog.get_logger()
 _SUBJECTS = (
@@ -63,18 +64,20 @@ _SUBJECTS = (
 ENDPOINTS = [endpoint for module in _SUBJECTS for endpoint in module.routes]
 
 
-def _bare_app(runtime: Runtime, intake: Intake) -> web.Application:
+def _bare_app(intakes: Mapping[Runtime, Intake]) -> web.Application:
     """What every listener has."""
     app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[unrouted_as_problems])
-    app.add_routes([readyz(runtime, intake.why_not_ready)])
+    app.add_routes([readyz({each: intake.why_not_ready for each, intake in intakes.items()})])
     return app
 
 
-def _main_app(runtime: Runtime, intake: Intake, changes: RequestWatcher) -> web.Application:
+def _main_app(
+    runtime: Runtime, intakes: Mapping[Runtime, Intake], changes: RequestWatcher
+) -> web.Application:
     async def contract(request: web.Request) -> web.Response:
         return web.Response(body=_contract(), content_type="application/json")
 
-    app = _bare_app(runtime, intake)
+    app = _bare_app(intakes)
     app[payment.INTAKE], app[payment.CHANGES] = PaymentIntake(runtime), changes
     app[TURNS] = defaultdict(asyncio.Lock)
     app.add_routes(map(Guard(runtime).route, ENDPOINTS))
@@ -96,14 +99,18 @@ async def serving(
 
     Webhooks go only to the `webhooks` address if given, so nothing else need face the internet.
     """
-    intake = Intake(runtime)
+    intakes = {each: Intake(each) for each in runtimes_of(runtime)}
     changes = RequestWatcher(runtime)
-    main = _main_app(runtime, intake, changes)
-    receiver = _bare_app(runtime, intake) if webhooks else main
-    receiver.router.add_post("/webhooks/{connection}", WebhookReceiver(runtime, intake).receive)
-    alerting = keep_alerting(runtime, standby=True)
-    background = (changes.listen(), intake.keep_counting(), keep_tallying(runtime), alerting)
-    tasks = [asyncio.create_task(work) for work in background]
+    main = _main_app(runtime, intakes, changes)
+    receiver = _bare_app(intakes) if webhooks else main
+    receiver.router.add_post("/webhooks/{connection}", receiving(runtime, intakes))
+    background: list[Callable[[Runtime], Awaitable[None]]] = [
+        lambda cell: changes.listen(cell.url),
+        lambda cell: intakes[cell].keep_counting(),
+        keep_tallying,
+        partial(keep_alerting, standby=True),
+    ]
+    tasks = [asyncio.create_task(in_each_cell(runtime, work)) for work in background]
     try:
         async with Listeners() as listeners:
             # First, so that the main listener's /readyz implies that both listen.
@@ -118,8 +125,11 @@ async def serving(
 
 async def run_server(runtime: Runtime, host: str, port: int, webhooks: Address | None) -> None:
     """Serve until cancelled."""
-    await prepare(runtime)
-    await runtime.witness.check(sends=False)
+    await prepare_all(runtime)
+    await asyncio.gather(*(each.witness.check(sends=False) for each in runtimes_of(runtime)))
     async with serving(runtime, host, port, webhooks) as address:
         log.info("api_started", address=address, webhooks=webhooks)
-        await asyncio.gather(follow_settings(runtime), runtime.witness.watch(sends=False))
+        await asyncio.gather(
+            in_each_cell(runtime, follow_settings),
+            in_each_cell(runtime, lambda cell: cell.witness.watch(sends=False)),
+        )

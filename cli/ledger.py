@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cells.scope import current_scope
 from cli.accounting.books import COLUMNS, print_books, write_export
 from cli.options import DAY, output_format, period
 from cli.output import print_csv, print_json, print_result, print_rows
@@ -137,7 +138,7 @@ async def verify() -> int:
         with progress_bar() as show:
             result = await check(database, lambda count: show("Checking entries", count, None))
     counted = f"{result.entries:,} entries in {result.accounts:,} accounts"
-    verdict = "FAULTY" if result.faults else "sound"
+    verdict = "FAULTY" if result.faults else "INCOMPLETE" if current_scope().missing else "sound"
     notes = [*_about_anchors(result), *result.faults]
     await print_result({"ok": not result.faults, **vars(result)}, f"{counted}: {verdict}.", notes)
     return FAULT if result.faults else 0

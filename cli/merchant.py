@@ -47,6 +47,7 @@ async def _save_one(merchant_id: str, given: dict[str, Any], *, exists: bool) ->
     async with opened_database() as database:
         saved = await profiles.save(database, caller, merchant_id, typed, account, exists=exists)
     notes = [describe_request(saved["bank_account"])] if account else []
+    notes += [f"It lives in the cell {saved['cell']}."] if "cell" in saved else []
     await print_result(saved, f"Saved the merchant {merchant_id}.", notes)
 
 

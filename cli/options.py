@@ -31,6 +31,7 @@ _SHARED: dict[str, Any] = {"callback": _remember, "expose_value": False}
 SHARED_OPTIONS = (
     click.Option(["--config"], metavar="FILE", help="The settings [TALLYGATE_CONFIG].", **_SHARED),
     click.Option(["--data"], metavar="DIR", help="The stack's folder [TALLYGATE_DATA].", **_SHARED),
+    click.Option(["--cell"], metavar="NAME", multiple=True, help="Only this cell.", **_SHARED),
     click.Option(["--json"], is_flag=True, help="Print one JSON document.", **_SHARED),
     click.Option(["--csv"], is_flag=True, help="Print CSV.", **_SHARED),
 )
@@ -38,6 +39,10 @@ SHARED_OPTIONS = (
 
 def output_format() -> str:
     return "json" if _given("json") else "csv" if _given("csv") else "table"
+
+
+def chosen_cells() -> tuple[str, ...]:
+    return tuple(_given("cell") or ())
 
 
 def config_path() -> Path | None:

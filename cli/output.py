@@ -9,6 +9,7 @@ from typing import Any
 import click
 from msgspec import json
 
+from cells.scope import current_scope
 from cli.options import output_format
 from domain.evidence.reports import SOURCE_TITLES
 from domain.money import shown
@@ -54,6 +55,9 @@ async def count(rows: Iterable[Any] | AsyncIterable[Any]) -> int:
 
 async def print_json(document: object) -> None:
     """Wherever the document has an asynchronous iterator, that is streamed as an array."""
+    if isinstance(document, dict) and (missing := current_scope().missing):
+        unproved = {"ok": False} if "ok" in document else {}
+        document = document | unproved | {"missing_cells": list(missing)}
     await _write_json(document)
     sys.stdout.buffer.write(b"\n")
 

@@ -122,4 +122,5 @@ async def runs(limit: int | None, after: str | None) -> None:
     """Past reconciliations and their verdicts, newest first."""
     async with opened_database() as opened:
         rows = list_runs(opened, number(after), limit)
-        await print_rows(rows, "id verdict started_at finished_at", limit=limit)
+        columns = f"id {'cell' if opened.cells else ''} verdict started_at finished_at"
+        await print_rows(rows, columns, limit=limit)

@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from cli.options import SHARED_OPTIONS, config_path, data_path
+from cells.scope import check_chosen, scoped
+from cli.options import SHARED_OPTIONS, chosen_cells, config_path, data_path
+from domain.cells import describe_down
 from domain.errors import BadInputError, DamagedError, UnreachableError
 
 if TYPE_CHECKING:
     from services.database import Clock, Database
     from services.runtime import Runtime
     from settings.loading import Locations
+    from settings.model import Settings
 
 T = TypeVar("T")
 FAULT, BAD_INPUT, UNREACHABLE = 1, 2, 3
@@ -34,11 +37,13 @@ class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         if ctx.params.pop("everything", False):
             ctx.params["limit"] = None
-        with _exit_codes():
+        with _exit_codes(), scoped(chosen_cells()) as scope:
             result = super().invoke(ctx)
             code = ctx.invoke(run_async, result) if asyncio.iscoroutine(result) else result
             sys.stdout.flush()
-        sys.exit(code)
+        if scope.missing:
+            click.echo(f"Error: this is incomplete. {describe_down(scope.missing)}", err=True)
+        sys.exit(code or UNREACHABLE if scope.missing else code)
 
 
 class _Group(click.Group):
@@ -93,15 +98,17 @@ def set_up_logging() -> None:
 async def runtime(
     where: "Locations | None" = None, *, writes: bool = False
 ) -> AsyncIterator["Runtime"]:
+    from cells.group import open_cells, prepare_all
     from services.database import explaining_failures
     from services.runtime import open_runtime
-    from services.startup import prepare
 
     set_up_logging()
+    settings = _settings(where := where or locations())
+    opening = open_cells if settings.cells and not where.cell else open_runtime
     with explaining_failures():
-        async with open_runtime(where or locations(), clock()) as opened:
+        async with opening(where, clock(), settings) as opened:
             if writes:
-                await prepare(opened)
+                await prepare_all(opened)
                 refusals = (opened.refusal, *(c.refusal for c in opened.connections.values()))
                 if refusal := next(filter(None, refusals), None):
                     raise refusal
@@ -113,9 +120,21 @@ async def opened_database() -> AsyncIterator["Database"]:
     """For commands that need no provider."""
     from services.database import explaining_failures, open_database
 
+    if (settings := _settings(where := locations())).cells:
+        async with runtime() as cells:
+            yield cells
+        return
     with explaining_failures():
-        async with open_database(locations(), clock()) as opened:
+        async with open_database(where, clock(), settings) as opened:
             yield opened
+
+
+def _settings(where: "Locations") -> "Settings":
+    from settings.loading import load
+
+    settings = load(where)
+    check_chosen(settings.cell_names)
+    return settings
 
 
 def clock() -> "Clock":

@@ -2,6 +2,7 @@
 
 from asyncpg import Record
 
+from db.bank.lines import COUNTS_HERE
 from db.postgres.pool import Db
 from db.settlement.approvals import LASTS, REQUESTS
 from domain.settlement.approvals import Action
@@ -34,8 +35,8 @@ async def matches(
                UNION ALL SELECT 'line', id::text, id::text, NULL,
                                 concat_ws(', ', booked_on, party, nullif(left(text, 80), ''))
                FROM bank_lines
-               WHERE id = $3 AND coalesce($2, 'line') = 'line'
-                  OR payout = $5 OR reference = $5 OR bank_reference = $5
+               WHERE {COUNTS_HERE} AND (id = $3 AND coalesce($2, 'line') = 'line'
+                  OR payout = $5 OR reference = $5 OR bank_reference = $5)
                UNION ALL SELECT 'batch', id::text, id::text, NULL, concat_ws(', ', merchant, day)
                FROM settlements WHERE id = $3 AND coalesce($2, 'batch') = 'batch'
                UNION ALL SELECT 'payout', id::text, settlement_id::text, NULL,

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 
 from domain.money import with_currency
 
@@ -37,6 +37,14 @@ class Alert(Struct, kw_only=True):
     lines: list[str] = []
     urgency: Urgency = Urgency.CRITICAL
     incident: str = ""  # alerts that share it join one open incident
+
+    def in_cell(self, name: str) -> "Alert":
+        return structs.replace(
+            self,
+            title=f"cell {name}: {self.title}",
+            data=self.data | {"cell": name},
+            incident=self.incident and f"{self.incident} {name}",
+        )
 
 
 class Notice(Struct):

@@ -8,6 +8,7 @@ from collections.abc import (
     Awaitable,
     Callable,
     Coroutine,
+    Sequence,
 )
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
@@ -42,6 +43,9 @@ class Database:
         self.pool = pool
         self.now = clock
         self.keyring = Keyring(settings.encryption_keys)
+        # With [cells], all of them, the home cell first. Only the comparisons whose evidence is
+        # the whole business's read it: the bank's lines, and the orders.
+        self.cells: Sequence[Database] = ()
 
     @asynccontextmanager
     async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Db]:
@@ -53,9 +57,9 @@ class Database:
 
 @asynccontextmanager
 async def open_database(
-    locations: loading.Locations, clock: Clock = wall_clock
+    locations: loading.Locations, clock: Clock = wall_clock, settings: Settings | None = None
 ) -> AsyncIterator[Database]:
-    settings = loading.load(locations)
+    settings = settings or loading.load(locations)
     url = loading.database_url(settings, locations)
     pool = await open_pool(url, 2)
     try:
@@ -110,6 +114,7 @@ def autocommit(
 ) -> Callable[Concatenate[Database, P], Coroutine[Any, Any, T]]:
     """Makes a service in which each statement commits by itself, which saves two round trips."""
 
+    @functools.wraps(query)
     async def service(database: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
         async with database.pool.acquire() as db:
             return await query(db, *args, **kwargs)

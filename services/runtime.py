@@ -118,9 +118,9 @@ class Runtime(Database):
 
 @asynccontextmanager
 async def open_runtime(
-    locations: loading.Locations, clock: Clock = wall_clock
+    locations: loading.Locations, clock: Clock = wall_clock, settings: Settings | None = None
 ) -> AsyncIterator[Runtime]:
-    settings = loading.load(locations)
+    settings = settings or loading.load(locations)
     url = loading.database_url(settings, locations)
     runtime = Runtime(
         locations, settings, url, await open_pool(url, _POOL_SIZE), await open_pool(url, 1), clock

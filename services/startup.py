@@ -9,6 +9,7 @@ from db.postgres.pool import Db
 from domain.delivery.event_dates import BooksFromError
 from domain.errors import BadInputError, MissingKeyError
 from domain.ledger.calendar import Calendar, TimezoneError
+from services.cells import check_placement
 from services.ledger.calendar import follow_zone
 from services.ledger.opening import open_books
 from services.repeating import repeat
@@ -25,6 +26,7 @@ async def prepare(runtime: Runtime) -> list[int]:
     connections = runtime.connections.values()
     async with runtime.pool.acquire() as db:
         applied = await migrate(db)
+        await check_placement(db, runtime.settings)
         await runtime.witness.name_installation(db)
         if runtime.keyring.masters:
             await runtime.keyring.start(db)
@@ -61,6 +63,7 @@ async def refresh_settings(runtime: Runtime) -> None:
             return  # a file that has vanished is probably being replaced
         try:
             settings = loading.load(runtime.locations)
+            _check_same_cells(runtime.settings, settings)
             connections = connect_all(settings)
             async with runtime.pool.acquire() as db:
                 calendar = await _calendar_for(runtime, db, settings)
@@ -72,6 +75,12 @@ async def refresh_settings(runtime: Runtime) -> None:
             runtime.replace_settings(settings, connections)
             log.info("settings_reloaded")
         runtime.files_loaded_at = now
+
+
+def _check_same_cells(old: Settings, new: Settings) -> None:
+    is_moved = any(old.placement.get(name, cell) != cell for name, cell in new.placement.items())
+    if is_moved or old.cells.keys() != new.cells.keys():
+        raise BadInputError("a change of cells, or of a connection's cell, needs a restart")
 
 
 async def _calendar_for(runtime: Runtime, db: Db, settings: Settings) -> Calendar:

@@ -24,6 +24,7 @@ ARCHIVE_FOLDER = "archive"
 class Locations:
     config: Path | None  # as the user named it
     data: Path
+    cell: str | None = None  # the settings are narrowed to it
 
     @property
     def key_file(self) -> Path:
@@ -50,6 +51,11 @@ class _Environment(EnvSettingsSource):
 
 
 def load(locations: Locations, *, with_stack: bool = True, may_be_absent: bool = False) -> Settings:
+    settings = _load_whole(locations, with_stack=with_stack, may_be_absent=may_be_absent)
+    return settings.of_cell(locations.cell) if locations.cell else settings
+
+
+def _load_whole(locations: Locations, *, with_stack: bool, may_be_absent: bool) -> Settings:
     path = locations.file(with_stack=with_stack)
     stack = locations.stack() if with_stack else {}
     values: dict[str, Any] = {}
@@ -63,6 +69,8 @@ def load(locations: Locations, *, with_stack: bool = True, may_be_absent: bool =
             with path.open(encoding="utf-8-sig") as file:
                 _overlay(values, read_toml(file))
         _overlay(values, _Environment(Settings)())
+        for name, url in stack.get("cells", {}).items():
+            values.setdefault("cells", {}).setdefault(name, {}).setdefault("database_url", url)
         settings: Settings = Settings.model_validate(values)
     except ValidationError as error:
         raise BadInputError(f"bad settings in {path}: {explain(error)}") from None
@@ -88,6 +96,11 @@ def read_keys(path: Path) -> list[MasterKey]:
 
 
 def database_url(settings: Settings, locations: Locations) -> str:
+    if settings.database_url is None and settings.cell and locations.stack():
+        raise UnreachableError(
+            f"the cell {settings.cell} has no database: restart `tallygate up`, "
+            "or set its database_url"
+        )
     if settings.database_url is None:
         raise UnreachableError(
             f"no stack is running in {locations.data}: start `tallygate up`, or set database_url"

@@ -16,6 +16,7 @@ from pydantic import (
     HttpUrl,
     IPvAnyNetwork,
     PlainValidator,
+    PrivateAttr,
     SecretStr,
     StringConstraints,
     field_validator,
@@ -29,6 +30,7 @@ from domain.access.roles import Role
 from domain.accounting.chart import CLEARING, AccountType, Chart, ChartAccount, default_account
 from domain.alerts import Channel
 from domain.bank.messages import BankAccount
+from domain.cells import MAIN, MOST_CELLS
 from domain.errors import BadInputError
 from domain.evidence.files import checked_encoding
 from domain.fees import Price, by_precedence
@@ -136,6 +138,7 @@ class Connection(Section):
 
     provider: str
     livemode: bool
+    cell: str | None = None
     default_merchant: str = HOUSE
     books_from: date | None = None
     # Minor units by currency, or by "account/currency" where the provider has several accounts.
@@ -172,6 +175,10 @@ class Connection(Section):
         if self.opening_balances and self.books_from is None:
             raise ValueError("opening_balance needs books_from")
         return self
+
+
+class Cell(Section):
+    database_url: SecretStr | None = None
 
 
 class Temporal(Section):
@@ -456,6 +463,7 @@ class Settings(BaseSettings):
     witness_folder: Folder | None = None
     temporal: Temporal = Temporal()
     connections: dict[Name, Connection] = {}
+    cells: dict[Name, Cell] = Field(default={}, max_length=MOST_CELLS - 1)
     deliveries: Deliveries = Deliveries()
     policy: Policy = Policy()
     alerts: Alerts = Alerts()
@@ -469,9 +477,68 @@ class Settings(BaseSettings):
     books: Books = Books()
     sign_in: SignIn = SignIn()
 
+    # Set by `of_cell`: that cell, and the settings that it is a part of.
+    _cell: str | None = PrivateAttr(default=None)
+    _whole: "Settings | None" = PrivateAttr(default=None)
+
+    @property
+    def cell(self) -> str | None:
+        """The cell that these settings are narrowed to."""
+        return self._cell
+
+    @property
+    def cell_names(self) -> list[str]:
+        """The home cell comes first."""
+        whole = self._whole or self
+        has_main = whole.database_url or MAIN in {*self.cells, *self.placement.values()}
+        return list(dict.fromkeys([*([MAIN] if has_main or not self.cells else []), *self.cells]))
+
+    @property
+    def placement(self) -> dict[str, str]:
+        """The cell of every connection, whichever cell these settings are narrowed to."""
+        return {name: each.cell or MAIN for name, each in (self._whole or self).connections.items()}
+
+    def of_cell(self, name: str) -> "Settings":
+        """The settings as one cell has them. The home cell's names are those of no cells."""
+        url = self.cells.get(name, Cell()).database_url
+        own = {key: each for key, each in self.connections.items() if (each.cell or MAIN) == name}
+        changes: dict[str, object] = {
+            "connections": own,
+            "database_url": url or (self.database_url if name == MAIN else None),
+        }
+        if name != self.cell_names[0]:
+            store = self.archive.store and f"{self.archive.store.rstrip('/')}/cell-{name}"
+            task_queue = f"{self.temporal.task_queue}-{name}"
+            changes["archive"] = self.archive.model_copy(update={"store": store})
+            changes["temporal"] = self.temporal.model_copy(update={"task_queue": task_queue})
+        narrowed = self.model_copy(update=changes)
+        narrowed._cell, narrowed._whole = name, self
+        return narrowed
+
+    def in_cell(self, name: str) -> str:
+        """The id of a workflow or a schedule that each cell has one of."""
+        return name if self.cell in (None, self.cell_names[0]) else f"{name}@{self.cell}"
+
+    @model_validator(mode="after")
+    def _keeps_each_merchant_in_one_cell(self) -> "Settings":
+        if self.database_url and self.cells.get(MAIN, Cell()).database_url:
+            raise ValueError(f"cells.{MAIN} is the top-level database_url, so give only one")
+        first: dict[str, str] = {}
+        for name, cell in self.placement.items():
+            if cell not in (MAIN, *self.cells):
+                raise ValueError(f"connections.{name}.cell: there is no [cells.{cell}]")
+            merchant = self.connections[name].default_merchant
+            other = first.setdefault(merchant, name)
+            if merchant != HOUSE and (self.connections[other].cell or MAIN) != cell:
+                raise ValueError(
+                    f"the merchant {merchant} would be split between cells: it is the "
+                    f"default_merchant of {other} and of {name}, so put both in one cell"
+                )
+        return self
+
     @property
     def chart(self) -> Chart:
-        clearing = {f"{CLEARING}_{name}": AccountNames() for name in self.connections}
+        clearing = {f"{CLEARING}_{name}": AccountNames() for name in self.placement}
         return Chart({k: each.account(k) for k, each in (clearing | self.books.accounts).items()})
 
     @model_validator(mode="after")

@@ -109,6 +109,10 @@ class Dispatcher:
             **options,
         )
 
+    def of_cell(self, workflow_id: str) -> str:
+        """For a workflow whose id would be the same in every cell."""
+        return self.runtime.settings.in_cell(workflow_id)
+
     async def _poll(self, poll: Poll) -> None:
         runtime, work = self.runtime, partial(poll.work, self)
         await repeat_on_notify(runtime, poll.channel, work, poll.every_seconds, "dispatch_paused")
@@ -118,7 +122,9 @@ class Dispatcher:
         await self._schedules.keep(schedules.SCHEDULE_ID, self.runtime.settings, self._recover)
         current = (self._schedules.applied[schedules.SCHEDULE_ID], time.monotonic() // 60)
         if self.runtime.settings.alerts.any_channel and current != self._runs_expected_for:
-            coming = await schedules.coming_runs(self.client, datetime.now(UTC))
+            coming = await schedules.coming_runs(
+                self.client, datetime.now(UTC), self.of_cell(schedules.SCHEDULE_ID)
+            )
             await expect_runs(self.runtime, coming)
             self._runs_expected_for = current
 

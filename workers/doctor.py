@@ -1,6 +1,7 @@
 """Checks of Temporal, the workers and the schedule. None of them changes anything."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -20,16 +21,20 @@ from workflows import attributes
 _LONGEST_SILENCE = timedelta(seconds=90)
 
 
-async def check_temporal(settings: Temporal, *, archives: bool = False) -> list[Check]:
+async def check_temporal(
+    settings: Temporal, *, archives: bool = False, in_cell: Callable[[str], str] = str
+) -> list[Check]:
     try:
         async with asyncio.timeout(temporal.CALL_TIMEOUT.total_seconds()):
             client = await temporal.connect(settings)
             if (namespace := await _check_namespace(client)).status is not Health.OK:
                 return [namespace]
             checks = [namespace, await _check_workers(client, settings.task_queue)]
-            checks.append(await _check_schedule(client, schedules.SCHEDULE_ID, "policy"))
+            checks.append(await _check_schedule(client, in_cell(schedules.SCHEDULE_ID), "policy"))
             if archives:
-                checks.append(await _check_schedule(client, schedules.ARCHIVE_ID, "archive"))
+                checks.append(
+                    await _check_schedule(client, in_cell(schedules.ARCHIVE_ID), "archive")
+                )
             return checks
     except BadInputError as error:
         return [Check("temporal", Health.FAULT, str(error), "Correct the TEMPORAL_* variables.")]

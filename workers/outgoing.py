@@ -8,7 +8,7 @@ from workflows.outgoing import WebhooksWorkflow
 
 async def _start_sending(dispatcher: Dispatcher) -> None:
     if await sending.due_endpoints(dispatcher.runtime, (), 1):
-        await dispatcher.start(WebhooksWorkflow.run, "webhooks")
+        await dispatcher.start(WebhooksWorkflow.run, dispatcher.of_cell("webhooks"))
 
 
 SUBJECT = Subject(

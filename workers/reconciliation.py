@@ -10,7 +10,10 @@ from workflows.reconciliation import ReconciliationWorkflow
 async def start_requested_run(dispatcher: Dispatcher) -> bool:
     async def start_or_join(full: bool) -> str:
         handle = await dispatcher.start(
-            ReconciliationWorkflow.run, RUN_NOW_ID, full, execution_timeout=LONGEST_RUN
+            ReconciliationWorkflow.run,
+            dispatcher.of_cell(RUN_NOW_ID),
+            full,
+            execution_timeout=LONGEST_RUN,
         )
         return str(handle.result_run_id)
 

@@ -79,7 +79,8 @@ class ScheduleKeeper:
         """Create the schedule if Temporal lacks it, or update it if its setting has changed."""
         client, (workflow, arguments, workflow_id, section) = self._client, _NIGHTLY[schedule_id]
         cron = getattr(settings, section).schedule
-        exists = await has_schedule(client, schedule_id)
+        own_id = settings.in_cell(schedule_id)
+        exists = await has_schedule(client, own_id)
         if exists and self.applied.get(schedule_id) == cron:
             return
         await register_attributes(client)
@@ -88,14 +89,12 @@ class ScheduleKeeper:
         action = ScheduleActionStartWorkflow(
             workflow,
             args=arguments,
-            id=workflow_id,
+            id=settings.in_cell(workflow_id),
             task_queue=settings.temporal.task_queue,
             execution_timeout=LONGEST_RUN,
         )
         try:
-            await _create_or_update(
-                client, schedule_id, action, ScheduleSpec(cron_expressions=[cron])
-            )
+            await _create_or_update(client, own_id, action, ScheduleSpec(cron_expressions=[cron]))
         except RPCError as error:
             if error.status is RPCStatusCode.INVALID_ARGUMENT:
                 raise BadInputError(f"{section}.schedule: {error.message}") from None
@@ -103,9 +102,11 @@ class ScheduleKeeper:
         self.applied[schedule_id] = cron
 
 
-async def coming_runs(client: Client, now: datetime) -> list[datetime]:
+async def coming_runs(
+    client: Client, now: datetime, schedule_id: str = SCHEDULE_ID
+) -> list[datetime]:
     """When the schedule is to start a run, whether or not it is paused."""
-    request = ListScheduleMatchingTimesRequest(namespace=client.namespace, schedule_id=SCHEDULE_ID)
+    request = ListScheduleMatchingTimesRequest(namespace=client.namespace, schedule_id=schedule_id)
     request.start_time.FromDatetime(now)
     request.end_time.FromDatetime(now + timedelta(days=35))
     found = await client.workflow_service.list_schedule_matching_times(

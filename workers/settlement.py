@@ -3,6 +3,7 @@
 from datetime import date
 
 from activities.settlement import SettlementActivities
+from domain.ledger.journals import HOUSE
 from services.settlement import due_work
 from workers.dispatcher import Dispatcher, Poll, Subject
 from workflows.settlement import BankFolderWorkflow, PayoutWorkflow, SettlementWorkflow
@@ -10,11 +11,17 @@ from workflows.settlement import BankFolderWorkflow, PayoutWorkflow, SettlementW
 _AT_ONCE = 8
 
 
+def _named(dispatcher: Dispatcher, merchant: str, workflow_id: str) -> str:
+    """Only the house merchant has batches in more than one cell."""
+    return dispatcher.of_cell(workflow_id) if merchant == HOUSE else workflow_id
+
+
 async def _start_settlements(dispatcher: Dispatcher) -> bool:
     """Not a Temporal schedule: that would miss a skipped hour, and fire twice in a repeated one."""
 
     async def start(merchant: str, day: date) -> None:
-        await dispatcher.start(SettlementWorkflow.run, f"settlement:{merchant}:{day}", merchant)
+        name = _named(dispatcher, merchant, f"settlement:{merchant}:{day}")
+        await dispatcher.start(SettlementWorkflow.run, name, merchant)
 
     return await due_work.start_settlements(dispatcher.runtime, _AT_ONCE, start)
 
@@ -22,12 +29,13 @@ async def _start_settlements(dispatcher: Dispatcher) -> bool:
 async def _start_payouts(dispatcher: Dispatcher) -> bool:
     async with due_work.taking_payouts(dispatcher.runtime, _AT_ONCE) as due:
         for settlement_id, merchant, currency, day in due:
-            name = f"payout:{merchant}:{day}:{currency}"
+            name = _named(dispatcher, merchant, f"payout:{merchant}:{day}:{currency}")
             await dispatcher.start(PayoutWorkflow.run, name, settlement_id)
     return bool(due)
 
 
 async def _start_bank_import(dispatcher: Dispatcher) -> None:
+    """Cells share the folder, and so this workflow: whichever starts it imports for all."""
     if await due_work.has_bank_files(dispatcher.runtime):
         await dispatcher.start(BankFolderWorkflow.run, "bank-folder")
 

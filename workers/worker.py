@@ -21,9 +21,10 @@ from temporalio.worker import (
 )
 
 from activities.archive import ArchiveActivities
+from cells.group import Cells, in_each_cell, prepare_all
 from services.operations.alert_sending import keep_alerting
 from services.runtime import Runtime
-from services.startup import follow_settings, prepare
+from services.startup import follow_settings
 from workers import (
     delivery,
     disputes,
@@ -124,7 +125,16 @@ class Readiness:
 
 async def run_worker(runtime: Runtime, readiness: Readiness | None = None) -> None:
     """Run until cancelled. Running activities then have `temporal.stop_grace` to finish."""
-    await prepare(runtime)
+    await prepare_all(runtime)
+    if not isinstance(runtime, Cells):
+        await _serve(runtime, readiness)
+        return
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(runtime.keep_watch())
+        tasks.create_task(in_each_cell(runtime, lambda cell: _serve(cell, readiness)))
+
+
+async def _serve(runtime: Runtime, readiness: Readiness | None) -> None:
     await runtime.witness.check(sends=True)
     alerting = asyncio.create_task(keep_alerting(runtime))  # it does not wait for Temporal
     try:

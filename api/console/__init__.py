@@ -16,6 +16,7 @@ from api.console import (
     overview,
     payment,
 )
+from api.console.cells import scoping
 from api.console.guard import add_protections, guarded
 from api.console.money import (
     bank,
@@ -38,7 +39,7 @@ ROUTES = [route for module in (*_ACCESS, *_PAGES) for route in module.routes]
 
 
 def build_console(runtime: Runtime) -> web.Application:
-    app = web.Application()
+    app = web.Application(middlewares=scoping(runtime.settings))
     app[uploads.PENDING] = pending = uploads.PendingUploads()
     app.on_cleanup.append(pending.clear)
     app.on_response_prepare.append(add_protections)

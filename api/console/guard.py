@@ -12,6 +12,7 @@ from api.console.rendering import ROOT
 from api.console.submissions import once
 from api.console.visit import COOKIE, TOKEN, Fields, Route, Visit, redirect, set_cookie
 from api.console.wording import sentence
+from domain.cells import CellDownError
 from domain.errors import BadInputError, NotFoundError
 from services.access import sessions
 from services.access.oidc import Purpose
@@ -47,6 +48,8 @@ def guarded(runtime: Runtime, route: Route) -> web.RouteDef:
         except BadInputError as error:
             status = 404 if isinstance(error, NotFoundError) else 400
             return _error_page(visit, status, sentence(error))
+        except CellDownError as error:
+            return _error_page(visit, 503, f"{error} Try again in a moment.")
         except OUTAGE_ERRORS:
             return _error_page(visit, 503, "The database cannot be reached. Try again in a moment.")
         if not cookie and route.roles is None:

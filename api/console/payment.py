@@ -81,13 +81,13 @@ def _address_of(match: Mapping[str, Any]) -> str | None:
     if key is None:  # a request that waits is under Approvals, and one that has ended has no page
         return url("/money/approvals") if match["about"].endswith(", waiting") else None
     if noun == "delivery" and key in LISTED_STATES:
-        return url("/deliveries", queue=key, after=int(match["name"]) + 1)
+        return url("/deliveries", queue=key, after=int(match["name"]) + 1, cell=match.get("cell"))
     if noun == "delivery":
         return url("/payments", q=key)
     if noun in _LISTS:
         path, cursor, step = _LISTS[noun]
         anchor = f"#journal-{key}" if noun == "manual journal" else ""
-        return url(path, **{cursor: int(key) + step}) + anchor
+        return url(path, **{cursor: int(key) + step}, cell=match.get("cell")) + anchor
     if noun == "request":
         is_unknown = match["about"].endswith((RequestState.UNKNOWN, RequestState.REVERSAL_PENDING))
         return url("/deliveries/unknown", only=key) if is_unknown else None

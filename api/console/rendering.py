@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from markupsafe import Markup
 
 from api.console.wording import linked, reworded, signposted
+from cells.scope import current_scope
 from domain.evidence.reports import SOURCE_TITLES
 from domain.money import currency_codes, shown
 
@@ -116,7 +117,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"url": url, "version": _VERSION}
+_templates.globals |= {"url": url, "cell_scope": current_scope, "version": _VERSION}
 _templates.filters |= {
     "money": money,
     "span": span,

@@ -19,6 +19,7 @@ _REWORDINGS = [
         (r"--timezone (?=['\"])", "the time zone "),
         (r"with --mapping NAME", "under Saved mapping"),
         (r"give --mapping NAME", "choose its Saved mapping"),
+        (r"say which with --cell", "choose its Cell"),
         (r"(say which|name one) with --connection", "choose the connection"),
         (r": `--full` reads them all", ""),
         (r"see `merchants update --paid-by`", "change who pays it under Money, Merchants"),

@@ -13,12 +13,15 @@ from typing import Annotated, Any, LiteralString, TypeVar, get_args, get_type_hi
 
 import structlog
 from aiohttp import web
+from msgspec import json
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticCustomError
 
 from api.v1.problems import Fault, problem, unavailable
+from cells.scope import check_chosen, scoped
 from domain.access.operators import token_digest
 from domain.access.roles import READERS, KeyHolder, Role
+from domain.cells import CellDownError
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.settlement.approvals import Caller
 from services.access import keys
@@ -122,6 +125,8 @@ class Call:
     def query(self, model: type[M]) -> M:
         """A parameter that is given twice becomes a list, which no model accepts."""
         given = {name: self.request.query.getall(name) for name in set(self.request.query)}
+        if self.runtime.cells:
+            given.pop("cell", None)  # the guard has read it
         return model.model_validate({k: v[0] if len(v) == 1 else v for k, v in given.items()})
 
     def json(self, model: type[M]) -> M:
@@ -196,6 +201,8 @@ class Guard:
     def route(self, endpoint: Endpoint) -> web.RouteDef:
         async def handle(request: web.Request) -> web.StreamResponse:
             try:
+                if self._runtime.cells:
+                    return await self._answer_over_cells(endpoint, request)
                 return await self._answer(endpoint, request)
             except ValidationError as error:
                 return _invalid(error)
@@ -203,6 +210,8 @@ class Guard:
                 return _refused(error)
             except web.HTTPRequestEntityTooLarge:
                 return _too_large(endpoint)
+            except CellDownError as error:
+                return unavailable("unavailable", f"{error} Try again.")
             except OUTAGE_ERRORS:
                 return unavailable("unavailable", "The database cannot be reached. Try again.")
             except Exception:
@@ -213,6 +222,19 @@ class Guard:
                 return problem(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", detail)
 
         return web.route(endpoint.method, endpoint.path, handle)
+
+    async def _answer_over_cells(
+        self, endpoint: Endpoint, request: web.Request
+    ) -> web.StreamResponse:
+        """`cell` in the query narrows it, and an answer that lacks a cell names it."""
+        with scoped(request.query.getall("cell", [])) as scope:
+            answer = await self._answer(endpoint, request)
+        if scope.missing and isinstance(answer, web.Response):
+            answer.headers["Tallygate-Missing-Cells"] = ", ".join(scope.missing)
+            if answer.content_type == "application/json" and isinstance(answer.body, bytes):
+                document = json.decode(answer.body) | {"missing_cells": list(scope.missing)}
+                answer.body = json.encode(document)
+        return answer
 
     async def _answer(self, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
         cached = await self._identify(request)
@@ -226,6 +248,8 @@ class Guard:
             return problem(HTTPStatus.TOO_MANY_REQUESTS, "rate_limited", detail, headers)
         if cached.holder.role not in endpoint.roles:
             return problem(HTTPStatus.FORBIDDEN, "forbidden", "This key's role may not do that.")
+        if self._runtime.cells:
+            check_chosen(self._runtime.settings.cell_names)
         body = await request.read() if request.body_exists and not endpoint.takes_file else b""
         size = request.content_length or 0 if endpoint.takes_file else len(body)
         if size > endpoint.max_body_bytes:

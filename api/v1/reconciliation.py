@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from api.v1.endpoints import Call, PageQuery, Routes, page
 from domain.access.roles import OPERATORS, STAFF
@@ -60,6 +60,7 @@ class Run(BaseModel):
     finished_at: datetime | None
     sources: list[dict[str, Any]]
     sweeps: dict[str, Any]
+    cell: str | None = Field(default=None, exclude_if=lambda cell: cell is None)
 
 
 class RunPage(BaseModel):

@@ -1,11 +1,15 @@
 """Receive a webhook: check the signature, commit the bytes, and only then answer 200."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from api.addresses import client_address, is_within
 from api.v1.problems import problem, unavailable
+from cells.group import runtime_of
+from domain.cells import CellDownError
 from domain.errors import SignatureError, UnreachableError
 from services.delivery.intake import Intake
 from services.group_commit import OverloadedError
@@ -51,8 +55,26 @@ class WebhookReceiver:
             self._intake.count(name, "overloaded")
             return unavailable("overloaded", "Too much is waiting to be stored. Send it again.")
         except UnreachableError:
-            return unavailable("not_stored", "The database cannot be reached. Send it again.")
+            cell = self._runtime.settings.cell
+            database = f"The database of the cell {cell}" if cell else "The database"
+            return unavailable("not_stored", f"{database} cannot be reached. Send it again.")
         return web.Response(body=b"[accepted]", content_type="text/plain")
+
+
+def receiving(runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> Handler:
+    """Each cell has a receiver and commits of its own, so one that is down delays no other."""
+    receivers = {each: WebhookReceiver(each, intake).receive for each, intake in intakes.items()}
+    if not runtime.cells:
+        return receivers[runtime]
+
+    async def receive(request: web.Request) -> web.Response:
+        try:
+            own = runtime_of(runtime, request.match_info["connection"])
+        except CellDownError as error:
+            return unavailable("not_stored", f"{error} Send it again.")
+        return await receivers[own](request)
+
+    return receive
 
 
 async def _read(request: web.Request) -> bytes | None:

@@ -11,10 +11,11 @@ from zoneinfo import ZoneInfo
 
 import click
 
+from cells.scope import check_chosen
 from cli.evidence.files import FILE
 from cli.evidence.healing import load_history
 from cli.operations.processes import embedded_stack
-from cli.options import DAY
+from cli.options import DAY, chosen_cells
 from cli.output import print_result
 from cli.reconciliation import reconcile_and_print
 from cli.running import actor, clock, group, locations, run_async, runtime
@@ -188,7 +189,9 @@ def _ask(prompt: str, instead: str, **how: Any) -> str:
 
 
 def _add(name: str, values: dict[str, Any]) -> None:
-    add_connection(path := locations().file(), name, values)
+    check_chosen(load(locations(), may_be_absent=True).cell_names)
+    in_cell = {"cell": chosen_cells()[0]} if chosen_cells() else {}
+    add_connection(path := locations().file(), name, values | in_cell)
     click.echo(f"Added the connection {name} to {path}", err=True)
 
 

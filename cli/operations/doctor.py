@@ -1,8 +1,12 @@
 """tallygate doctor"""
 
+from dataclasses import replace
+
 import click
 
-from cli.options import output_format
+from cells.health import check_merchants
+from cells.scope import check_chosen
+from cli.options import chosen_cells, output_format
 from cli.output import print_json, print_rows, printable
 from cli.running import FAULT, UNREACHABLE, command, locations, runtime
 from domain.errors import BadInputError, UnreachableError
@@ -11,7 +15,8 @@ from services.archive.health import check_archive
 from services.operations.doctor import Check, Health, check_database, check_settings
 from services.restore.health import check_witness
 from services.runtime import connect_all
-from settings.loading import load
+from settings.loading import Locations, load
+from settings.model import Settings
 
 _COLOURS = {Health.OK: "green", Health.WARN: "yellow"}
 
@@ -45,18 +50,34 @@ async def _examine() -> list[Check]:
     except BadInputError as error:
         mend = "Correct that, in the file or the environment. docs/settings.md lists every key."
         return [Check("settings", Health.FAULT, str(error), mend)]
-    checks = [*check_settings(settings), *await _examine_database()]
+    checks = list(check_settings(settings))
+    if not settings.cells:
+        return checks + await _examine_cell(locations(), settings)
+    check_chosen(settings.cell_names)
+    for name in chosen_cells() or settings.cell_names:
+        found = await _examine_cell(replace(locations(), cell=name), settings.of_cell(name))
+        checks += [replace(each, detail=f"Cell {name}: {each.detail}") for each in found]
+    if all(each.status in (Health.OK, Health.WARN) for each in checks):
+        async with runtime() as opened:
+            checks.append(await check_merchants(opened))
+    return checks
+
+
+async def _examine_cell(where: Locations, settings: Settings) -> list[Check]:
+    checks = await _examine_database(where)
     # With neither, no stack is running, and what answers at the usual address is not ours.
     if settings.database_url or settings.temporal.address:
         from workers.doctor import check_temporal
 
-        checks += await check_temporal(settings.temporal, archives=bool(settings.archive.store))
+        checks += await check_temporal(
+            settings.temporal, archives=bool(settings.archive.store), in_cell=settings.in_cell
+        )
     return checks
 
 
-async def _examine_database() -> list[Check]:
+async def _examine_database(where: Locations) -> list[Check]:
     try:
-        async with runtime() as opened:
+        async with runtime(where) as opened:
             checks = await check_database(opened)
             if checks[0].status is not Health.OK:  # the others need the schema
                 return checks

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cells.scope import scoped
+from cli.options import chosen_cells
 from cli.output import print_result
 from cli.progress import busy
 from cli.running import command, locations, opened_database, run_async, runtime, set_up_logging
+from domain.cells import MAIN, describe_down
 from domain.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -45,7 +48,10 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
     connections = connect_all(settings).values()
     try:
         config, keys = where.file(with_stack=False), settings.encryption_keys
-        with run_stack(where.data, config, port, webhook_port=webhook_port, keys=keys) as stack:
+        cells = [n for n, each in settings.cells.items() if not each.database_url and n != MAIN]
+        with run_stack(
+            where.data, config, port, webhook_port=webhook_port, keys=keys, cells=cells
+        ) as stack:
             receiving = [c.name for c in connections if c.adapter.receives_webhooks] or ["NAME"]
             lines = [
                 f"Tallygate is up, for evaluation or a single machine. Its data is in {where.data}",
@@ -77,8 +83,10 @@ async def _next_steps(stack: "Stack") -> list[str]:
         if link := await first_link(database):
             lines.append("Make the first operator here. The link works once:")
             lines.append(f"  {stack.api_url}{link}")
-        if because := await held_after_restore(database):
-            lines += [hold_notice(because), HOW_TO_ACCEPT]
+        with scoped() as scope:
+            if because := await held_after_restore(database):
+                lines += [hold_notice(because), HOW_TO_ACCEPT]
+        lines += [describe_down(scope.missing)] if scope.missing else []
     return lines
 
 
@@ -123,6 +131,8 @@ async def serve(host: str, port: int, webhook_host: str | None, webhook_port: in
 
     if webhook_host and not webhook_port:
         raise click.UsageError("--webhook-host needs --webhook-port")
+    if chosen_cells():
+        raise click.UsageError("one address serves every cell, so `serve` takes no --cell")
     webhooks = Address(webhook_host or host, webhook_port) if webhook_port else None
     async with runtime() as opened:
         opened.keyring.demand_master()
@@ -156,13 +166,15 @@ async def worker(health_host: str, health_port: int | None) -> None:
 )
 async def migrate(service_role: str | None) -> None:
     """Bring the database's schema up to date. Run it as the database's owner."""
+    from cells.group import Cells, prepare_all
     from services.operations.setup import migrate_and_admit
-    from services.startup import prepare
 
     async with runtime() as opened:
         with busy("Migrating"):
             applied = await migrate_and_admit(opened, service_role) if service_role else []
-            applied += await prepare(opened)
+            applied += await prepare_all(opened)
+            if isinstance(opened, Cells):
+                await opened.available(opened.named.values())  # to name those that are down
     sentence = f"Applied {len(applied)} migration(s)."
     if service_role:
         sentence += f" The role {service_role!r} may run `serve` and `worker`."

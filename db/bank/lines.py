@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from asyncpg import Record
 
 from db.postgres.pool import Db, RowStream, count_of, fetch_value, stream
+from domain.bank.sharing import ELSEWHERE
 
 # The first rule that `covers` the line `l`. Without ICU, only A to Z may have a lower case.
+COUNTS_HERE = f"decided_by IS DISTINCT FROM '{ELSEWHERE}'"
 FIRST_RULE = """SELECT min(r.id) FROM bank_rules r
           WHERE (r.code IS NULL OR lower(r.code) = lower(l.code))
             AND (r.party IS NULL OR strpos(lower(l.party COLLATE "und-x-icu"),
@@ -17,7 +19,13 @@ FIRST_RULE = """SELECT min(r.id) FROM bank_rules r
 
 
 def listing(
-    db: Db, state: str | None, after: int | None, limit: int | None, text: str | None = None
+    db: Db,
+    state: str | None,
+    after: int | None,
+    limit: int | None,
+    text: str | None = None,
+    *,
+    with_copies: bool = False,
 ) -> RowStream:
     """`text` is a line's number, or part of its account, payout, references, party or text."""
     return stream(
@@ -35,6 +43,7 @@ def listing(
                                  WHEN num_nonnulls(decided_by, rule) > 0 THEN 'unrelated'
                                  ELSE 'open' END AS state) judged
             WHERE ($1::text IS NULL OR state = $1) AND ($2::bigint IS NULL OR l.id > $2)
+              AND ({with_copies} OR {COUNTS_HERE})
               AND ($4::text IS NULL OR l.id::text = $4 OR strpos(
                   lower(concat_ws(' ', s.account, payout, reference, bank_reference, party, text)
                         COLLATE "und-x-icu"), lower($4 COLLATE "und-x-icu")) > 0)
@@ -50,8 +59,8 @@ async def mark(
     db: Db, ids: Sequence[int], person: str | None, note: str | None, booked_to: str | None
 ) -> set[int]:
     """Mark unmatched lines as unrelated, or as open if `person` is None. Returns their ids."""
-    query = """UPDATE bank_lines SET decided_by = $2, note = $3, booked_to = $4
-               WHERE id = ANY($1) AND payout IS NULL RETURNING id"""
+    query = f"""UPDATE bank_lines SET decided_by = $2, note = $3, booked_to = $4
+               WHERE id = ANY($1) AND payout IS NULL AND {COUNTS_HERE} RETURNING id"""
     rows = await db.fetch(query, ids, person, note, booked_to)
     return {row[0] for row in rows}
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from asyncpg import Record
 
 from db.bank import expected
-from db.bank.lines import FIRST_RULE
+from db.bank.lines import COUNTS_HERE, FIRST_RULE
 from db.postgres.pool import MEDIUM_WORK_MEM, Db, count_of, fetch_column, fetch_value, pages
 from domain.bank.matching import DAYS_TO_RETURN, BankLine, ExpectedPayout, last_day_to_arrive
 from domain.evidence.reports import Source
@@ -198,9 +198,10 @@ async def claim(
 ) -> bool:
     """False where the line, or that side of the payout, has been taken meanwhile."""
     status = await db.execute(
-        """UPDATE bank_lines l SET connection = $2, payout = $3, decided_by = $4, note = $5,
+        f"""UPDATE bank_lines l SET connection = $2, payout = $3, decided_by = $4, note = $5,
                 payout_was = $6, not_payout = nullif(not_payout, $3)
-            WHERE id = $1 AND payout IS NULL AND decided_by IS NULL
+            WHERE id = $1 AND payout IS NULL
+            AND (decided_by IS NULL OR $4::text IS NOT NULL AND NOT {COUNTS_HERE})
             AND ($4::text IS NOT NULL OR not_payout IS DISTINCT FROM $3)
             AND NOT EXISTS (
                 SELECT FROM bank_lines other

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import date
 
+from db.bank.lines import COUNTS_HERE
 from db.evidence.merging import BOOKED_ON
 from db.ledger.journals import TRUE_DAY
 from db.postgres.pool import Db, fetch_mapping
@@ -45,7 +46,7 @@ _MOVEMENTS = f"""
     UNION ALL SELECT currency, 'payout ' || payout, day, net, 0, '' FROM arrived
     UNION ALL SELECT currency, coalesce('payout ' || payout, 'line ' || id), booked_on, 0, amount,
                      concat_ws(', ', nullif(party, ''), nullif(text, ''))
-    FROM bank_lines"""
+    FROM bank_lines WHERE {COUNTS_HERE}"""
 
 
 async def leftovers(db: Db, day: date) -> dict[str, list[Leftover]]:

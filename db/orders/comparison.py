@@ -183,6 +183,14 @@ async def gather_differing(db: Db, spans: Sequence[Span], start: int, rules: Ord
     )
 
 
+async def gather_all_paid(db: Db, *, only: bool) -> None:
+    """Add every payment that has moved money to `order_names`, or put them in its place."""
+    await db.execute(
+        f"""DELETE FROM order_names WHERE {only};
+            INSERT INTO order_names SELECT ref FROM payments WHERE captured <> 0 OR refunded <> 0"""
+    )
+
+
 async def gathered(db: Db, size: int) -> AsyncIterator[list[str]]:
     query = "SELECT DISTINCT name FROM order_names WHERE name IS NOT NULL ORDER BY 1"
     async for page in pages(db, size, query):

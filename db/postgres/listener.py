@@ -30,15 +30,18 @@ class Listener:
         for event in (*self._waiters.get(str(payload), ()), *self._waiters.get(None, ())):
             event.set()
 
-    async def listen(self) -> None:
-        """Listen until cancelled, reconnecting whenever the connection is lost."""
+    async def listen(self, url: str | None = None) -> None:
+        """Listen until cancelled, reconnecting whenever the connection is lost.
+
+        Each call with another `url` wakes the same waiters from that database too.
+        """
         while True:
             with suppress(Exception):  # the waiters report an outage
-                await self._until_closed()
+                await self._until_closed(url or self._url)
             await asyncio.sleep(0.5)
 
-    async def _until_closed(self) -> None:
-        async with session(self._url) as db:
+    async def _until_closed(self, url: str) -> None:
+        async with session(url) as db:
             closed = asyncio.Event()
             db.add_termination_listener(lambda _: closed.set())
             await db.add_listener(self._channel, self._notify_waiters)

@@ -12,7 +12,7 @@ from domain.accounting.audit_pack import MOST_ROWS, Contents, sheets
 from domain.archive import Seal
 from domain.errors import BadInputError, DamagedError, UnreachableError
 from domain.settlement.approvals import ApprovalState
-from services.accounting.checklist import read_month
+from services.accounting.checklist import Month, read_month
 from services.accounting.general_ledger import own_merchants
 from services.accounting.month_end import platforms_of
 from services.archive.anchors import seal_of
@@ -29,10 +29,19 @@ class AuditPack(NamedTuple):
     is_damaged: bool  # the ledger and the archive disagree
 
 
+class ReadPack(NamedTuple):
+    month: Month
+    contents: Contents
+    is_damaged: bool
+
+
 async def audit_pack(runtime: Runtime, month: date, *, may_seal: bool) -> AuditPack:
     """With `may_seal`, a closed month that the night's archive has not reached is archived now."""
-    from providers.files.workbook_writer import workbook
+    read = await read_contents(runtime, month, may_seal=may_seal)
+    return await as_workbook(read.contents, is_damaged=read.is_damaged)
 
+
+async def read_contents(runtime: Runtime, month: date, *, may_seal: bool) -> ReadPack:
     read = await read_month(runtime, month)
     report, first, last = read.report, read.situation.first, read.situation.last
     seal: Seal | str = "The month is open, so no anchor seals it."
@@ -66,9 +75,15 @@ async def audit_pack(runtime: Runtime, month: date, *, may_seal: bool) -> AuditP
             [each for each in reversed(journals) if each["state"] == ApprovalState.APPROVED],
             seal,
         )
-    content = await asyncio.to_thread(lambda: workbook(sheets(contents)))
+    return ReadPack(read, contents, is_damaged)
+
+
+async def as_workbook(contents: Contents, *, is_damaged: bool) -> AuditPack:
+    from providers.files.workbook_writer import workbook
+
+    content, report = await asyncio.to_thread(lambda: workbook(sheets(contents))), contents.report
     name = f"audit-pack-{report['month']}.xlsx"
-    return AuditPack(name, content, report["closed"], seal, is_damaged)
+    return AuditPack(name, content, report["closed"], contents.seal, is_damaged)
 
 
 async def _seal(runtime: Runtime, month: date, *, may_seal: bool) -> Seal | str:

@@ -1,6 +1,7 @@
 """Export the books: the trial balance, and the entries of a period."""
 
 from datetime import date
+from typing import Any
 
 from db.accounting import month_end
 from db.postgres.pool import Db, RowStream
@@ -8,6 +9,7 @@ from domain.money import to_major
 from services.database import streaming, transactional
 
 trial_balance = streaming(month_end.trial_balance)
+daily_totals = streaming(month_end.daily_totals)
 find_merchants = transactional(month_end.find_merchants)
 
 
@@ -22,8 +24,11 @@ async def export(
 ) -> RowStream:
     """Entries as accounting systems take them: debit and credit apart, in major units."""
     rows = month_end.daily_totals if daily else month_end.entries
-    columns = export_columns(daily=daily)
     async for row in rows(db, first, last, merchant):
-        size = to_major(abs(row["amount"]), row["currency"])
-        row["debit"], row["credit"] = (size, "") if row["amount"] > 0 else ("", size)
-        yield {name: row[name] for name in columns}
+        yield as_exported(row, daily=daily)
+
+
+def as_exported(row: dict[str, Any], *, daily: bool) -> dict[str, Any]:
+    size = to_major(abs(row["amount"]), row["currency"])
+    row["debit"], row["credit"] = (size, "") if row["amount"] > 0 else ("", size)
+    return {name: row[name] for name in export_columns(daily=daily)}

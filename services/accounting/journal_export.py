@@ -11,6 +11,7 @@ from db.postgres.pool import Db
 from domain.accounting import deposits
 from domain.accounting.exchange_rates import describe_missing
 from domain.accounting.general_ledger import (
+    Balances,
     Closing,
     GeneralJournal,
     Kind,
@@ -24,7 +25,7 @@ from domain.ledger.calendar import end_of_month
 from services.accounting.general_ledger import months, own_merchants, rates_between
 from services.database import Database
 from services.ledger.day_totals import sum_days
-from settings.model import Books
+from settings.model import Books, Settings
 
 _ONE_DAY = timedelta(days=1)
 
@@ -36,6 +37,15 @@ class Exported:
     open_from: date | None  # the first exported day that is not closed, and so may change
 
 
+@dataclass(frozen=True)
+class Journals:
+    first: date
+    last: date
+    closed: date  # the last day that is
+    opening: Balances
+    journals: list[GeneralJournal]
+
+
 async def export_journals(
     database: Database,
     form: str,
@@ -45,14 +55,33 @@ async def export_journals(
     by_payout: bool = False,
 ) -> Exported:
     """`form` is a key of `PACKAGES`, or `hledger`. With no `days`, all of them."""
-    books, chart = database.settings.books, database.settings.chart
+    read = await read_journals(database, days, by_payout=by_payout)
+    return written(read, database.settings, form, choices)
+
+
+async def _span(db: Db, today: date) -> tuple[date, date] | None:
+    """Through the last month with entries if it has ended, and through every closed one."""
+    if (booked := await general_ledger.first_and_last_days(db)) is None:
+        return None
+    closed = await month_end.closed_through(db) or date.min
+    return booked[0], max(booked[1], closed, min(end_of_month(booked[1]), today - _ONE_DAY))
+
+
+async def booked_span(database: Database) -> tuple[date, date] | None:
+    await sum_days(database)
+    async with database.transaction(snapshot=True) as db:
+        return await _span(db, await calendar.today(db, database.now()))
+
+
+async def read_journals(
+    database: Database, days: tuple[date, date] | None, *, by_payout: bool
+) -> Journals:
+    books = database.settings.books
     await sum_days(database)
     async with database.transaction(snapshot=True) as db:
         today = await calendar.today(db, database.now())
-        booked_from, booked_to = await general_ledger.first_and_last_days(db) or (today, today)
+        booked_from, end = await _span(db, today) or (today, today)
         closed = await month_end.closed_through(db) or date.min
-        # Through the last month with entries if it has ended, and through every closed one.
-        end = max(booked_to, closed, min(end_of_month(booked_to), today - _ONE_DAY))
         first, last = days or (booked_from, end)
         last = min(last, max(end, today))
         read = [each async for each in _months(db, books, first, last, today, by_payout)]
@@ -63,21 +92,27 @@ async def export_journals(
     opening = Counter(read[0].opening.balances)
     add_up(opening, (each for each in read[0].journals if each.day < first))
     journals = [each for month in read for each in month.journals if first <= each.day <= last]
+    return Journals(first, last, closed, dict(opening), journals)
+
+
+def written(read: Journals, settings: Settings, form: str, choices: Choices) -> Exported:
+    journals, first, chart = read.journals, read.first, settings.chart
     currencies = sorted({each.currency for each in journals})
     if form == "xero" and len(currencies) > 1:
         raise BadInputError(
             f"Xero takes journals in one currency, and these are in {', '.join(currencies)}: "
             "set [books] currency to your base currency"
         )
-    lines = [lines_of(each, chart, in_one_currency=bool(books.currency)) for each in journals]
+    in_one_currency = bool(settings.books.currency)
+    lines = [lines_of(each, chart, in_one_currency=in_one_currency) for each in journals]
     if form == "hledger":
-        balances = Counter(opening)
+        balances = Counter(read.opening)
         add_up(balances, journals)
-        ends = Closing(first, nonzero(opening)), Closing(max(first, last), dict(balances))
+        ends = Closing(first, nonzero(read.opening)), Closing(max(first, read.last), dict(balances))
         files = ["".join(f"{each}\n" for each in hledger(lines, chart, *ends))]
     else:
         files = csv_files(PACKAGES[form], lines, choices)
-    open_from = next((each.day for each in journals if each.day > closed), None)
+    open_from = next((each.day for each in journals if each.day > read.closed), None)
     return Exported(files, len(journals), open_from)
 
 

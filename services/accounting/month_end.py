@@ -96,7 +96,7 @@ async def _report(
         "proof_of_cash": proof_of_cash.shortened(proof),
         "accounts": accounts,
         "books": valued,
-        "bank": await reconciliation_in(db, last, _BANK_ITEMS_KEPT),
+        "bank": await reconciliation_in(runtime, db, last, _BANK_ITEMS_KEPT),
         "unsettled": [each | {"where": _UNSETTLED[each["account"]]} for each in unsettled],
         "takings": await fees.takings(db, (first, last), platforms),
         "run": await current_run(db, ended_at),
@@ -105,29 +105,39 @@ async def _report(
     }
 
 
-async def close_month(
-    runtime: Runtime, month: date, person: str, acceptance: Acceptance | None = None
-) -> dict[str, Any]:
-    """Closing a month that is already closed only returns its report."""
+async def check_may_close(runtime: Runtime, month: date, acceptance: Acceptance | None) -> None:
     first, last = days_of(month)
     now = (await calendar_db.load(runtime.pool)).local(runtime.now())
     if last >= now.date():
         raise ConflictError(f"{first:%Y-%m} has not ended yet, in {now.tzname()}")
     if acceptance and not (acceptance.by.strip() and acceptance.note.strip()):
         raise BadInputError("accepting a difference needs the name of a person and a note")
+    await transactional(_check_is_next)(runtime, first)
+
+
+async def _check_is_next(db: Db, first: date) -> None:
+    closed_through = await month_end.closed_through(db)
+    if closed_through and (next_day := closed_through + timedelta(days=1)) < first:
+        raise ConflictError(f"close {next_day:%Y-%m} first")
+
+
+async def close_month(
+    runtime: Runtime, month: date, person: str, acceptance: Acceptance | None = None
+) -> dict[str, Any]:
+    """Closing a month that is already closed only returns its report."""
+    first, last = days_of(month)
+    await check_may_close(runtime, month, acceptance)
     await proof_of_cash.prepare(runtime, closing=True)
     async with runtime.transaction() as db:
         # A row that is stored after the proof must see the month closed, to be noted as late.
         for connection in await proof_db.connections(db):
             await reports.lock(db, connection)
         await stop_postings(db)
-        closed_through = await month_end.closed_through(db)
-        if closed_through and (next_day := closed_through + timedelta(days=1)) < first:
-            raise ConflictError(f"close {next_day:%Y-%m} first")
+        await _check_is_next(db, first)
         report = await _report(db, runtime, month, closing=True)
         if report["closed"]:
             return report
-        accepted = _accepted(report, acceptance)
+        accepted = accepted_in(report, acceptance)
         closed = {"closed": True, "closed_by": person, "accepted": accepted}
         await month_end.close(db, last, person, report | closed)
         detail = {"month": report["month"], "open_findings": report["counts"]}
@@ -139,7 +149,7 @@ async def close_month(
         return await _report(db, runtime, month)
 
 
-def _accepted(report: dict[str, Any], acceptance: Acceptance | None) -> dict[str, str] | None:
+def accepted_in(report: dict[str, Any], acceptance: Acceptance | None) -> dict[str, str] | None:
     if not report["objections"]:
         return None
     if unrated := report["books"]["objections"]:  # nobody can accept figures that do not exist

@@ -1,6 +1,6 @@
 """Tie the ledger's bank balance to the statements' on a day."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
@@ -10,19 +10,33 @@ from db.bank import reconciliation, statements as statements_db
 from db.postgres.pool import Db
 from domain.bank.messages import BankStatement
 from domain.bank.reconciliation import BankAccountSide, Reason, bank_side, differences
+from services.cells import reach_all
 from services.database import Database
 
 
 async def bank_reconciliation(database: Database, day: date) -> list[dict[str, Any]]:
     async with database.transaction(snapshot=True) as db:
-        return await reconciliation_in(db, day)
+        return await reconciliation_in(database, db, day)
 
 
-async def reconciliation_in(db: Db, day: date, most: int | None = None) -> list[dict[str, Any]]:
-    """One for each currency, with its first `most` items. A credit at the bank is positive."""
+async def reconciliation_in(
+    database: Database, db: Db, day: date, most: int | None = None
+) -> list[dict[str, Any]]:
+    """One for each currency, with its first `most` items. A credit at the bank is positive.
+
+    The home cell gives it for all cells, and the others give nothing.
+    """
+    home, *rest = await reach_all(database) or [database]
+    if database is not home:
+        return []
     sides = await _bank_sides(db, day)
-    ledger = await reconciliation.ledger_balances(db, day)
+    ledger = Counter(await reconciliation.ledger_balances(db, day))
     leftovers = await reconciliation.leftovers(db, day) if sides else {}
+    for cell in rest:
+        async with cell.transaction(snapshot=True) as other:
+            ledger.update(await reconciliation.ledger_balances(other, day))
+            for currency, more in (await reconciliation.leftovers(other, day)).items():
+                leftovers.setdefault(currency, []).extend(more)
     found = []
     for currency in sorted({*sides, *(each for each, balance in ledger.items() if balance)}):
         accounts, ours = sides.get(currency, []), ledger.get(currency, 0)

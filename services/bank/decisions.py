@@ -19,13 +19,14 @@ from domain.bank.matching import (
     objection,
     version,
 )
+from domain.bank.sharing import ELSEWHERE
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.money import with_currency
 from services.bank.matching import book, book_to_accounts, providers_with_connected_accounts, unbook
 from services.database import Database, transactional
 
 _MAX_TEXT_CHARS = 1000
-_MOST_CANDIDATES = 10
+MOST_CANDIDATES = 10
 
 
 def _checked(text: str, field: str) -> str:
@@ -81,6 +82,8 @@ async def _mark(
 async def _line(db: Db, line_id: int) -> BankLine:
     if (line := await matching.stored_line(db, line_id)) is None:
         raise NotFoundError(f"line {line_id} does not exist")
+    if line.decided_by == ELSEWHERE:  # cells/rules/bank.py has found it open in its own cell
+        line.decided_by = None
     return line
 
 
@@ -110,7 +113,7 @@ async def candidates(
     With a `reference`, only that payout is returned, or the error that says why it cannot match.
     """
     line, found = await _line(db, line_id), []
-    (listed,) = [row async for row in lines.listing(db, None, line_id - 1, 1)]
+    (listed,) = [row async for row in lines.listing(db, None, line_id - 1, 1, with_copies=True)]
     if reference and not line.payout:
         try:
             _check_may_match(line, payout := await _payout(db, reference))
@@ -122,7 +125,7 @@ async def candidates(
         async for payout in matching.nearest_payouts(db, connected, line):
             if objection(line, payout) is None:
                 found.append(await _offer(db, line, payout))
-            if len(found) == _MOST_CANDIDATES:
+            if len(found) == MOST_CANDIDATES:
                 break
     return listed, found, None
 

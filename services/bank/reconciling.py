@@ -10,11 +10,11 @@ import structlog
 
 from db import findings
 from db.bank import matching, statements as statements_db
-from db.ledger import calendar as calendar_db
 from db.postgres.pool import Db, session
 from domain.bank.discrepancies import judge_hand_match, judge_line, judge_payout, judge_withdrawn
 from domain.bank.messages import BANK
 from domain.bank.statements import Continuity, imbalance
+from domain.cells import CellDownError
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.coverage import after_business_days
 from domain.evidence.files import ReadOptions
@@ -28,7 +28,9 @@ from domain.findings.kinds import (
     finding,
 )
 from providers.bank.folders import Folders
-from services.bank.matching import match, providers_with_connected_accounts
+from services.bank.matching import providers_with_connected_accounts
+from services.bank.sharing import lines_in_step, match_in_all
+from services.database import Database, autocommit
 from services.evidence import mappings
 from services.runtime import Runtime
 from settings.model import Policy
@@ -51,12 +53,12 @@ async def read_incoming(runtime: Runtime) -> int:
     if folders is None or not await asyncio.to_thread(folders.received):
         return 0
     encoding = runtime.settings.bank.encoding if runtime.settings.bank else None
-    async with session(runtime.url) as db:
+    async with lines_in_step(runtime) as copies, session(runtime.url) as db:
         await statements_db.lock_folder(db)
         paths = await asyncio.to_thread(folders.received)
         options, saved = ReadOptions(encoding=encoding), await mappings.saved(runtime, ["bank"])
-        outcomes = [await _import(db, path, options, saved) for path in paths]
-        await match(db, await calendar_db.today(db, runtime.now()))
+        outcomes = [await _import(copies, path, options, saved) for path in paths]
+        await match_in_all(runtime)
         # Last, so that after a crash the files are still there, and are imported again.
         for path, was_read in zip(paths, outcomes, strict=True):
             await asyncio.to_thread(folders.put_away, path, was_read=was_read)
@@ -80,13 +82,16 @@ def _open(path: Path, options: ReadOptions, saved: mappings.Saved) -> "BankFile"
     raise BadInputError(f"{path}: is not a {KNOWN_FORMATS}, and no saved mapping has its header")
 
 
-async def _import(db: Db, path: Path, options: ReadOptions, saved: mappings.Saved) -> bool:
+async def _import(
+    copies: Sequence[Database], path: Path, options: ReadOptions, saved: mappings.Saved
+) -> bool:
     from services.bank.importing import store
 
     try:
-        file = await asyncio.to_thread(_open, path, options, saved)
-        async with db.transaction():
-            await store(db, [file], "the bank's folder")
+        for each in copies:
+            file = await asyncio.to_thread(_open, path, options, saved)
+            async with each.transaction() as db:
+                await store(db, [file], "the bank's folder")
     except BadInputError as error:
         log.error("bank_file_unreadable", error=str(error))
         return False
@@ -102,17 +107,27 @@ async def reconcile(runtime: Runtime) -> list[SourceCheck]:
         unreadable = await asyncio.to_thread(folders.unreadable) if folders else []
     except UnreachableError as cause:
         error = str(cause)
-    async with runtime.pool.acquire() as db:
-        await match(db, await calendar_db.today(db, runtime.now()))
-        async with db.transaction():
-            await statements_db.lock(db)
-            as_of = await matching.compare(db, await providers_with_connected_accounts(db))
-            await findings.begin_staging(db)
-            async for observed in _findings(db, runtime.settings.policy, unreadable, runtime.now()):
-                await findings.stage(db, observed)
-            await findings.commit_staged(db, BANK, may_release=error is None, as_of=as_of)
-        imported = await statements_db.last_imported(db)
+    imported = await autocommit(statements_db.last_imported)(runtime)
+    try:
+        async with lines_in_step(runtime) as copies:
+            await match_in_all(runtime)
+            await _record(runtime, unreadable, is_home=copies[0] is runtime, is_read=error is None)
+    except CellDownError as cause:
+        error = str(cause) if imported else error
     return [SourceCheck(BANK, Source.BANK, *_status(imported, error, runtime.now()))]
+
+
+async def _record(
+    runtime: Runtime, unreadable: Sequence[Path], *, is_home: bool, is_read: bool
+) -> None:
+    policy, now = runtime.settings.policy, runtime.now()
+    async with runtime.transaction() as db:
+        await statements_db.lock(db)
+        as_of = await matching.compare(db, await providers_with_connected_accounts(db))
+        await findings.begin_staging(db)
+        async for observed in _findings(db, policy, unreadable, now, of_files=is_home):
+            await findings.stage(db, observed)
+        await findings.commit_staged(db, BANK, may_release=is_read, as_of=as_of)
 
 
 def _status(
@@ -132,7 +147,7 @@ def _status(
 
 
 async def _findings(
-    db: Db, policy: Policy, unreadable: Sequence[Path], now: datetime
+    db: Db, policy: Policy, unreadable: Sequence[Path], now: datetime, *, of_files: bool
 ) -> AsyncIterator[list[ObservedFinding]]:
     """Each finding's subject begins with its day, so that a period's report can select it."""
     grading = policy.grading
@@ -149,6 +164,8 @@ async def _findings(
         why = f"{status.code} {status.reason}".strip()
         detail = f"the bank refused a file of ours, and did not say which: {why}"
         faults[f"status:{status.reference}"] = [Difference(FindingKind.SOURCE_GAP, detail)]
+    if not of_files:  # every cell has the same files, and the home cell reports on them
+        faults.clear()
     for line in await matching.withdrawn_lines(db):
         faults[f"{line.booked_on}:withdrawn:{line.id}"] = [judge_withdrawn(line)]
     yield [finding(subject, each, grading) for subject, each in faults.items()]

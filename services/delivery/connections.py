@@ -11,8 +11,8 @@ async def check_connection(db: Db, settings: Settings, name: str | None) -> None
 
     One that has left the settings still has rows, and so have `(bank)` and its like.
     """
-    if not name or name in settings.connections or name.startswith("("):
+    if not name or name in settings.placement or name.startswith("("):
         return
     if name not in await connections.providers(db):
-        known = ", ".join(settings.connections) or "none"
+        known = ", ".join(settings.placement) or "none"
         raise NotFoundError(f"no connection is named {name!r}; the settings have: {known}")

@@ -50,3 +50,7 @@ async def redrive(
             detail = {"count": count, "ids": ids, "connection": connection, "reason": reason}
             await audit.write(db, actor, "redrive", detail)
     return count
+
+
+def is_newest_first(queue: str | None) -> bool:
+    return queue not in queues.QUEUES or queues.QUEUES[queue][1] == "DESC"

@@ -5,6 +5,7 @@ from db.evidence import merging, reports, row_classes
 from db.postgres.pool import Db
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.evidence.reports import MOVEMENT_KINDS, RowKind, Source
+from services.database import transactional
 from services.ledger import balance_rows
 from services.runtime import Runtime
 
@@ -12,6 +13,9 @@ CLASSES = (
     *(RowKind.FEE, RowKind.TAX, RowKind.RESERVE, RowKind.PAYOUT, RowKind.TOPUP, RowKind.TRANSFER),
     *(RowKind.APPLICATION_FEE, RowKind.ADJUSTMENT, *MOVEMENT_KINDS),
 )
+
+
+connections_with = transactional(row_classes.connections_with)
 
 
 async def classify(

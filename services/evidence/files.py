@@ -117,6 +117,23 @@ def inspect_file(
     return {"format": "orders", "rows": rows, "net": net, "labels": labels, "problems": []}, False
 
 
+async def connection_for(
+    runtime: "Runtime",
+    path: Path,
+    options: ReadOptions,
+    mapping: ColumnMapping | None,
+    saved: Mapping[str, ColumnMapping],
+    named: str | None,
+) -> str | None:
+    """The connection that a report would be imported to. None for a bank's file, or orders."""
+    from providers.files.report import Report
+    from services.evidence.importing import owner_of
+
+    options = replace(options, books_zone=runtime.settings.books.timezone)
+    file = await asyncio.to_thread(open_file, path, options, mapping, saved)
+    return owner_of(runtime, path, file, named).name if isinstance(file, Report) else None
+
+
 async def import_any(
     runtime: "Runtime",
     paths: Sequence[Path],
@@ -164,7 +181,7 @@ async def import_any(
                     stated_period=period,
                     on_rows=on_rows,
                 )
-        if from_bank:
+        if from_bank and not runtime.cells:  # cells match once all of them have the lines
             await match(db, await calendar_db.today(db, runtime.now()))
     return results + [Imported(**each) for each in stored]
 

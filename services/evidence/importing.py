@@ -49,7 +49,7 @@ async def import_files(
         for path in paths
     ]
     planned = [
-        (path, report, _owner(runtime, path, report, connection_name)) for path, report in opened
+        (path, report, owner_of(runtime, path, report, connection_name)) for path, report in opened
     ]
     # The smaller source first: Postgres then has work while the larger one is being read.
     planned.sort(key=lambda each: each[1].source is Source.PAYMENTS)
@@ -82,7 +82,7 @@ async def import_files(
     return [imported for _, imported in sorted(results, key=lambda each: each[0])]
 
 
-def _owner(runtime: Runtime, path: Path, report: Report, name: str | None) -> ProviderConnection:
+def owner_of(runtime: Runtime, path: Path, report: Report, name: str | None) -> ProviderConnection:
     if report.unimportable:
         raise BadInputError(report.unimportable)
     providers = [report.provider, *[_NEUTRAL] * report.fits_neutral_connection]

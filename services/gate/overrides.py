@@ -18,7 +18,7 @@ from domain import gate
 from domain.alerts import Alert, amounts
 from domain.errors import BadInputError
 from domain.gate import Hold, Override, RefusedOverrideError
-from services.database import Database, streaming
+from services.database import Database, streaming, transactional
 from services.ledger.positions import refs_of
 
 Outcome = dict[str, Any]
@@ -144,6 +144,11 @@ async def _overridden(db: Db, names: list[str]) -> list[str]:
         if known.isdisjoint(refs):
             raise BadInputError(f"the payment {name} has had no override")
     return sorted(known)
+
+
+@transactional
+async def was_overridden(db: Db, name: str) -> bool:
+    return bool(await overrides.ever_overridden(db, await refs_of(db, _storable(name))))
 
 
 def _signer_of(request: object) -> str:

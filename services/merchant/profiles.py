@@ -1,6 +1,6 @@
 """Add and change merchants, one at a time or from a file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from msgspec import structs
 
 from db import merchant
 from db.access import audit
-from db.postgres.pool import Db
+from db.postgres.pool import Db, rolled_back
 from db.settlement import paid_periods
 from domain.bank.messages import BankAccount
 from domain.errors import BadInputError, ConflictError, NotFoundError
@@ -24,6 +24,8 @@ from services.database import Database, streaming, transactional
 
 _ALWAYS = datetime.fromtimestamp(0, UTC)
 _DECIDE_PAYOUTS = ("paid_by", "paid_from", "payout_currency", "routes")
+
+FileRow = tuple[str, str, Mapping[str, str]]  # its place, the merchant, and the typed fields
 
 list_merchants = streaming(merchant.listing)
 account_endings = transactional(merchant.account_endings)
@@ -67,17 +69,26 @@ async def save(
 
 async def import_merchants(database: Database, path: Path, options: ReadOptions, actor: str) -> int:
     """Save every merchant in the file, or none. Returns how many."""
+    rows = read_file(path, options)
+    await save_all(database, rows, actor)
+    return len(rows)
+
+
+def read_file(path: Path, options: ReadOptions) -> list[FileRow]:
     from providers.standard.merchants import read_merchants  # slow to load
 
-    count = 0
-    async with database.transaction() as db:
-        for place, merchant_id, typed in read_merchants(path, options):
+    return list(read_merchants(path, options))
+
+
+async def save_all(
+    database: Database, rows: Sequence[FileRow], actor: str, *, is_dry: bool = False
+) -> None:
+    async with database.pool.acquire() as db, rolled_back(db) if is_dry else db.transaction():
+        for place, merchant_id, typed in rows:
             try:
                 await _save(db, actor, merchant_id, typed, database.now(), exists=None)
             except BadInputError as error:
                 raise BadInputError(f"{place}: {error}") from None
-            count += 1
-    return count
 
 
 async def _save(

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
-from db import findings
+from db import cells, findings
 from db.access import audit
 from db.delivery import broken
 from db.operations import alerts as alerts_db
@@ -18,6 +18,7 @@ from db.postgres.pool import Db
 from domain.alerts import MOST_LINES, Alert, Channel, Urgency, amounts, message_for
 from domain.findings.kinds import FindingKind, Severity, SourceCheck, SourceStatus, Verdict
 from domain.money import with_currency
+from services.database import Database
 from settings.model import Alerts, Settings
 
 _ROWS_IN_A_MESSAGE = 500
@@ -37,6 +38,8 @@ async def queue(
     only: Sequence[Channel] = tuple(Channel),
 ) -> None:
     at = at or await audit.current_time(db)
+    if cell := await cells.this_cell(db):
+        alert = alert.in_cell(cell["name"])
     for channel in settings.channels:
         if channel in only:
             message = message_for(channel, alert, at, settings.console_url)
@@ -225,3 +228,19 @@ async def queue_dead_letters(db: Db, settings: Alerts) -> None:
         incident="dead letters",
     )
     await queue(db, settings, alert)
+
+
+async def queue_cell_down(database: Database, name: str, why: str) -> None:
+    """From a cell that is up, once a day."""
+    alert = Alert(
+        type="cell.down",
+        title=f"the cell {name} is down: {why}",
+        data={"down": name},
+        command="doctor",
+        page="/",
+        lines=["Its webhooks are refused with 503, and every total lacks it."],
+        incident=f"{name} is down",
+    )
+    async with database.transaction() as db:
+        if await alerts_db.is_first(db, f"{alert.incident} {database.now():%F}"):
+            await queue(db, database.settings.alerts, alert)

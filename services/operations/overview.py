@@ -16,9 +16,9 @@ from services.database import Database
 from services.orders.stages import latest_stages
 from services.reconciliation.report import count_breaks
 
-_RUNS_CHARTED = 30
+RUNS_CHARTED = 30
 _HOURS_CHARTED = 24
-_FINDINGS_SHOWN = 5
+FINDINGS_SHOWN = 5
 
 
 async def read_overview(database: Database) -> dict[str, Any]:
@@ -35,9 +35,9 @@ async def read_overview(database: Database) -> dict[str, Any]:
             "run": run,
             "stages": stages,
             "is_run_waiting": await runs.is_any_requested(db),
-            "rates": await overview.match_rates(db, _RUNS_CHARTED),
+            "rates": await overview.match_rates(db, RUNS_CHARTED),
             "hours": await overview.deliveries_by_hour(db, _HOURS_CHARTED),
-            "gravest": [row async for row in findings.gravest_first(db, _FINDINGS_SHOWN)],
+            "gravest": [row async for row in findings.gravest_first(db, FINDINGS_SHOWN)],
             "most_counted": queues.COUNTED,
             "lag": await queues.lag_seconds(db),
             "overrides": await overrides.count_in_force(db),

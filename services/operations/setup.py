@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from db import cells
 from db.access.keyring import data_keys
 from db.postgres import roles
 from db.postgres.migrate import migrate
@@ -34,6 +35,16 @@ def service_url(owner_url: str) -> str:
     owner = urlsplit(owner_url)
     netloc = f"{SERVICE_ROLE}:{_password(owner_url)}@{owner.hostname}:{owner.port}"
     return owner._replace(netloc=netloc).geturl()
+
+
+async def prepare_cell(owner_url: str, name: str) -> str:
+    """Make and migrate a cell's database in the embedded Postgres. Returns its service's URL."""
+    url = urlsplit(owner_url)._replace(path=f"/cell_{name}")
+    with explaining_failures():
+        async with session(owner_url) as db:
+            await cells.make_database(db, url.path[1:])
+    await prepare_schema(url.geturl())
+    return service_url(url.geturl())
 
 
 async def prepare_schema(owner_url: str) -> None:

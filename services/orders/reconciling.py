@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import structs
 
 from db.ledger import calendar
-from db.orders import comparison, loading, periods
+from db.orders import comparison, periods
 from db.postgres.pool import Db, session
+from domain.cells import CellDownError
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import Source
@@ -25,7 +26,9 @@ from domain.orders.judging import OrderFault, OrderRules, judge
 from domain.orders.matching import Group
 from domain.orders.records import ORDERS, SUBJECT_PREFIX
 from services.bank.matching import providers_with_connected_accounts
+from services.cells import reach_all
 from services.database import Database
+from services.orders import across_cells
 from services.orders.receiving import settle_start
 
 _PAGE = 2000
@@ -40,6 +43,10 @@ async def is_in_use(database: Database) -> bool:
 async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
     """If the user's database cannot be read, the stored orders are judged, and no hold ends."""
     error = None
+    try:
+        await reach_all(database)
+    except CellDownError as cause:
+        return [SourceCheck(ORDERS, Source.ORDERS, SourceStatus.UNREACHABLE, str(cause))]
     if database.settings.orders.query:
         from services.orders.importing import read_query  # pyarrow is slow to load
 
@@ -90,20 +97,23 @@ async def _compare(
     database: Database, snapshot: Db, *, full: bool, may_release: bool
 ) -> OrderRules:
     """The findings commit before the snapshot does, so a crash between them only repeats work."""
-    state = await comparison.state(snapshot)
+    state = await across_cells.state(database, snapshot)
     rules = await rules_of(database, snapshot, state)
     spans, grading = rules.coverage.spans.get("", []), database.settings.policy.grading
     start = spans[0].start if spans else _NEVER
     basis = repr((start, rules.payments_from, sorted(rules.platforms), rules.marks_partial_refunds))
-    may_skip = not full and basis == state["basis"]
+    may_skip = not (full or database.cells) and basis == state["basis"]
     if not (may_skip and await comparison.gather_changed(snapshot, state["epochs"], spans)):
         await comparison.gather_differing(snapshot, spans, start, rules)
+    if database.cells:  # what agrees in this cell may have been paid again in another
+        await comparison.gather_all_paid(snapshot, only=not across_cells.is_own(database, None))
     async with database.transaction() as db:
         await comparison.begin_staging(db)
         async for names in comparison.gathered(snapshot, _PAGE):
-            groups = await loading.groups_around(snapshot, names)
+            groups = await across_cells.groups_around(database, snapshot, names)
             faults = [fault for group in groups for fault in judge(group, rules)]
-            await comparison.stage(db, [_observed(fault, grading) for fault in faults])
+            own = (fault for fault in faults if across_cells.is_own(database, fault[1]))
+            await comparison.stage(db, [_observed(fault, grading) for fault in own])
             await _note_uncovered(snapshot, groups, rules, start)
         await comparison.stage(db, await _gaps(snapshot, rules, grading))
         await comparison.commit_staged(db, may_release=may_release, as_of=state["now"])

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from asyncpg import Record
-from msgspec import json
+from msgspec import json, structs
 
 from db import merchant
 from db.access import audit
@@ -63,6 +63,14 @@ async def _earlier_request(db: Db, new: KeyedRequest) -> Request | None:
             code="idempotency_conflict",
         )
     return earlier.request if earlier else None
+
+
+async def check_key_unused(
+    runtime: Runtime, request: Request, key: str, body: dict[str, Any]
+) -> None:
+    """Raises ConflictError if a different request has had that key here."""
+    async with runtime.pool.acquire() as db:
+        await _earlier_request(db, _keyed(runtime, structs.replace(request), key, body))
 
 
 class PaymentIntake:

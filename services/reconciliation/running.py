@@ -215,7 +215,10 @@ async def finish(runtime: Runtime, run_id: int, sources: list[SourceCheck]) -> V
     swept = await tracking.sweep(runtime) | await reserve.sweep(runtime)
     async with runtime.transaction() as db:
         breaks = count_breaks(await findings.count_open(db))
-        result = verdict({each.status for each in sources}, breaks)
+        statuses = {each.status for each in sources}
+        if runtime.cells and not runtime.connections:  # it has nothing to check, and needs no alert
+            statuses.add(SourceStatus.OK)
+        result = verdict(statuses, breaks)
         await runs.finish(db, run_id, result, sources, swept)
         await alerts.queue_new(db, runtime.settings.alerts, run_id)
         if result == Verdict.DEGRADED:

@@ -15,6 +15,7 @@ _SLOW_SECONDS = 1
 _WORKER_WAIT_SECONDS = 30
 
 list_runs = streaming(runs.listing)
+is_any_requested = transactional(runs.is_any_requested)
 latest_run = transactional(runs.latest_finished)
 request_if_run_was_lost = transactional(runs.request_if_run_was_lost)
 

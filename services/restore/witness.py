@@ -60,7 +60,8 @@ class Witness:
         self.held_because: str | None = None  # as of the last check
         self.looks_first = False  # for a while after a restore whose witness was lost
         self._settings = settings
-        is_embedded = locations.stack().get("database_url") == url
+        stack = locations.stack()
+        is_embedded = url in (stack.get("database_url"), *stack.get("cells", {}).values())
         self._data = locations.data.resolve() if is_embedded else None
         self._writes: GroupCommit[Send, str | None] = GroupCommit(pool, self._record_group)
         self._failure: str | None = None

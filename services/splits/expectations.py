@@ -55,7 +55,7 @@ async def expect(
     runtime: Runtime, connection_name: str | None, actor: str, stated: StatedSplit
 ) -> list[dict[str, Any]]:
     """Returns the payment's new verdicts."""
-    connection = _splitting_connection(runtime, connection_name)
+    connection = splitting_connection(runtime, connection_name)
     async with runtime.transaction() as db:
         (ref,) = await _record_and_judge(db, connection, actor, [stated])
         return await listings.of_payment(db, ref, connection.name)
@@ -68,7 +68,7 @@ async def import_file(
     from providers.standard.splits import read_expectations  # pyarrow is slow to load
 
     stated = read_expectations(path, options)
-    connection = _splitting_connection(runtime, connection_name)
+    connection = splitting_connection(runtime, connection_name)
     async with runtime.transaction() as db:
         for first in range(0, len(stated), _PAYMENTS_AT_ONCE):
             await _record_and_judge(
@@ -77,7 +77,7 @@ async def import_file(
     return len(stated)
 
 
-def _splitting_connection(runtime: Runtime, name: str | None) -> ProviderConnection:
+def splitting_connection(runtime: Runtime, name: str | None) -> ProviderConnection:
     able = {n: c for n, c in runtime.connections.items() if c.adapter.splits_payments}
     if name is not None or not able:
         able |= {n: c for n, c in runtime.connections.items() if c.adapter.has_connected_accounts}

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -14,6 +15,7 @@ from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
 from api.server import serving
+from cells.group import prepare_all, runtimes_of
 from cli.main import tallygate
 from db.postgres.pool import open_pool, session
 from domain.access.master_key import MasterKey
@@ -21,7 +23,7 @@ from services.database import wall_clock
 from services.delivery.catch_up import drain
 from services.operations.setup import service_url
 from services.runtime import open_runtime
-from services.startup import prepare, refresh_settings
+from services.startup import refresh_settings
 from settings.loading import Locations
 from simulator import StripeAccount, send
 from workers import temporal
@@ -101,14 +103,18 @@ class Site:
         await self.administer(f"CREATE DATABASE {self.name} TEMPLATE {self._template}")
         self._stack.push_async_callback(self.administer, f"DROP DATABASE {self.name} (FORCE)")
         enter = self._stack.enter_async_context
-        self.runtime = await enter(open_runtime(Locations(self.config, self.folder), self.clock))
-        await prepare(self.runtime)
+        self.runtime = await enter(self._open_runtime(Locations(self.config, self.folder)))
+        await prepare_all(self.runtime)
         self.pool = await open_pool(self.database_url, 12)
         self._stack.callback(self.pool.terminate)
+        self.pools = [self.pool]  # of every cell
         self.url = await enter(serving(self.runtime, "127.0.0.1", 0))
         self.http = await enter(aiohttp.ClientSession(self.url))
         self._stack.push_async_callback(self.stop_worker)
         return self
+
+    def _open_runtime(self, locations):
+        return open_runtime(locations, self.clock)
 
     async def __aexit__(self, *_):
         await self._stack.aclose()
@@ -128,7 +134,8 @@ class Site:
 
     async def configure(self, settings):
         self._write(settings)
-        await refresh_settings(self.runtime)
+        for each in runtimes_of(self.runtime):
+            await refresh_settings(each)
 
     async def temporal(self):
         if not self._has_namespace:
@@ -167,12 +174,14 @@ class Site:
     async def settle(self):
         """Wait for the worker. Without one, apply what is waiting through the batch path."""
         if self._worker is None:
-            for each in self.runtime.connections.values():
-                await drain(self.runtime, each, 60)
+            for runtime in runtimes_of(self.runtime):
+                for each in runtime.connections.values():
+                    await drain(runtime, each, 60)
             return
         idle = """SELECT NOT EXISTS (SELECT FROM deliveries WHERE state IN ('received', 'claimed'))
                      AND NOT EXISTS (SELECT FROM errands WHERE NOT recurring AND kind <> 'alert')"""
-        await eventually(lambda: self.pool.fetchval(idle), 120)
+        for pool in self.pools:
+            await eventually(partial(pool.fetchval, idle), 120)
 
     async def run(self, *arguments):
         """click's result of the command, run in a thread so that this loop goes on serving."""

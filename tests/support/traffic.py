@@ -115,8 +115,8 @@ def neutral_file(rows, without=()):
 class Processor:
     """A third processor, which speaks the neutral events and files to the connection `shop`."""
 
-    def __init__(self, site):
-        self.site = site
+    def __init__(self, site, name="shop"):
+        self.site, self.name = site, name
 
     @staticmethod
     def settings(extra="", **more):
@@ -136,7 +136,7 @@ class Processor:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": Webhook(secret).sign(message_id, now, body),
         }
-        status, _ = await self.site.post("shop", body, headers)
+        status, _ = await self.site.post(self.name, body, headers)
         return status
 
     async def tell(self, what, payment, amount, at=OLD, **more):

@@ -5,7 +5,7 @@ import http.client
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from pathlib import Path
 from domain.access.master_key import MasterKey
 from domain.errors import BadInputError, UnreachableError
 from providers.disk import write_whole
-from services.operations.setup import find_or_make_keys, prepare_schema, service_url
+from services.operations.setup import find_or_make_keys, prepare_cell, prepare_schema, service_url
 from settings.loading import ARCHIVE_FOLDER, KEY_FILE, STACK_FILE
 from settings.model import LONGEST_STOP_GRACE
 from workers.local.child import Child, stop_together
@@ -33,6 +33,7 @@ _TALLYGATE = (sys.executable, "-P", "-m", "cli")
 @dataclass(frozen=True)
 class Stack:
     database_url: str = field(repr=False)
+    cells: Mapping[str, str] = field(repr=False)  # the URLs of those that are embedded
     temporal_address: str
     temporal_ui_url: str | None
     api_url: str
@@ -55,6 +56,7 @@ def run_stack(
     *,
     webhook_port: int | None = None,
     keys: Sequence[MasterKey] = (),
+    cells: Sequence[str] = (),
 ) -> Iterator[Stack]:
     """Yield once the API is ready.
 
@@ -65,7 +67,7 @@ def run_stack(
         try:
             data = held.enter_context(claim_folder(data))
             config = config.absolute() if config else None
-            yield _start(held, data, config, port, webhook_port, keys)
+            yield _start(held, data, config, port, webhook_port, keys, cells)
         finally:
             signals.disarm()
 
@@ -77,6 +79,7 @@ def _start(
     port: int | None,
     webhook_port: int | None,
     keys: Sequence[MasterKey],
+    cells: Sequence[str],
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
     stack_file.unlink(missing_ok=True)
@@ -95,6 +98,7 @@ def _start(
     asyncio.run(find_or_make_keys(postgres.url, data / KEY_FILE, keys))
     asyncio.run(prepare_schema(postgres.url))
     database_url = service_url(postgres.url)
+    of_cells = {name: asyncio.run(prepare_cell(postgres.url, name)) for name in cells}
     temporal.wait_ready()
 
     env = {
@@ -113,6 +117,7 @@ def _start(
     worker = Child("worker", [*_TALLYGATE, "worker"], data, logs, env, grace_seconds=_DRAIN_SECONDS)
     stack = Stack(
         database_url=database_url,
+        cells=of_cells,
         temporal_address=temporal.address,
         temporal_ui_url=temporal.ui_url,
         api_url=f"http://{LOOPBACK}:{port}",

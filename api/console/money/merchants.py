@@ -9,6 +9,7 @@ from aiohttp import web
 
 from api.console.rendering import counted, percent, url
 from api.console.visit import Fields, Routes, Visit
+from cells.scope import current_scope
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError
 from domain.findings.corrections import read_amount
@@ -55,6 +56,8 @@ async def save(visit: Visit) -> web.Response:
     if not is_new and changed.keys() <= {"terms_from"}:
         raise BadInputError("nothing was changed")
     caller = Caller.of(visit.person)
+    if cell := form.choice("cell", visit.runtime.settings.cell_names):
+        current_scope().only[:] = [cell]
     await profiles.save(visit.runtime, caller, merchant_id, changed, exists=not is_new)
     visit.form = Fields({"back": [url("/money/merchant", id=merchant_id)]})
     later = f" Its new terms begin on {changed['terms_from']}." if "terms_from" in changed else ""

@@ -1,0 +1,78 @@
+"""Keys and operators live in the home cell, and a merchant's key in that merchant's."""
+
+from typing import Any
+
+from cells.group import Cell
+from cells.rules.base import Call, cell_of_id, cell_of_merchant, route, rule_for
+from cells.rules.lists import interleaved, time_of
+from cells.rules.sums import added, distinct, first
+from domain.access.roles import KeyHolder
+from domain.cells import SHORT_IDS_IN_A_CELL, CellDownError
+from domain.ledger.journals import HOUSE
+from services.access import audit, encryption, keys, operators
+from services.evidence import mappings
+
+route(interleaved(time_of("at"), "before", reverse=True), audit.list_audit)
+
+
+async def change_and_copy(call: Call, cell: Cell | None = None) -> Any:
+    result = await call.in_one(cell or call.cells.home)
+    await call.cells.copy_to(call.cells.named.values())
+    return result
+
+
+route(change_and_copy, operators.set_role, operators.disable, mappings.save, mappings.remove)
+
+
+@rule_for(keys.create)
+async def _create_key(call: Call) -> Any:
+    merchant = call["merchant"]
+    own = None if merchant in (None, HOUSE) else await cell_of_merchant(call.cells, merchant)
+    return await change_and_copy(call, own)
+
+
+@rule_for(keys.rotate, keys.revoke)
+async def _end_key(call: Call) -> Any:
+    own = await cell_of_id(call.cells, call["key_id"], SHORT_IDS_IN_A_CELL)
+    return await change_and_copy(call, own)
+
+
+def _is_own(cell: Cell, key_id: int) -> bool:
+    return key_id // SHORT_IDS_IN_A_CELL == cell.number
+
+
+@rule_for(keys.list_keys)
+async def _list_keys(call: Call) -> list[Any]:
+    found = await call.gather()
+    return [key for cell, listed in found.items() for key in listed if _is_own(cell, key["id"])]
+
+
+@rule_for(keys.holder)
+async def _holder(call: Call) -> KeyHolder | None:
+    """The other cells' copies of the home cell's keys count only while it is down."""
+    cells, is_home_down = call.cells, False
+    try:
+        if holder := await call.in_one(cells.home):
+            return holder  # type: ignore[no-any-return]
+    except CellDownError:
+        is_home_down = True
+
+    async def look(cell: Cell) -> KeyHolder | None:
+        found: KeyHolder | None = await call.on(cell)
+        return found if found and (is_home_down or _is_own(cell, found.key_id)) else None
+
+    return next(iter((await cells.find(cells.named.values(), look)).values()), None)
+
+
+@rule_for(encryption.status)
+async def _encryption_status(call: Call) -> Any:
+    found = await call.gather()
+    faults = [f"cell {cell.name}: {each['fault']}" for cell, each in found.items() if each["fault"]]
+    status = added(list(found.values()), ok=all, given=first, needed=distinct, newest_made_at=min)
+    return status | {"fault": "; ".join(faults) or None}
+
+
+@rule_for(encryption.rotate)
+async def _rotate(call: Call) -> Any:
+    rotated = await call.in_turn({cell: {} for cell in await call.cells.whole()})
+    return added(rotated, data_key=first, **{"from": distinct})

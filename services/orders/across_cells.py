@@ -1,0 +1,52 @@
+"""An order's payments may be in several cells, so each cell judges it with all of them.
+
+A cell raises the findings on its own payments, and the home cell those on orders that have none.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from db.orders import comparison, loading
+from db.postgres.pool import Db
+from domain.orders.matching import Group, groups_of
+from domain.orders.records import Order, OrderPayment
+from services.database import Database, autocommit
+
+
+def _others(database: Database) -> list[Database]:
+    return [each for each in database.cells if each is not database]
+
+
+def is_own(database: Database, payment: OrderPayment | None) -> bool:
+    if payment is None:
+        return not database.cells or database.cells[0] is database
+    return not any(payment.connection in each.settings.connections for each in _others(database))
+
+
+async def state(database: Database, db: Db) -> dict[str, Any]:
+    """`comparison.state`, in which the payments begin with those of the earliest cell."""
+    own = await comparison.state(db)
+    others = [await autocommit(comparison.state)(each) for each in _others(database)]
+    starts = [each["payments_from"] for each in (own, *others) if each["current_epochs"]]
+    return own | {"payments_from": min(starts) if starts and all(starts) else None}
+
+
+async def groups_around(database: Database, db: Db, names: Collection[str]) -> list[Group]:
+    if not database.cells:
+        return await loading.groups_around(db, names)
+    wanted = set(names)
+    while True:  # a match that was made by hand is known only to its payment's cell
+        parts = [await loading.groups_around(db, wanted)]
+        parts += [await autocommit(loading.groups_around)(e, wanted) for e in _others(database)]
+        found = {order.id for groups in parts for group in groups for order in group.orders}
+        if found <= wanted:
+            break
+        wanted |= found
+    orders: dict[str, Order] = {}
+    for order in (order for groups in parts for group in groups for order in group.orders):
+        if (known := orders.setdefault(order.id, order)) is not order:
+            known.named += [each for each in order.named if each not in known.named]
+            known.credited += order.credited
+    payments = [payment for groups in parts for group in groups for payment in group.payments]
+    joined = groups_of(list(orders.values()), payments)
+    return [group for group in joined if group.orders or is_own(database, group.payments[0])]

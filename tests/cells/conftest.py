@@ -1,0 +1,26 @@
+import uuid
+from contextlib import AsyncExitStack
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.cell_site import CellSite
+from tests.support.scenes import Relay
+
+
+@pytest.fixture
+async def open_cells(open_site, postgres, temporal, tmp_path, clock):
+    """As `open_site`, with the cells east and west. `site.to_west` can cut the second off."""
+    address = urlsplit(postgres).netloc.rpartition("@")[2]
+    async with AsyncExitStack() as stack:
+
+        async def open_(settings="", *, clock=clock):
+            name, relay = f"test_{uuid.uuid4().hex[:12]}", Relay(address)
+            (folder := tmp_path / name).mkdir()
+            servers = {"east": postgres, "west": postgres.replace(address, await relay.open())}
+            stack.callback(relay.cut)
+            site = CellSite(name, folder, servers, postgres, temporal, settings, clock=clock)
+            site.to_west = relay
+            return await stack.enter_async_context(site)
+
+        yield open_
