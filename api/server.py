@@ -35,6 +35,7 @@ from api.v1.endpoints import TURNS, Guard
 from api.v1.problems import unrouted_as_problems
 from api.webhooks.receiver import MAX_BODY_BYTES, receiving
 from cells.group import in_each_cell, prepare_all, runtimes_of
+from cells.routing import routed
 from services.delivery.intake import Intake
 from services.operations.alert_sending import keep_alerting
 from services.operations.metrics import keep_tallying
@@ -78,7 +79,7 @@ def _main_app(
         return web.Response(body=_contract(), content_type="application/json")
 
     app = _bare_app(intakes)
-    app[payment.INTAKE], app[payment.CHANGES] = PaymentIntake(runtime), changes
+    app[payment.INTAKE], app[payment.CHANGES] = routed(PaymentIntake)(runtime), changes
     app[TURNS] = defaultdict(asyncio.Lock)
     app.add_routes(map(Guard(runtime).route, ENDPOINTS))
     app.router.add_get("/openapi.json", contract)

@@ -1,5 +1,6 @@
 """tallygate archive"""
 
+from cells.routing import routed
 from cli.options import number, paged
 from cli.output import print_result, print_rows
 from cli.progress import busy
@@ -19,7 +20,7 @@ async def run() -> None:
 
     async with runtime(writes=True) as opened:
         with busy("Archiving"):
-            done = await run_archive(opened)
+            done = await routed(run_archive)(opened)
     sentence = (
         f"Anchor {done.anchor} is the newest. Archived {len(done.months)} month(s) and "
         f"{done.bodies:,} bodies, {'under' if done.locked else 'with no'} object lock."
@@ -32,5 +33,5 @@ async def run() -> None:
 async def list_(limit: int | None, after: str | None) -> None:
     """The files of months and of bodies, newest first. `ledger verify` reads the anchors."""
     async with opened_database() as database:
-        rows = list_files(database, number(after), limit)
+        rows = routed(list_files)(database, number(after), limit)
         await print_rows(rows, "id written_at month rows bytes name", limit=limit)

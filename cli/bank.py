@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, ROW_ID, by_person, number, options, output_format, paged
 from cli.output import (
     heading,
@@ -34,7 +35,7 @@ def bank() -> None:
 async def lines(state: str | None, limit: int | None, after: str | None) -> None:
     """Booked movements, in the order they were imported. Credits are positive."""
     async with opened_database() as database:
-        rows = listing.list_lines(database, state, number(after), limit)
+        rows = routed(listing.list_lines)(database, state, number(after), limit)
         columns = "id booked_on currency amount state payout booked_to code party text"
         await print_rows(rows, columns, limit=limit)
 
@@ -44,7 +45,7 @@ async def lines(state: str | None, limit: int | None, after: str | None) -> None
 async def statements(limit: int | None, after: str | None) -> None:
     """Imported statements and notifications, newest first."""
     async with opened_database() as database:
-        rows = listing.list_statements(database, number(after), limit)
+        rows = routed(listing.list_statements)(database, number(after), limit)
         columns = "id account format name page first_day last_day entries currency balance"
         await print_rows(rows, columns, limit=limit)
 
@@ -58,7 +59,7 @@ async def fetch() -> None:
         if opened.settings.bank is None:
             raise click.UsageError("the settings have no [bank]; use `tallygate import FILE`")
         with busy("Importing"):
-            count = await read_incoming(opened)
+            count = await routed(read_incoming)(opened)
     await print_result({"files": count}, f"Took in {count:,} file(s).")
 
 
@@ -67,7 +68,7 @@ async def fetch() -> None:
 async def candidates(line_id: int) -> None:
     """The payouts that an open line may be, nearest first. `delta` is the line less the payout."""
     async with opened_database() as database:
-        _, rows, _ = await decisions.candidates(database, line_id)
+        _, rows, _ = await routed(decisions.candidates)(database, line_id)
     columns = (
         "payout connection merchant date state is_return currency amount delta version warning"
     )
@@ -83,7 +84,7 @@ async def match(line_id: int, payout: str, person: str, note: str, version: str 
     """Say which payout a line is, to settle a tie or accept another amount."""
     shown = [version] if version else []
     async with opened_database() as database:
-        made = await decisions.match_by_hand(database, line_id, payout, person, note, shown)
+        made = await routed(decisions.match_by_hand)(database, line_id, payout, person, note, shown)
     notes = [] if made["delta"] == 0 else ["The difference is a finding until it is resolved."]
     await print_result(made, f"Matched line {line_id} to {made['payout']}.", notes)
 
@@ -95,7 +96,7 @@ async def match(line_id: int, payout: str, person: str, note: str, version: str 
 async def unmatch(line_id: int, payout: str, person: str, note: str) -> None:
     """Say that a line is not the payout that it was matched to, and reverse what was booked."""
     async with opened_database() as database:
-        await decisions.unmatch(database, line_id, payout, person, note)
+        await routed(decisions.unmatch)(database, line_id, payout, person, note)
     await print_result(
         {"line": line_id, "payout": payout}, f"Unmatched line {line_id} from {payout}."
     )
@@ -107,7 +108,7 @@ async def unmatch(line_id: int, payout: str, person: str, note: str) -> None:
 async def unrelated(line_ids: tuple[int, ...], person: str, note: str) -> None:
     """Mark lines as having nothing to do with any payout."""
     async with opened_database() as database:
-        await decisions.mark_unrelated(database, line_ids, person, note)
+        await routed(decisions.mark_unrelated)(database, line_ids, person, note)
     await print_result({"lines": line_ids}, f"Marked {len(line_ids):,} line(s) as unrelated.")
 
 
@@ -118,7 +119,7 @@ async def unrelated(line_ids: tuple[int, ...], person: str, note: str) -> None:
 async def book(line_ids: tuple[int, ...], account: str, person: str, note: str) -> None:
     """Book lines that are no payouts, such as rent or interest, to an account."""
     async with opened_database() as database:
-        key = await decisions.book_lines(database, line_ids, account, person, note)
+        key = await routed(decisions.book_lines)(database, line_ids, account, person, note)
     booked = {"lines": line_ids, "account": key}
     await print_result(booked, f"Booked {len(line_ids):,} line(s) to {key}.")
 
@@ -130,7 +131,7 @@ async def reconciliation(as_of: datetime) -> int:
     from services.bank.balances import bank_reconciliation
 
     async with opened_database() as database:
-        found = await bank_reconciliation(database, as_of.date())
+        found = await routed(bank_reconciliation)(database, as_of.date())
     ties_out = all(each["ties_out"] for each in found)
     items = [{"currency": each["currency"], **item} for each in found for item in each["items"]]
     if output_format() == "json":
@@ -153,7 +154,7 @@ async def reconciliation(as_of: datetime) -> int:
 async def reopen(line_ids: tuple[int, ...], person: str) -> None:
     """Take back a decision on lines, and reverse what it booked."""
     async with opened_database() as database:
-        await decisions.reopen(database, line_ids, person)
+        await routed(decisions.reopen)(database, line_ids, person)
     await print_result({"lines": line_ids}, f"Reopened {len(line_ids):,} line(s).")
 
 
@@ -172,7 +173,7 @@ def rules() -> None:
 async def add(person: str, note: str, account: str | None, **conditions: str | None) -> None:
     """Cover every line, past and future, that meets all the conditions and names no payout."""
     async with opened_database() as database:
-        rule_id = await decisions.add_rule(database, conditions, person, note, account)
+        rule_id = await routed(decisions.add_rule)(database, conditions, person, note, account)
     await print_result({"rule": rule_id}, f"Added rule {rule_id}.")
 
 
@@ -181,7 +182,7 @@ async def add(person: str, note: str, account: str | None, **conditions: str | N
 async def list_(limit: int | None, after: str | None) -> None:
     """The rules, oldest first."""
     async with opened_database() as database:
-        rows = listing.list_rules(database, number(after), limit)
+        rows = routed(listing.list_rules)(database, number(after), limit)
         await print_rows(rows, "id code party text direction booked_to made_by note", limit=limit)
 
 
@@ -191,5 +192,5 @@ async def list_(limit: int | None, after: str | None) -> None:
 async def remove(rule_id: int, person: str) -> None:
     """The lines that it covered are open again, except those that it booked in closed months."""
     async with opened_database() as database:
-        await decisions.remove_rule(database, rule_id, person)
+        await routed(decisions.remove_rule)(database, rule_id, person)
     await print_result({"rule": rule_id}, f"Removed rule {rule_id}.")

@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import ROW_ID, number, output_format, paged
 from cli.output import heading, print_json, print_result, print_rows, print_table
 from cli.running import actor, group, opened_database
@@ -23,7 +24,9 @@ async def list_(
 ) -> None:
     """Deliveries, newest first."""
     async with opened_database() as database:
-        rows = queues.list_deliveries(database, state, connection, None, number(after), limit)
+        rows = routed(queues.list_deliveries)(
+            database, state, connection, None, number(after), limit
+        )
         columns = "id received_at connection origin event_type provider_ref state reason detail"
         await print_rows(rows, columns, limit=limit)
 
@@ -39,7 +42,9 @@ async def redrive(
 ) -> None:
     """Try dead letters again: those named, or all that match. It cannot book anything twice."""
     async with opened_database() as database:
-        count = await queues.redrive(database, actor(), State(state), ids, connection, reason)
+        count = await routed(queues.redrive)(
+            database, actor(), State(state), ids, connection, reason
+        )
     await print_result(
         {"redriven": count}, f"Redrove {count} deliver{'y' if count == 1 else 'ies'}."
     )
@@ -49,7 +54,7 @@ async def redrive(
 async def stats() -> None:
     """Counts by state, requests refused or repeated at the door, and how far behind we are."""
     async with opened_database() as database:
-        summary = await queues.summary(database)
+        summary = await routed(queues.summary)(database)
     if output_format() == "json":
         await print_json(summary)
         return

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, number, output_format, paged, period
 from cli.output import print_rows
 from cli.running import group, opened_database
@@ -23,9 +24,9 @@ def disputes() -> None:
 async def list_(state: str, connection: str | None, limit: int | None, after: str | None) -> None:
     """Open disputes and inquiries, the nearest deadline first. Others are listed newest first."""
     async with opened_database() as database:
-        rows = reading.list_disputes(database, state, connection, number(after), limit)
+        rows = routed(reading.list_disputes)(database, state, connection, number(after), limit)
         if output_format() == "table":
-            local = (await calendar.load(database)).local
+            local = (await routed(calendar.load)(database)).local
             rows = (dict(row, due_by=row["due_by"] and local(row["due_by"])) async for row in rows)
         columns = "id provider_ref connection status reason amount currency due_by"
         await print_rows(rows, columns + ("" if state == "open" else " outcome"), limit=limit)
@@ -39,5 +40,5 @@ async def rate(first: datetime | None, last: datetime | None, connection: str | 
     """Each month's new disputes, as a percentage of its payments. Inquiries do not count."""
     days = period(first, last)
     async with opened_database() as database:
-        rows = await reading.rates_by_month(database, days, connection)
+        rows = await routed(reading.rates_by_month)(database, days, connection)
     await print_rows(rows, "month connection payments disputes rate_percent won lost inquiries")

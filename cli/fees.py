@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, FIRST_PAGE, output_format, period
 from cli.output import Rows, as_list, heading, in_major_units, print_json, print_rows, print_table
 from cli.running import FAULT, group, opened_database
@@ -31,17 +32,19 @@ async def audit(first: datetime | None, last: datetime | None, connection: str |
     """
     days = period(first, last)
     async with opened_database() as database:
-        days = days or await service.recent_period(database)
-        report = await service.audit(database, days, connection)
+        days = days or await routed(service.recent_period)(database)
+        report = await routed(service.audit)(database, days, connection)
         count = sum(total["overcharges"] for total in report["totals"])
         limit = FIRST_PAGE if output_format() == "table" else None
-        overcharges: Rows = service.overcharges(database, days, connection, limit) if count else []
+        overcharges: Rows = (
+            routed(service.overcharges)(database, days, connection, limit) if count else []
+        )
         if output_format() == "json":
             await print_json(report | {"overcharges": overcharges})
         elif output_format() == "csv":
             await print_rows(overcharges, _OVERCHARGE_COLUMNS)
         else:
-            local = (await calendar.load(database)).local
+            local = (await routed(calendar.load)(database)).local
             listed = [dict(row, at=local(row["at"])) for row in await as_list(overcharges)]
             await _print(report, listed, count)
     return FAULT if count else 0

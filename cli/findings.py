@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cells.routing import routed
 from cli.options import by_person, number, options, output_format, paged
 from cli.output import print_result, print_rows, printable
 from cli.running import group, opened_database, runtime
@@ -49,7 +50,9 @@ async def list_(state: str, limit: int | None, after: str | None, **filters: Any
     columns = COLUMNS.replace("id ", "id version ", 1)
     columns += "" if state == "open" else " state resolved_by"
     async with opened_database() as database:
-        rows = reading.list_findings(database, Filter(state=state, **filters), number(after), limit)
+        rows = routed(reading.list_findings)(
+            database, Filter(state=state, **filters), number(after), limit
+        )
         await print_rows(rows, columns, limit=limit)
 
 
@@ -107,14 +110,14 @@ async def resolve(
     amounts, asks = correcting.read_changes(changes), _can_ask() and not (yes or token)
     async with runtime(writes=bool(changes)) as opened:
         if amounts:
-            if (one := await resolving.only_one(opened, which, versions)) is None:
+            if (one := await routed(resolving.only_one)(opened, which, versions)) is None:
                 await print_result({"resolved": 0}, "No open finding matches.")
                 return
             request = correcting.Request(*one, changes=amounts)
             await _correct(opened, request, person, note, token, asks=asks, posts=not dry_run)
             return
         if asks or dry_run:
-            matching = await resolving.preview(opened, which, versions)
+            matching = await routed(resolving.preview)(opened, which, versions)
             token = matching.token
             if dry_run:
                 document = {"resolved": 0, "matching": matching.count, "sums": matching.sums}
@@ -123,7 +126,7 @@ async def resolve(
                 return
             if matching.count:
                 click.confirm(f"Resolve {_described(matching)}?", abort=True)
-        done = await resolving.resolve(opened, which, versions, person, note, token)
+        done = await routed(resolving.resolve)(opened, which, versions, person, note, token)
     await _print_selection("resolved", done)
 
 
@@ -134,7 +137,7 @@ async def reopen(ids: tuple[str, ...], person: str, note: str, **filters: Any) -
     """Take back the resolution of findings, by id or by filter. Their holds bind again."""
     versions = _versions(ids, filters)
     async with opened_database() as database:
-        done = await resolving.reopen(database, Filter(**filters), versions, person, note)
+        done = await routed(resolving.reopen)(database, Filter(**filters), versions, person, note)
     await _print_selection("reopened", done)
 
 
@@ -170,7 +173,7 @@ async def correct(
         raise BadInputError("--to takes a figure and what it should be, such as captured=102.50")
     async with runtime(writes=True) as opened:
         texts = dict(text.split("=", 1) for text in figures)
-        wanted = correcting.read_figures(texts, await correcting.currency_of(opened, one))
+        wanted = correcting.read_figures(texts, await routed(correcting.currency_of)(opened, one))
         is_agreed = bool(yes or token)
         asks, posts = _can_ask() and not is_agreed, (is_agreed or _can_ask()) and not dry_run
         request = correcting.Request(one, version, wanted)
@@ -190,7 +193,7 @@ async def _correct(
     from services.findings import correcting
 
     if asks or not posts:
-        preview = await correcting.preview(opened, request)
+        preview = await routed(correcting.preview)(opened, request)
         await _print_journal(preview)
         if not posts:
             document = {"resolved": 0, "posted": False, **preview.model_dump(mode="json")}
@@ -199,7 +202,7 @@ async def _correct(
             return
         click.confirm("Post it?", abort=True)
         token = preview.token
-    done = await correcting.correct(opened, request, person, note, token)
+    done = await routed(correcting.correct)(opened, request, person, note, token)
     if not asks:
         await _print_journal(done)
     message = "It was already posted" if done.repeated else "Posted"

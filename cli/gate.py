@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import by_person
 from cli.output import print_result, print_rows
 from cli.running import FAULT, group, opened_database
@@ -26,7 +27,7 @@ def gate() -> None:
 async def list_(limit: int | None, after: str | None) -> None:
     """Held payments. `blocked` is false while an override is in force."""
     async with opened_database() as database:
-        rows = list_holds(database, after=after, limit=limit)
+        rows = routed(list_holds)(database, after=after, limit=limit)
         await print_rows(rows, COLUMNS, limit=limit, empty="No payment is held.")
 
 
@@ -36,7 +37,7 @@ async def list_(limit: int | None, after: str | None) -> None:
 async def check(name: str, connection: str | None) -> int:
     """May this payment's money be paid out? Exits 1 if not."""
     async with opened_database() as database:
-        answer = await ask(database, name, connection)
+        answer = await routed(ask)(database, name, connection)
     sentence = f"No. {EXPLANATIONS[answer.refusal]}" if answer.refusal else "Yes."
     if answer.destinations and answer.currency and not answer.refusal:
         most = with_currency(answer.amount, answer.currency)
@@ -73,7 +74,7 @@ async def override(
     if versions:
         asked["versions"] = list(versions)
     async with opened_database() as database:
-        filed = await overrides.override(database, asked)
+        filed = await routed(overrides.override)(database, asked)
     sentence = f"{len(filed['payments'])} payment(s) are open until {filed['expires_at']}."
     await print_result(filed, sentence, filed["findings"])
 
@@ -86,5 +87,5 @@ async def revoke(ids: tuple[str, ...], person: str, reason: str) -> None:
     """End the overrides of these payments now. It needs no worker."""
     asked = {"by": person, "reason": reason, "payments": list(ids)}
     async with opened_database() as database:
-        ended = await overrides.revoke(database, asked)
+        ended = await routed(overrides.revoke)(database, asked)
     await print_result(ended, f"The overrides of {len(ended['payments'])} payment(s) have ended.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cells.routing import routed
 from cells.scope import current_scope
 from cli.accounting.books import COLUMNS, print_books, write_export
 from cli.options import DAY, output_format, period
@@ -47,15 +48,15 @@ async def balances(
         raise click.UsageError("--chart is of the whole business, so it takes no merchant")
     async with opened_database() as database:
         if day := as_of.date() if as_of else None:
-            await check_zone(database)
+            await routed(check_zone)(database)
         if not in_chart:
-            rows = books.trial_balance(database, merchant, day, by_merchant=by_merchant)
+            rows = routed(books.trial_balance)(database, merchant, day, by_merchant=by_merchant)
             await print_rows(rows, f"currency {'merchant' if by_merchant else ''} account balance")
             is_whole_table = output_format() == "table" and not (merchant or by_merchant)
             if is_whole_table and database.settings.books.currency:
-                await print_books(await trial_balance(database, day))
+                await print_books(await routed(trial_balance)(database, day))
             return 0
-        report = await trial_balance(database, day)
+        report = await routed(trial_balance)(database, day)
     if output_format() == "json":
         await print_json(report)
     elif output_format() == "csv" and not report["objections"]:
@@ -112,17 +113,17 @@ async def export(
     if form and (merchant or (daily and by == "payout")):
         raise click.UsageError("--format is of the whole business, and either by day or by payout")
     async with opened_database() as database:
-        await check_zone(database)
+        await routed(check_zone)(database)
         if form:
             from domain.accounting.journal_files import Choices
             from services.accounting.journal_export import export_journals
 
-            exported = await export_journals(
+            exported = await routed(export_journals)(
                 database, form, days, Choices(**given), by_payout=by == "payout"
             )
             await write_export(exported, form, folder)
             return
-        rows = books.export(database, *days or (date.min, date.max), merchant, daily=daily)
+        rows = routed(books.export)(database, *days or (date.min, date.max), merchant, daily=daily)
         if output_format() == "json":
             await print_json(rows)
         else:
@@ -136,7 +137,9 @@ async def verify() -> int:
 
     async with opened_database() as database:
         with progress_bar() as show:
-            result = await check(database, lambda count: show("Checking entries", count, None))
+            result = await routed(check)(
+                database, lambda count: show("Checking entries", count, None)
+            )
     counted = f"{result.entries:,} entries in {result.accounts:,} accounts"
     verdict = "FAULTY" if result.faults else "INCOMPLETE" if current_scope().missing else "sound"
     notes = [*_about_anchors(result), *result.faults]
@@ -172,7 +175,7 @@ async def replay() -> int:
 
     async with opened_database() as database:
         with progress_bar() as show:
-            result = await rebuild(database, lambda count: show("Replaying", count, None))
+            result = await routed(rebuild)(database, lambda count: show("Replaying", count, None))
     sentence = f"Replayed {result.deliveries:,} deliveries: {result.different:,} difference(s)."
     await print_result({"ok": not result.different, **vars(result)}, sentence, result.differences)
     return FAULT if result.different else 0

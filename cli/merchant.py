@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.access.caller import identify, operator_option
 from cli.evidence.files import FILE, read_options
 from cli.options import paged
@@ -45,7 +46,9 @@ async def _save_one(merchant_id: str, given: dict[str, Any], *, exists: bool) ->
     account = {name: text for name in _BANK_ACCOUNT if (text := given[f"bank_{name}"])}
     caller = await identify(given["operator"])
     async with opened_database() as database:
-        saved = await profiles.save(database, caller, merchant_id, typed, account, exists=exists)
+        saved = await routed(profiles.save)(
+            database, caller, merchant_id, typed, account, exists=exists
+        )
     notes = [describe_request(saved["bank_account"])] if account else []
     notes += [f"It lives in the cell {saved['cell']}."] if "cell" in saved else []
     await print_result(saved, f"Saved the merchant {merchant_id}.", notes)
@@ -77,7 +80,7 @@ async def import_(file: Path, options: ReadOptions) -> None:
     """Add or change the merchants in a CSV or xlsx file: all of them, or none."""
     async with opened_database() as database:
         with busy("Importing"):
-            count = await profiles.import_merchants(database, file, options, actor())
+            count = await routed(profiles.import_merchants)(database, file, options, actor())
     await print_result({"merchants": count}, f"Saved {count:,} merchant(s).")
 
 
@@ -86,5 +89,5 @@ async def import_(file: Path, options: ReadOptions) -> None:
 async def list_(limit: int | None, after: str | None) -> None:
     """Merchants, by id."""
     async with opened_database() as database:
-        rows = profiles.list_merchants(database, after, limit)
+        rows = routed(profiles.list_merchants)(database, after, limit)
         await print_rows(rows, "id name paid_by paid_from timezone routes terms", limit=limit)

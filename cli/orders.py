@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.evidence.files import FILE, read_options
 from cli.options import DAY, by_person, options, output_format, paged, period
 from cli.output import heading, in_major_units, print_json, print_result, print_rows, print_table
@@ -65,12 +66,12 @@ async def import_(
 
     days = period(first, last)
     async with opened_database() as database:
-        chosen = await importing.find_mapping(database, file, options, mapping)
+        chosen = await routed(importing.find_mapping)(database, file, options, mapping)
         if chosen is None:
             raise _needs_mapping(file, options)
-        opened = await importing.open_file(database, file, options, chosen)
+        opened = await routed(importing.open_file)(database, file, options, chosen)
         with progress_bar() as progress:
-            done = await importing.import_file(
+            done = await routed(importing.import_file)(
                 database,
                 opened,
                 actor=actor(),
@@ -119,7 +120,7 @@ async def print_order(told: dict[str, Any]) -> None:
 async def show(name: str) -> None:
     """One order's story: its payments, their settlement and payouts, and the bank's lines."""
     async with opened_database() as database:
-        await print_order(await story.tell(database, name))
+        await print_order(await routed(story.tell)(database, name))
 
 
 @orders.command()
@@ -128,7 +129,7 @@ async def show(name: str) -> None:
 async def candidates(order_id: str | None, limit: int | None, after: str | None) -> None:
     """Payments with no order that fit an order with no money, by amount, currency and time."""
     async with opened_database() as database:
-        rows = decisions.list_candidates(database, order_id, after, limit)
+        rows = routed(decisions.list_candidates)(database, order_id, after, limit)
         await print_rows(rows, _CANDIDATES, limit=limit, empty="No payment fits.")
 
 
@@ -140,7 +141,7 @@ async def match(
 ) -> None:
     """Confirm that a payment is for an order."""
     async with opened_database() as database:
-        made = await decisions.match_by_hand(
+        made = await routed(decisions.match_by_hand)(
             database, order_id, payment, connection, person, note, version
         )
     told = f"Matched {made['provider_ref']} to order {order_id}. Findings follow at the next run."
@@ -154,7 +155,9 @@ async def unmatch(
 ) -> None:
     """Take back a match that a person made."""
     async with opened_database() as database:
-        undone = await decisions.unmatch(database, order_id, payment, connection, person, note)
+        undone = await routed(decisions.unmatch)(
+            database, order_id, payment, connection, person, note
+        )
     await print_result(undone, f"Unmatched {undone['provider_ref']} from order {order_id}.")
 
 
@@ -164,7 +167,7 @@ async def unmatch(
 async def stages(first: datetime | None, last: datetime | None) -> None:
     """How much of a period's money has reached each stage, from the order to the bank."""
     async with opened_database() as database:
-        found = await stages_of(database, period(first, last))
+        found = await routed(stages_of)(database, period(first, last))
     if output_format() != "table":
         await print_rows(found["stages"], f"currency {_STAGES}")
         return

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import click
 
+from cells.routing import routed
 from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.running import actor, group, opened_database
@@ -22,7 +23,7 @@ _event_types = click.option(
 @asynccontextmanager
 async def _webhooks(only_merchant: str | None = None) -> AsyncIterator[Webhooks]:
     async with opened_database() as database:
-        yield Webhooks(database, actor(), only_merchant)
+        yield routed(Webhooks)(database, actor(), only_merchant)
 
 
 @group()

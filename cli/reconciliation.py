@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.findings import COLUMNS
 from cli.options import DAY, number, output_format, paged, period
 from cli.output import as_list, count, heading, in_major_units, print_json, print_rows, print_table
@@ -37,7 +38,7 @@ async def reconcile(fail_on: str, full: bool, first: datetime | None, last: date
     days = period(first, last)
     async with opened_database() as opened:
         if days:
-            await check_zone(opened)
+            await routed(check_zone)(opened)
         return await reconcile_and_print(
             opened, Severity(fail_on), full=full or bool(days), days=days
         )
@@ -52,9 +53,9 @@ async def reconcile_and_print(
         await check_reachable(opened.settings.temporal)
 
     with busy("Reconciling"):
-        run_id = await run_now(opened, full=full, when_slow=check_temporal)
+        run_id = await routed(run_now)(opened, full=full, when_slow=check_temporal)
     limit = _FINDINGS_IN_A_TABLE if output_format() == "table" else None
-    async with exception_report(opened, run_id, days, limit) as result:
+    async with routed(exception_report)(opened, run_id, days, limit) as result:
         if output_format() == "json":
             await print_json(result)
         elif output_format() == "csv":
@@ -121,6 +122,6 @@ async def _print_sweeps(sweeps: dict[str, Any]) -> None:
 async def runs(limit: int | None, after: str | None) -> None:
     """Past reconciliations and their verdicts, newest first."""
     async with opened_database() as opened:
-        rows = list_runs(opened, number(after), limit)
+        rows = routed(list_runs)(opened, number(after), limit)
         columns = f"id {'cell' if opened.cells else ''} verdict started_at finished_at"
         await print_rows(rows, columns, limit=limit)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cells.routing import routed
 from cli.options import by_person
 from cli.output import print_result, printable
 from cli.progress import busy
@@ -32,7 +33,7 @@ async def status() -> int:
     from services.restore.acceptance import restore_status
 
     async with runtime(writes=True) as opened:
-        found = await restore_status(opened)
+        found = await routed(restore_status)(opened)
     result = vars(found) | {"payouts": _payouts(found), "requests": len(found.requests)}
     if found.held_because is None:
         await print_result(result, "No restore waits to be accepted.")
@@ -97,7 +98,9 @@ async def accept(person: str, reason: str, without_witness: bool) -> None:
 
     async with runtime(writes=True) as opened:
         with busy("Checking the ledger and the anchors"):
-            done = await accept_restore(opened, person, reason, without_witness=without_witness)
+            done = await routed(accept_restore)(
+                opened, person, reason, without_witness=without_witness
+            )
     if done.is_repeat:
         await print_result(vars(done), "No restore waits to be accepted, so nothing was done.")
         return
@@ -142,7 +145,7 @@ async def payout(
 
     async with opened_database() as database:
         amounts = _money(*paid), _money(*owed or paid)
-        is_new = await book_lost_payout(database, end_to_end_id, merchant, *amounts, person)
+        is_new = await routed(book_lost_payout)(database, end_to_end_id, merchant, *amounts, person)
     await print_result({"booked": is_new}, "Booked." if is_new else "It was booked before.")
 
 

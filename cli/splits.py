@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cells.routing import routed
 from cli.evidence.files import FILE, read_options
 from cli.options import number, output_format, paged
 from cli.output import as_list, print_result, print_rows
@@ -34,7 +35,9 @@ async def list_(
 ) -> None:
     """One verdict for each capture, refund and chargeback, newest first."""
     async with opened_database() as database:
-        rows = reading.list_splits(database, SplitFilter(state, merchant), number(after), limit)
+        rows = routed(reading.list_splits)(
+            database, SplitFilter(state, merchant), number(after), limit
+        )
         await print_rows(rows, COLUMNS, limit=limit)
 
 
@@ -44,7 +47,7 @@ async def list_(
 async def show(name: str, connection: str | None) -> None:
     """One payment's verdicts, with the legs that were agreed and booked."""
     async with opened_database() as database:
-        rows = await reading.splits_of(database, name, connection)
+        rows = await routed(reading.splits_of)(database, name, connection)
     if not rows:
         raise NotFoundError(f"no payment with a split is known as {name}")
     if output_format() == "table":
@@ -58,7 +61,7 @@ async def show(name: str, connection: str | None) -> None:
 async def summary() -> None:
     """How many are mismatched, waiting, unverified, and clean in the last 30 days."""
     async with opened_database() as database:
-        counts = await reading.summary(database)
+        counts = await routed(reading.summary)(database)
     await print_result(counts, ", ".join(f"{n:,} {name}" for name, n in counts.items()))
 
 
@@ -81,7 +84,7 @@ async def expect(
         parts.append(Part(fields[0].lower(), fields[1], from_major(fields[2], currency)))
     stated = StatedSplit(name, movement, currency, parts)
     async with runtime(writes=True) as opened:
-        await expectations.expect(opened, connection, actor(), stated)
+        await routed(expectations.expect)(opened, connection, actor(), stated)
     await print_result({"expectations": 1}, "Recorded 1 expectation(s).")
 
 
@@ -95,7 +98,7 @@ async def import_(file: Path, connection: str | None, options: ReadOptions) -> N
 
     async with runtime(writes=True) as opened:
         with busy("Importing"):
-            count = await import_file(opened, connection, actor(), file, options)
+            count = await routed(import_file)(opened, connection, actor(), file, options)
     await print_result({"expectations": count}, f"Recorded {count:,} expectation(s).")
 
 
@@ -106,7 +109,7 @@ async def reserve(limit: int | None, after: str | None) -> None:
     from services.settlement.reading import list_reserve
 
     async with opened_database() as database:
-        rows = await as_list(list_reserve(database, after, limit))
+        rows = await as_list(routed(list_reserve)(database, after, limit))
     if output_format() == "table":
         for row in rows:
             row |= {n: shown(row[n], row["currency"]) for n in ("held", "target", "overdue")}

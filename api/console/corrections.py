@@ -5,6 +5,7 @@ from aiohttp import web
 from api.console.rendering import url
 from api.console.visit import Fields, Routes, Visit
 from api.console.wording import sentence
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError, NotFoundError
 from services.findings import correcting
@@ -13,7 +14,7 @@ routes = Routes()
 
 
 async def _request(visit: Visit, fields: Fields) -> correcting.Request:
-    currency = await correcting.currency_of(visit.runtime, visit.path_id)
+    currency = await routed(correcting.currency_of)(visit.runtime, visit.path_id)
     if (version := fields.id("version")) is None:
         raise BadInputError("begin on the finding's page")
     typed = {name: text for name in correcting.CORRECTABLE if (text := fields.text(name))}
@@ -24,7 +25,7 @@ async def _request(visit: Visit, fields: Fields) -> correcting.Request:
 async def preview(visit: Visit) -> web.Response:
     try:
         request = await _request(visit, visit.query)
-        correction = await correcting.preview(visit.runtime, request)
+        correction = await routed(correcting.preview)(visit.runtime, request)
     except NotFoundError:
         raise
     except BadInputError as error:
@@ -39,7 +40,7 @@ async def preview(visit: Visit) -> web.Response:
 async def post(visit: Visit) -> web.Response:
     form, request = visit.form, await _request(visit, visit.form)
     decision = (visit.person.name, form.text("note"), form.text("token"))
-    posted = await correcting.correct(visit.runtime, request, *decision)
+    posted = await routed(correcting.correct)(visit.runtime, request, *decision)
     visit.form = Fields({"back": [url(f"/findings/{visit.path_id}")]})
     return await visit.done(
         "Posted the correction, and closed the finding."

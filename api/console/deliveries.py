@@ -7,6 +7,7 @@ from aiohttp import web
 
 from api.console.rendering import counted
 from api.console.visit import Routes, Visit, asking_provider
+from cells.routing import routed
 from domain.delivery.inbox import Reason, State
 from domain.errors import BadInputError, ConflictError, UnreachableError
 from domain.outgoing import MessageState
@@ -28,8 +29,10 @@ async def incoming(visit: Visit) -> web.Response:
     return visit.show(
         "deliveries",
         queue=queue,
-        groups=await queues.count_queue(visit.runtime, queue),
-        page=await visit.page(lambda n: queues.list_deliveries(visit.runtime, queue, *which, n)),
+        groups=await routed(queues.count_queue)(visit.runtime, queue),
+        page=await visit.page(
+            lambda n: routed(queues.list_deliveries)(visit.runtime, queue, *which, n)
+        ),
         most_counted=queues.COUNTED,
         is_redrivable=queue in _REDRIVABLE,
     )
@@ -43,7 +46,7 @@ async def redrive(visit: Visit) -> web.Response:
     if not ids and form.text("scope") != "matching":
         raise BadInputError("tick at least one delivery")
     try:
-        count = await queues.redrive(
+        count = await routed(queues.redrive)(
             visit.runtime, visit.person.name, state, ids, connection, reason
         )
     except UnreachableError as error:
@@ -53,14 +56,14 @@ async def redrive(visit: Visit) -> web.Response:
 
 @routes.view("/deliveries/outgoing")
 async def outgoing(visit: Visit) -> web.Response:
-    groups = await count_undelivered(visit.runtime, queues.COUNTED)
+    groups = await routed(count_undelivered)(visit.runtime, queues.COUNTED)
     return visit.show("outgoing", groups=groups, most_counted=queues.COUNTED)
 
 
 @routes.action("/deliveries/outgoing/replay")
 async def replay(visit: Visit) -> web.Response:
     state = MessageState(visit.form.choice("state", ("dead", "pending")) or "dead")
-    webhooks = Webhooks(visit.runtime, visit.person.name)
+    webhooks = routed(Webhooks)(visit.runtime, visit.person.name)
     count = await webhooks.replay(visit.form.text("endpoint"), [], state, None)
     return await visit.done(f"{counted(count, 'message')} will be sent again.")
 
@@ -68,7 +71,7 @@ async def replay(visit: Visit) -> web.Response:
 @routes.view("/deliveries/unknown")
 async def unknown(visit: Visit) -> web.Response:
     after = visit.query.optional("after")
-    page = await visit.page(lambda n: reading.list_unresolved(visit.runtime, after, n))
+    page = await visit.page(lambda n: routed(reading.list_unresolved)(visit.runtime, after, n))
     return visit.show("unknown", page=page)
 
 
@@ -81,11 +84,13 @@ async def resolve_unknown(visit: Visit) -> web.Response:
     if not (request_id := form.optional("request")):
         raise BadInputError("choose a request")
     person = visit.person.name
-    resolve = partial(requests.resolve, visit.runtime, request_id, person, form.text("note"), found)
+    resolve = partial(
+        routed(requests.resolve), visit.runtime, request_id, person, form.text("note"), found
+    )
     request = await _unless_unbooked(resolve())
     if request is None and found:  # its webhook was lost
         async with asking_provider():
-            await healing.heal_for_request(visit.runtime, request_id, found, person)
+            await routed(healing.heal_for_request)(visit.runtime, request_id, found, person)
         request = await _unless_unbooked(resolve())
     if request is None:
         raise BadInputError(

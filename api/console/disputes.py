@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from api.console.visit import Routes, Visit
+from cells.routing import routed
 from domain.disputes import AWAITING_US
 from services.disputes import reading
 
@@ -12,7 +13,9 @@ routes = Routes()
 @routes.view("/disputes")
 async def disputes(visit: Visit) -> web.Response:
     state, after = visit.query.choice("state", reading.STATES) or "open", visit.query.id("after")
-    page = await visit.page(lambda n: reading.list_disputes(visit.runtime, state, None, after, n))
+    page = await visit.page(
+        lambda n: routed(reading.list_disputes)(visit.runtime, state, None, after, n)
+    )
     warning = visit.runtime.settings.alerts.dispute_warning
     return visit.show("disputes", page=page, state=state, awaiting_us=AWAITING_US, warning=warning)
 
@@ -20,4 +23,4 @@ async def disputes(visit: Visit) -> web.Response:
 @routes.view("/disputes/rate")
 async def rate(visit: Visit) -> web.Response:
     """It counts a year's payments, so it is a page of its own."""
-    return visit.show("dispute_rate", months=await reading.rates_by_month(visit.runtime))
+    return visit.show("dispute_rate", months=await routed(reading.rates_by_month)(visit.runtime))

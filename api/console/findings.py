@@ -9,6 +9,7 @@ from api.console.advice import ADVICE
 from api.console.rendering import counted, url
 from api.console.visit import Fields, Routes, Visit, asking_provider
 from api.exports import send_csv
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.findings.kinds import FindingKind, Severity
@@ -45,14 +46,16 @@ def _asked_for(query: Fields) -> tuple[Filter, str]:
 @routes.view("/findings")
 async def list_findings(visit: Visit) -> web.Response:
     if name := visit.query.optional("payment"):
-        meant = await search.finding_condition(visit.runtime, name)
+        meant = await routed(search.finding_condition)(visit.runtime, name)
         kept = {field: given for field, given in visit.query.given.items() if field != "payment"}
         visit.query = Fields(kept | {field: [value] for field, value in meant.items()})
     (which, order), after = _asked_for(visit.query), visit.query.id("after")
     # Read first, so that "resolve all that match" leaves out findings raised after this page.
-    last_id = await reading.last_id(visit.runtime)
-    totals = await reading.totals(visit.runtime)
-    page = await visit.page(lambda n: reading.list_findings(visit.runtime, which, after, n, order))
+    last_id = await routed(reading.last_id)(visit.runtime)
+    totals = await routed(reading.totals)(visit.runtime)
+    page = await visit.page(
+        lambda n: routed(reading.list_findings)(visit.runtime, which, after, n, order)
+    )
     return visit.show(
         "findings",
         page=page,
@@ -70,7 +73,7 @@ async def list_findings(visit: Visit) -> web.Response:
 @routes.view("/findings.csv")
 async def export(visit: Visit) -> web.StreamResponse:
     which, order = _asked_for(visit.query)
-    read = partial(reading.list_findings, visit.runtime, which, order=order)
+    read = partial(routed(reading.list_findings), visit.runtime, which, order=order)
     columns, amounts = _EXPORTED.split(), ("ours", "theirs", "delta")
     return await send_csv(
         visit.request, columns, read, key="id", filename="findings.csv", in_major=amounts
@@ -87,14 +90,14 @@ def _ticked(form: Fields) -> Versions:
 @routes.confirmed("/findings/resolve")
 async def resolve(visit: Visit) -> web.Response:
     decision = (_ticked(visit.form), visit.person.name, visit.form.text("note"))
-    done = await resolving.resolve(visit.runtime, Filter(), *decision)
+    done = await routed(resolving.resolve)(visit.runtime, Filter(), *decision)
     return await visit.done(f"Resolved {counted(done.count, 'finding')}.")
 
 
 @routes.confirmed("/findings/reopen")
 async def reopen(visit: Visit) -> web.Response:
     decision = (_ticked(visit.form), visit.person.name, visit.form.text("note"))
-    done = await resolving.reopen(visit.runtime, Filter(), *decision)
+    done = await routed(resolving.reopen)(visit.runtime, Filter(), *decision)
     return await visit.done(f"Reopened {counted(done.count, 'finding')}.")
 
 
@@ -107,7 +110,7 @@ def _matching(fields: Fields) -> dict[str, Any]:
 @routes.view("/findings/resolve-matching", OPERATORS)
 async def confirm_matching(visit: Visit) -> web.Response:
     conditions, through = _matching(visit.query), visit.query.id("through")
-    selection = await resolving.preview(visit.runtime, Filter(**conditions), {}, through)
+    selection = await routed(resolving.preview)(visit.runtime, Filter(**conditions), {}, through)
     return visit.show("resolve_matching", selection=selection, conditions=conditions)
 
 
@@ -115,19 +118,19 @@ async def confirm_matching(visit: Visit) -> web.Response:
 async def resolve_matching(visit: Visit) -> web.Response:
     form, conditions = visit.form, _matching(visit.form)
     decision = (visit.person.name, form.text("note"), form.text("token"))
-    done = await resolving.resolve(visit.runtime, Filter(**conditions), {}, *decision)
+    done = await routed(resolving.resolve)(visit.runtime, Filter(**conditions), {}, *decision)
     visit.form = Fields({"back": [url("/findings", **conditions)]})
     return await visit.done(f"Resolved {counted(done.count, 'finding')}.")
 
 
 @routes.view("/findings/{id}")  # after the fixed paths, which it would match too
 async def show(visit: Visit) -> web.Response:
-    finding = await reading.finding(visit.runtime, visit.path_id)
+    finding = await routed(reading.finding)(visit.runtime, visit.path_id)
     explanation, advice = ADVICE[finding["kind"]]
     sides, is_outdated = None, False
     if finding["state"] == "open":
         try:
-            sides = await correcting.sides(visit.runtime, finding["id"])
+            sides = await routed(correcting.sides)(visit.runtime, finding["id"])
         except BadInputError as error:
             is_outdated = isinstance(error, ConflictError)
     return visit.show(
@@ -137,17 +140,19 @@ async def show(visit: Visit) -> web.Response:
         advice=advice,
         sides=sides,
         is_outdated=is_outdated,
-        is_held=await holds.is_held(visit.runtime, finding["connection"], finding["provider_ref"]),
-        decisions=await reading.decisions(visit.runtime, finding["id"]),
+        is_held=await routed(holds.is_held)(
+            visit.runtime, finding["connection"], finding["provider_ref"]
+        ),
+        decisions=await routed(reading.decisions)(visit.runtime, finding["id"]),
     )
 
 
 @routes.confirmed("/findings/{id}/heal")
 async def heal(visit: Visit) -> web.Response:
-    finding = await reading.finding(visit.runtime, visit.path_id)
+    finding = await routed(reading.finding)(visit.runtime, visit.path_id)
     connection, ref = visit.runtime.connection(finding["connection"]), finding["provider_ref"]
     async with asking_provider():
-        healed = await healing.heal(
+        healed = await routed(healing.heal)(
             visit.runtime, connection, visit.person.name, lambda each: each.ref == ref
         )
     if not healed:

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from api.console.visit import ADMINS, Routes, Visit
+from cells.routing import routed
 from domain.access.operators import ROLES
 from domain.errors import BadInputError
 from services.access import operators, totp
@@ -40,7 +41,7 @@ async def change(visit: Visit) -> web.Response:
         await operators.enable(visit.runtime, actor, name)
         return await visit.done(f"Enabled {name}.")
     if to == "disable":
-        await operators.disable(visit.runtime, actor, name)
+        await routed(operators.disable)(visit.runtime, actor, name)
         return await visit.done(f"Disabled {name}.")
-    await operators.set_role(visit.runtime, actor, name, to)
+    await routed(operators.set_role)(visit.runtime, actor, name, to)
     return await visit.done(f"{name} now has the role {to}.")

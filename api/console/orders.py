@@ -7,6 +7,7 @@ from aiohttp import web
 
 from api.console.visit import Fields, Routes, Visit
 from api.console.wording import sentence
+from cells.routing import routed
 from domain.errors import BadInputError
 from services.orders import decisions, story
 from services.orders.stages import latest_stages, stages_of
@@ -28,19 +29,23 @@ def _days(query: Fields) -> tuple[date, date] | None:
 @routes.view("/orders")
 async def overview(visit: Visit) -> web.Response:
     after, days = visit.query.optional("after"), _days(visit.query)
-    page = await visit.page(lambda n: decisions.list_unpaid(visit.runtime, after, n), "order_id")
-    stages = await (stages_of(visit.runtime, days) if days else latest_stages(visit.runtime))
+    page = await visit.page(
+        lambda n: routed(decisions.list_unpaid)(visit.runtime, after, n), "order_id"
+    )
+    stages = await (
+        routed(stages_of)(visit.runtime, days) if days else routed(latest_stages)(visit.runtime)
+    )
     return visit.show("orders", page=page, stages=stages)
 
 
 @routes.view("/order")
 async def show(visit: Visit) -> web.Response:
-    order = await story.tell(visit.runtime, visit.query.text("id"))
+    order = await routed(story.tell)(visit.runtime, visit.query.text("id"))
     wanted = visit.query.optional("payment")
     candidates, refusal = order["candidates"], None
     if wanted:
         try:
-            candidates = [await decisions.compare(visit.runtime, order["order_id"], wanted)]
+            candidates = [await routed(decisions.compare)(visit.runtime, order["order_id"], wanted)]
         except BadInputError as error:
             candidates, refusal = [], sentence(error)
     return visit.show("order", o=order, candidates=candidates, wanted=wanted, refusal=refusal)
@@ -56,7 +61,7 @@ def _chosen(form: Fields) -> list[str]:
 @routes.confirmed("/order/match")
 async def match(visit: Visit) -> web.Response:
     (shown, connection, ref), order_id = _chosen(visit.form), visit.form.text("order")
-    await decisions.match_by_hand(
+    await routed(decisions.match_by_hand)(
         visit.runtime, order_id, ref, connection, visit.person.name, visit.form.text("note"), shown
     )
     return await visit.done(f"Matched {ref} to order {order_id}. Findings follow at the next run.")
@@ -66,7 +71,7 @@ async def match(visit: Visit) -> web.Response:
 async def unmatch(visit: Visit) -> web.Response:
     form = visit.form
     order_id, ref = form.text("order"), form.text("payment")
-    await decisions.unmatch(
+    await routed(decisions.unmatch)(
         visit.runtime,
         order_id,
         ref,

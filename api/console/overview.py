@@ -9,6 +9,7 @@ from api.console import charts
 from api.console.charts import Datum
 from api.console.rendering import counted, url
 from api.console.visit import Routes, Visit
+from cells.routing import routed
 from domain.findings.headline import Answer, OpenProblems, answer
 from domain.findings.kinds import Verdict
 from services.operations.overview import read_overview
@@ -36,7 +37,7 @@ _PROBLEMS: dict[str, tuple[tuple[str, ...], str]] = {
 @routes.view("")
 @routes.view("/")
 async def show(visit: Visit) -> web.Response:
-    figures = await read_overview(visit.runtime)
+    figures = await routed(read_overview)(visit.runtime)
     ages = [
         Datum(age, n, f"{age}: {counted(n, 'finding')}") for age, n in figures["by_age"].items()
     ]

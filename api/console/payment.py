@@ -10,6 +10,7 @@ from aiohttp import web
 
 from api.console.rendering import url
 from api.console.visit import PAGE_ROWS, Page, Routes, Visit, redirect
+from cells.routing import routed
 from domain.ledger.booking import ID_PREFIX
 from domain.payment.requests import RequestState
 from services.ledger import positions
@@ -60,9 +61,9 @@ async def search(visit: Visit) -> web.Response:
     if name is None:
         page = await visit.page(lambda limit: _numbered(visit, after, limit), "number")
         return visit.show("payments", page=page, name=None, others=[])
-    if order_id := await order_id_of(visit.runtime, name):
+    if order_id := await routed(order_id_of)(visit.runtime, name):
         return redirect(url("/order", id=order_id))
-    found = await find(visit.runtime, name, PAGE_ROWS)
+    found = await routed(find)(visit.runtime, name, PAGE_ROWS)
     others = [dict(each, address=_address_of(each)) for each in found.others]
     addresses = [
         url("/payment", connection=each["connection"], ref=each["provider_ref"])
@@ -95,14 +96,14 @@ def _address_of(match: Mapping[str, Any]) -> str | None:
 
 
 async def _numbered(visit: Visit, after: int | None, limit: int) -> AsyncIterator[dict[str, Any]]:
-    async for row in positions.list_positions(visit.runtime, None, None, after, limit):
+    async for row in routed(positions.list_positions)(visit.runtime, None, None, after, limit):
         yield row | {"number": row["id"].removeprefix(ID_PREFIX)}
 
 
 @routes.view("/payment")
 async def show(visit: Visit) -> web.Response:
     name, connection = visit.query.text("ref"), visit.query.optional("connection")
-    story = await explain(visit.runtime, name, connection, with_batches=True)
+    story = await routed(explain)(visit.runtime, name, connection, with_batches=True)
     return visit.show(
         "payment",
         story=story,

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from api.v1.endpoints import Call, ConnectionName, Input, PageQuery, Routes, RowId, page
+from cells.routing import routed
 from domain.access.roles import OPERATORS, STAFF
 from domain.delivery.inbox import Origin, Reason, State
 from services.delivery import queues
@@ -56,7 +57,7 @@ async def list_deliveries(call: Call) -> DeliveryPage:
     """Deliveries, newest first."""
     query = call.query(DeliveryQuery)
     which = (query.state, query.connection, query.reason)
-    rows = queues.list_deliveries(call.runtime, *which, query.after, query.limit + 1)
+    rows = routed(queues.list_deliveries)(call.runtime, *which, query.after, query.limit + 1)
     return DeliveryPage(**await page(rows, query.limit))
 
 
@@ -65,4 +66,4 @@ async def redrive_deliveries(call: Call) -> Redriven:
     """Try dead letters again: all of those named, or none. It cannot book anything twice."""
     body = call.json(Redrive)
     which = (State(body.state), body.ids, body.connection, body.reason)
-    return Redriven(redriven=await queues.redrive(call.runtime, call.actor, *which))
+    return Redriven(redriven=await routed(queues.redrive)(call.runtime, call.actor, *which))

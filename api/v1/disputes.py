@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from api.v1.endpoints import Call, ConnectionName, PageQuery, Routes, page
+from cells.routing import routed
 from domain.access.roles import STAFF
 from domain.disputes import Status
 from services.disputes import reading
@@ -59,7 +60,7 @@ class DisputeRates(BaseModel):
 async def list_disputes(call: Call) -> DisputePage:
     """Open disputes and inquiries, the nearest deadline first. Others are listed newest first."""
     query = call.query(DisputeQuery)
-    rows = reading.list_disputes(
+    rows = routed(reading.list_disputes)(
         call.runtime, query.state, query.connection, query.after, query.limit + 1
     )
     return DisputePage(**await page(rows, query.limit))
@@ -68,4 +69,4 @@ async def list_disputes(call: Call) -> DisputePage:
 @routes.get("/v1/disputes/rates", STAFF)
 async def dispute_rates(call: Call) -> DisputeRates:
     """Each month's new disputes as a percentage of its payments, for the past year."""
-    return DisputeRates.model_validate({"data": await reading.rates_by_month(call.runtime)})
+    return DisputeRates.model_validate({"data": await routed(reading.rates_by_month)(call.runtime)})

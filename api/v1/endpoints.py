@@ -18,6 +18,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import PydanticCustomError
 
 from api.v1.problems import Fault, problem, unavailable
+from cells.routing import routed
 from cells.scope import check_chosen, scoped
 from domain.access.operators import token_digest
 from domain.access.roles import READERS, KeyHolder, Role
@@ -279,7 +280,7 @@ class Guard:
     async def _look_up(self, digest: bytes) -> _CachedKey | None:
         now = time.monotonic()
         try:
-            holder = await keys.holder(self._runtime, digest)
+            holder = await routed(keys.holder)(self._runtime, digest)
         finally:
             del self._lookups[digest]
         if holder is None:

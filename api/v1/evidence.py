@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from api.v1.endpoints import Call, ConnectionName, Day, Input, Name, Routes
 from api.v1.problems import unavailable
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError, NotFoundError, UnreachableError
 from domain.evidence.files import ReadOptions
@@ -75,7 +76,7 @@ async def import_file(call: Call) -> ImportedFile:
     if (query.first or query.last) and not (days and days[0] <= days[1]):
         raise BadInputError("give both `from` and `to`, the earlier first", field="from")
     # Looked up by name alone: a caller may not name a file on this machine.
-    mapping = (await mappings.saved(runtime)).get(query.mapping) if query.mapping else None
+    mapping = (await routed(mappings.saved)(runtime)).get(query.mapping) if query.mapping else None
     if query.mapping and mapping is None:
         raise NotFoundError("no mapping is saved under that name")
     options = ReadOptions(query.timezone, query.date_order, query.decimal, query.encoding)
@@ -84,7 +85,7 @@ async def import_file(call: Call) -> ImportedFile:
         await _store_body(call.request, path := Path(folder, name))
         try:
             async with call.turn("import"):
-                (done,) = await import_any(
+                (done,) = await routed(import_any)(
                     runtime,
                     [path],
                     options,
@@ -120,7 +121,7 @@ async def heal_payments(call: Call) -> Healed | web.Response:
     chosen = [runtime.connection(name) for name in filter(None, [body.connection])]
     try:
         async with call.turn("heal"):
-            healed, young, left_alone = await healing.heal_on_request(
+            healed, young, left_alone = await routed(healing.heal_on_request)(
                 runtime,
                 chosen or list(runtime.connections.values()),
                 call.actor,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from api.v1.endpoints import MINOR_UNITS, WHOLE, Call, Input, Name, PageQuery, Routes, RowId, page
+from cells.routing import routed
 from domain.access.roles import OPERATORS, STAFF
 from domain.findings.kinds import FindingKind, Severity
 from domain.findings.selection import Filter
@@ -92,7 +93,7 @@ async def list_findings(call: Call) -> FindingPage:
     """Findings, oldest first."""
     query = call.query(FindingQuery)
     which = Filter((), query.state, query.kind, query.severity, query.connection, query.payment)
-    rows = reading.list_findings(call.runtime, which, query.after, query.limit + 1)
+    rows = routed(reading.list_findings)(call.runtime, which, query.after, query.limit + 1)
     return FindingPage(**await page(rows, query.limit))
 
 
@@ -100,7 +101,9 @@ async def list_findings(call: Call) -> FindingPage:
 async def resolve_findings(call: Call) -> FindingsDecided:
     """Resolve findings, which releases their holds. If any has changed, none is resolved."""
     body = call.json(FindingsDecision)
-    done = await resolving.resolve(call.runtime, Filter(), body.versions(), call.actor, body.note)
+    done = await routed(resolving.resolve)(
+        call.runtime, Filter(), body.versions(), call.actor, body.note
+    )
     return FindingsDecided(count=done.count, sums=done.sums, repeated=done.repeated)
 
 
@@ -108,7 +111,9 @@ async def resolve_findings(call: Call) -> FindingsDecided:
 async def reopen_findings(call: Call) -> FindingsDecided:
     """Take back the resolution of findings. Their holds bind again."""
     body = call.json(FindingsDecision)
-    done = await resolving.reopen(call.runtime, Filter(), body.versions(), call.actor, body.note)
+    done = await routed(resolving.reopen)(
+        call.runtime, Filter(), body.versions(), call.actor, body.note
+    )
     return FindingsDecided(count=done.count, sums=done.sums, repeated=done.repeated)
 
 
@@ -117,7 +122,7 @@ async def preview_correction(call: Call) -> Correction:
     """The journal that a correction would post. Nothing is changed."""
     body = call.json(CorrectionDraft)
     request = correcting.Request(call.path_id("finding"), body.version, body.figures)
-    return await correcting.preview(call.runtime, request)
+    return await routed(correcting.preview)(call.runtime, request)
 
 
 @routes.post("/v1/findings/{finding}/correction", OPERATORS, body=CorrectionOrder)
@@ -125,4 +130,6 @@ async def correct_finding(call: Call) -> Correction:
     """Post the correction that a preview showed."""
     body = call.json(CorrectionOrder)
     request = correcting.Request(call.path_id("finding"), body.version, body.figures)
-    return await correcting.correct(call.runtime, request, call.actor, body.note, body.token)
+    return await routed(correcting.correct)(
+        call.runtime, request, call.actor, body.note, body.token
+    )

@@ -16,6 +16,7 @@ from api.v1.endpoints import (
     Routes,
     page,
 )
+from cells.routing import routed
 from domain.access.roles import OPERATORS, STAFF
 from domain.gate import MAX_OVERRIDE_PAYMENTS, HoldMode, Refusal
 from domain.money import MAX_AMOUNT
@@ -114,7 +115,7 @@ async def ask_gate(call: Call) -> GateAnswer:
     `amount` is the most that may go: the merchant's share, less what it has been sent.
     """
     asked = call.query(AmountQuery)
-    answer = await ask(call.runtime, call.path("payment"), asked.connection, asked.amount)
+    answer = await routed(ask)(call.runtime, call.path("payment"), asked.connection, asked.amount)
     if not call.holder.may_see(answer.merchant):
         answer = Answer(None, None, Refusal.UNKNOWN)
     return GateAnswer.model_validate(answer.document())
@@ -124,11 +125,11 @@ async def ask_gate(call: Call) -> GateAnswer:
 async def list_holds(call: Call) -> HoldPage:
     """Held payments, by the provider's id, each with its `version`."""
     query = call.query(HoldQuery)
-    rows = holds.list_holds(call.runtime, query.payment, query.after, query.limit + 1)
+    rows = routed(holds.list_holds)(call.runtime, query.payment, query.after, query.limit + 1)
     found = await page(rows, query.limit, "provider_ref")
     if last := found["next_after"]:  # two connections may share an id, and the cursor passes both
         found["data"] = [each for each in found["data"] if each["provider_ref"] != last]
-        found["data"] += [each async for each in holds.list_holds(call.runtime, last)]
+        found["data"] += [each async for each in routed(holds.list_holds)(call.runtime, last)]
     return HoldPage(**found)
 
 
@@ -136,7 +137,7 @@ async def list_holds(call: Call) -> HoldPage:
 async def list_overrides(call: Call) -> OverridePage:
     """Overrides, newest first, whether in force or not."""
     query = call.query(PageQuery)
-    rows = overrides.list_overrides(call.runtime, query.after, query.limit + 1)
+    rows = routed(overrides.list_overrides)(call.runtime, query.after, query.limit + 1)
     return OverridePage(**await page(rows, query.limit))
 
 
@@ -147,11 +148,11 @@ async def override_holds(call: Call) -> OverrideFiled:
     The key's operator answers for it. Sent again within ten minutes, it is the same override.
     """
     asked = call.json(OverrideOrder).model_dump(by_alias=True) | {"approver": call.actor}
-    return OverrideFiled(**await overrides.override(call.runtime, asked))
+    return OverrideFiled(**await routed(overrides.override)(call.runtime, asked))
 
 
 @routes.post("/v1/overrides/revoke", OPERATORS, body=Revocation)
 async def revoke_overrides(call: Call) -> OverridesEnded:
     """End the overrides of these payments now."""
     asked = call.json(Revocation).model_dump() | {"by": call.actor}
-    return OverridesEnded(**await overrides.revoke(call.runtime, asked))
+    return OverridesEnded(**await routed(overrides.revoke)(call.runtime, asked))

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from api.v1.endpoints import Call, ConnectionName, Day, Input, Limited, Name, Routes, page
+from cells.routing import routed
 from domain.access.roles import STAFF
 from domain.errors import BadInputError, NotFoundError
 from domain.ledger.journals import Account
@@ -122,7 +123,7 @@ class ProofOfCash(BaseModel):
 
 async def _check_merchant(call: Call, merchant: str | None) -> None:
     """Empty books would look like those of a merchant that is owed nothing."""
-    if merchant is not None and not await merchant_exists(call.runtime, merchant):
+    if merchant is not None and not await routed(merchant_exists)(call.runtime, merchant):
         raise NotFoundError("no merchant has that id")
 
 
@@ -132,8 +133,8 @@ async def list_balances(call: Call) -> BalancePage:
     query = call.query(BalanceQuery)
     await _check_merchant(call, query.merchant)
     if query.as_of:
-        await check_zone(call.runtime)
-    rows = export.trial_balance(
+        await routed(check_zone)(call.runtime)
+    rows = routed(export.trial_balance)(
         call.runtime, query.merchant, query.as_of, by_merchant=query.by_merchant
     )
     balances = [Balance(**{"merchant": query.merchant} | row) async for row in rows]
@@ -155,9 +156,9 @@ async def list_entries(call: Call) -> EntryPage:
     if query.connection and query.payment is None:
         raise BadInputError("`connection` goes with `payment`", field="connection")
     await _check_merchant(call, query.merchant)
-    await check_zone(runtime)
+    await routed(check_zone)(runtime)
     which = entries.EntryFilter(*days, query.merchant, query.account)
-    rows = entries.list_entries(
+    rows = routed(entries.list_entries)(
         runtime, which, query.payment, query.connection, query.after, query.limit + 1
     )
     return EntryPage(**await page(rows, query.limit))
@@ -167,6 +168,8 @@ async def list_entries(call: Call) -> EntryPage:
 async def prove_cash(call: Call) -> ProofOfCash:
     """What the ledger says each provider account owes, against the provider's own rows."""
     query = call.query(ProofQuery)
-    await check_zone(call.runtime)
+    await routed(check_zone)(call.runtime)
     async with call.turn("proof"):
-        return ProofOfCash(**await proof_of_cash.prove(call.runtime, query.first, query.last))
+        return ProofOfCash(
+            **await routed(proof_of_cash.prove)(call.runtime, query.first, query.last)
+        )

@@ -18,6 +18,7 @@ from api.v1.endpoints import (
     page,
     refusal,
 )
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import NotFoundError
 from domain.merchant.fields import FIELDS
@@ -138,7 +139,9 @@ class MerchantPage(BaseModel):
 async def list_merchants(call: Call) -> MerchantPage:
     """Merchants, by id. A merchant's key sees only its own."""
     query = call.query(MerchantQuery)
-    rows = profiles.list_merchants(call.runtime, query.after, query.limit + 1, call.holder.merchant)
+    rows = routed(profiles.list_merchants)(
+        call.runtime, query.after, query.limit + 1, call.holder.merchant
+    )
     return MerchantPage(**await page(rows, query.limit))
 
 
@@ -146,7 +149,9 @@ async def list_merchants(call: Call) -> MerchantPage:
 async def read_merchant(call: Call) -> Merchant:
     """A merchant, with the terms that are in force."""
     merchant_id = call.path("merchant")
-    found = [row async for row in profiles.list_merchants(call.runtime, None, 1, merchant_id)]
+    found = [
+        row async for row in routed(profiles.list_merchants)(call.runtime, None, 1, merchant_id)
+    ]
     if not (found and call.holder.may_see(merchant_id)):
         raise NotFoundError("no merchant has that id")
     return Merchant(**found[0])
@@ -156,7 +161,9 @@ async def read_merchant(call: Call) -> Merchant:
 async def add_merchant(call: Call) -> Merchant:
     """Add a merchant. If the id is taken, the answer is 409."""
     body = call.json(NewMerchant)
-    saved = await profiles.save(call.runtime, call.caller, body.id, body.typed(), exists=False)
+    saved = await routed(profiles.save)(
+        call.runtime, call.caller, body.id, body.typed(), exists=False
+    )
     return Merchant(**to_builtins(saved))
 
 
@@ -164,5 +171,5 @@ async def add_merchant(call: Call) -> Merchant:
 async def change_merchant(call: Call) -> Merchant:
     """Change what is given. A kind of route is replaced whole, and `[]` empties it."""
     merchant_id, typed = call.path("merchant"), call.json(MerchantChange).typed()
-    saved = await profiles.save(call.runtime, call.caller, merchant_id, typed, exists=True)
+    saved = await routed(profiles.save)(call.runtime, call.caller, merchant_id, typed, exists=True)
     return Merchant(**to_builtins(saved))

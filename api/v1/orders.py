@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from api.v1.endpoints import MINOR_UNITS, Call, Input, Routes, refusal
 from api.v1.findings import Finding
 from api.v1.payment_models import Currency, Moment, Reference
+from cells.routing import routed
 from domain.access.roles import OPERATORS, STAFF
 from domain.money import MAX_AMOUNT
 from domain.orders.matching import Basis
@@ -127,17 +128,17 @@ class OrderStory(OrderSummary):
 async def put_order(call: Call) -> StoredOrders:
     """State an order. This replaces any earlier statement of it."""
     order = call.json(OrderStatement).stated(_ID.validate_python(call.path("id")))
-    return StoredOrders(**(await receiving.put(call.runtime, [order]))._asdict())
+    return StoredOrders(**(await routed(receiving.put)(call.runtime, [order]))._asdict())
 
 
 @routes.add("PUT", "/v1/orders", OPERATORS, body=OrderBatch, max_body_bytes=_BATCH_BYTES)
 async def put_orders(call: Call) -> StoredOrders:
     """State up to 1,000 orders: all of them, or none."""
     orders = [each.stated(each.order_id) for each in call.json(OrderBatch).orders]
-    return StoredOrders(**(await receiving.put(call.runtime, orders))._asdict())
+    return StoredOrders(**(await routed(receiving.put)(call.runtime, orders))._asdict())
 
 
 @routes.get("/v1/orders/{id}", STAFF)
 async def read_order(call: Call) -> OrderStory:
     """An order, with its payments, their payouts, the bank's lines and its findings."""
-    return OrderStory.model_validate(await story.tell(call.runtime, call.path("id")))
+    return OrderStory.model_validate(await routed(story.tell)(call.runtime, call.path("id")))

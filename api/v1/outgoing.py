@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
 from api.v1.endpoints import Call, Input, Limited, Routes, page, refusal
+from cells.routing import routed
 from domain.access.roles import PAYERS
 from domain.outgoing import MessageState
 from domain.text.duration import parse_duration
@@ -96,7 +97,7 @@ class Replayed(BaseModel):
 
 
 def _webhooks(call: Call) -> Webhooks:
-    return Webhooks(call.runtime, call.actor, call.holder.merchant)
+    return routed(Webhooks)(call.runtime, call.actor, call.holder.merchant)
 
 
 @routes.post("/v1/webhooks", PAYERS, body=NewWebhook, status=201)

@@ -13,6 +13,7 @@ from api.listening import STOPPING
 from api.v1 import payment_models as models
 from api.v1.endpoints import Call, Handler, Input, Routes
 from api.v1.problems import unavailable
+from cells.routing import routed
 from domain.access.roles import PAYERS
 from domain.errors import BadInputError, NotFoundError
 from domain.payment.requests import (
@@ -104,7 +105,7 @@ async def read_payment(call: Call) -> models.PaymentView:
 
     async def read() -> tuple[str, models.PaymentView]:
         found = await _find(call)
-        request, modifications = await reading.requests_of(call.runtime, found)
+        request, modifications = await routed(reading.requests_of)(call.runtime, found)
         figures = ("authorized", "captured", "refunded", "disputed", "fee")
         return request.id, models.PaymentView(
             **_summary(request),
@@ -121,7 +122,7 @@ async def read_modification(call: Call) -> models.ModificationView:
     """A refund, capture or cancel. With `wait`, as soon as it stops processing."""
 
     async def read() -> tuple[str, models.ModificationView]:
-        request = await reading.modification(call.runtime, call.path("id"), call.holder)
+        request = await routed(reading.modification)(call.runtime, call.path("id"), call.holder)
         return request.id, _modification(request)
 
     return await _when_decided(call, read)
@@ -153,9 +154,9 @@ async def search_payments(call: Call) -> models.PaymentPage:
         max_amount=query.amount or query.max_amount,
     )
     if query.reference:
-        found = await reading.with_reference(call.runtime, query.reference, which)
+        found = await routed(reading.with_reference)(call.runtime, query.reference, which)
     else:
-        found = await reading.search(call.runtime, which, query.limit + 1)
+        found = await routed(reading.search)(call.runtime, which, query.limit + 1)
     page = [models.PaymentSummary(**_summary(request)) for request in found[: query.limit]]
     return models.PaymentPage(
         payments=page, next=page[-1].payment_id if found[query.limit :] else None
@@ -169,7 +170,7 @@ async def refund(call: Call) -> models.ModificationView:
     is_operators = not call.holder.merchant
     choices = RefundChoices(asked.reverse_transfer, asked.refund_application_fee, is_operators)
     found, kind = await _find(call), RequestKind.REFUND
-    made = await requests.modify(call.runtime, found, kind, asked.amount, key, choices)
+    made = await routed(requests.modify)(call.runtime, found, kind, asked.amount, key, choices)
     return _modification(made)
 
 
@@ -191,12 +192,16 @@ async def details(call: Call) -> models.ModificationView:
     """Finish a payment's `action`, such as 3-D Secure at Adyen. Then read the payment again."""
     given, key = call.json(models.ActionDetails), _idempotency_key(call)
     payment = (await _find(call)).request
-    return _modification(await requests.submit_details(call.runtime, payment, given.details, key))
+    return _modification(
+        await routed(requests.submit_details)(call.runtime, payment, given.details, key)
+    )
 
 
 async def _modify(call: Call, kind: RequestKind, amount: int | None) -> models.ModificationView:
     key = _idempotency_key(call)
-    return _modification(await requests.modify(call.runtime, await _find(call), kind, amount, key))
+    return _modification(
+        await routed(requests.modify)(call.runtime, await _find(call), kind, amount, key)
+    )
 
 
 @routes.get("/v1/merchants/{id}/balance")
@@ -204,7 +209,7 @@ async def read_balance(call: Call) -> models.Balances:
     """What a merchant is owed, in each currency."""
     owner = call.path("id")
     call.require_merchant(owner, "merchant")
-    rows = await reading.balances(call.runtime, owner)
+    rows = await routed(reading.balances)(call.runtime, owner)
     return models.Balances(merchant=owner, balances=[models.Balance(**row) for row in rows])
 
 
@@ -217,7 +222,7 @@ def _idempotency_key(call: Call) -> str:
 
 
 async def _find(call: Call) -> reading.FoundPayment:
-    return await reading.find(call.runtime, call.path("id"), call.holder)
+    return await routed(reading.find)(call.runtime, call.path("id"), call.holder)
 
 
 def _outcome(request: Request, provider_ref: str | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from api.v1.endpoints import MINOR_UNITS, Call, Input, PageQuery, Routes, page
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.bank.messages import BankAccount
 from domain.settlement.approvals import Action, ApprovalState
@@ -81,7 +82,7 @@ class ApprovalPage(BaseModel):
 async def list_payouts(call: Call) -> PayoutPage:
     """Payouts, newest first. A merchant's key sees only its own."""
     query, merchant = call.query(PayoutQuery), call.holder.merchant
-    rows = reading.list_payouts(
+    rows = routed(reading.list_payouts)(
         call.runtime,
         merchant=merchant,
         state=query.state,
@@ -95,7 +96,9 @@ async def list_payouts(call: Call) -> PayoutPage:
 async def ask_for_bank_account(call: Call) -> Approval:
     """Ask to change where a merchant is paid. It takes effect once two operators agree."""
     merchant, account = call.path("merchant"), BankAccount(**call.json(AccountDetails).model_dump())
-    return Approval(**await approvals.ask_for_account(call.runtime, merchant, account, call.caller))
+    return Approval(
+        **await routed(approvals.ask_for_account)(call.runtime, merchant, account, call.caller)
+    )
 
 
 @routes.post("/v1/settlements/{settlement}/release", OPERATORS, body=Release, status=202)
@@ -103,21 +106,23 @@ async def ask_for_release(call: Call) -> Approval:
     """Ask to pay a batch again, or to resend a payout of unknown outcome. The gate must agree."""
     body = call.json(Release)
     asked = (call.path_id("settlement"), body.reason, call.caller, body.amount)
-    return Approval(**await approvals.ask_for_release(call.runtime, *asked))
+    return Approval(**await routed(approvals.ask_for_release)(call.runtime, *asked))
 
 
 @routes.post("/v1/payouts/{payout}/fail", OPERATORS, body=Justification, status=202)
 async def ask_for_failure(call: Call) -> Approval:
     """Ask to mark a payout failed, on the bank's word that it will not pay it."""
     reason, payout_id = call.json(Justification).reason, call.path_id("payout")
-    return Approval(**await approvals.ask_for_failure(call.runtime, payout_id, reason, call.caller))
+    return Approval(
+        **await routed(approvals.ask_for_failure)(call.runtime, payout_id, reason, call.caller)
+    )
 
 
 @routes.get("/v1/approvals", OPERATORS, query=PageQuery)
 async def list_approvals(call: Call) -> ApprovalPage:
     """Requests that wait for a second operator, oldest first."""
     query = call.query(PageQuery)
-    rows = approval_ending.list_waiting(call.runtime, query.after, query.limit + 1)
+    rows = routed(approval_ending.list_waiting)(call.runtime, query.after, query.limit + 1)
     return ApprovalPage(**await page(rows, query.limit))
 
 
@@ -125,20 +130,22 @@ async def list_approvals(call: Call) -> ApprovalPage:
 async def approve(call: Call) -> Approval:
     """Approve a request, with an operator's key. The second operator to agree carries it out."""
     version, approval_id = call.json(Decision).version, call.path_id("approval")
-    return Approval(**await approvals.approve(call.runtime, approval_id, call.caller, version))
+    return Approval(
+        **await routed(approvals.approve)(call.runtime, approval_id, call.caller, version)
+    )
 
 
 @routes.post("/v1/approvals/{approval}/reject", OPERATORS, body=Justification)
 async def reject(call: Call) -> Approval:
     """Refuse a request."""
     approval_id, reason = call.path_id("approval"), call.json(Justification).reason
-    await approval_ending.reject(call.runtime, approval_id, reason, call.caller)
-    return Approval(**await approvals.show(call.runtime, approval_id))
+    await routed(approval_ending.reject)(call.runtime, approval_id, reason, call.caller)
+    return Approval(**await routed(approvals.show)(call.runtime, approval_id))
 
 
 @routes.post("/v1/approvals/{approval}/withdraw", OPERATORS)
 async def withdraw(call: Call) -> Approval:
     """Take back a request of your own."""
     approval_id = call.path_id("approval")
-    await approval_ending.withdraw(call.runtime, approval_id, call.caller)
-    return Approval(**await approvals.show(call.runtime, approval_id))
+    await routed(approval_ending.withdraw)(call.runtime, approval_id, call.caller)
+    return Approval(**await routed(approvals.show)(call.runtime, approval_id))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
 from api.v1.endpoints import Call, PageQuery, Routes, page
+from cells.routing import routed
 from domain.access.roles import OPERATORS, STAFF
 from domain.errors import NotFoundError
 from domain.splits.legs import Basis, SplitFilter, SplitState, Step
@@ -76,7 +77,7 @@ class RunRequest(BaseModel):
 @routes.get("/v1/reconciliation/summary")
 async def summary(call: Call) -> SplitSummary:
     """Splits that are mismatched, waiting over 15 minutes, unverified, and clean in 30 days."""
-    return SplitSummary(**await splits.summary(call.runtime, call.holder.merchant))
+    return SplitSummary(**await routed(splits.summary)(call.runtime, call.holder.merchant))
 
 
 @routes.get("/v1/reconciliation/mismatches", query=PageQuery)
@@ -94,7 +95,7 @@ async def awaiting(call: Call) -> SplitPage:
 
 async def _listed(call: Call, which: SplitFilter) -> SplitPage:
     query, which = call.query(PageQuery), replace(which, merchant=call.holder.merchant)
-    rows = splits.list_splits(call.runtime, which, query.after, query.limit + 1)
+    rows = routed(splits.list_splits)(call.runtime, which, query.after, query.limit + 1)
     return SplitPage(**await page(rows, query.limit))
 
 
@@ -102,14 +103,14 @@ async def _listed(call: Call, which: SplitFilter) -> SplitPage:
 async def runs(call: Call) -> RunPage:
     """Runs, newest first. One that is still going has no verdict."""
     query = call.query(PageQuery)
-    rows = runs_service.list_runs(call.runtime, query.after, query.limit + 1)
+    rows = routed(runs_service.list_runs)(call.runtime, query.after, query.limit + 1)
     return RunPage(**await page(rows, query.limit))
 
 
 @routes.get("/v1/reconciliation/runs/latest", STAFF)
 async def latest_run(call: Call) -> Run:
     """The last run that finished."""
-    if run := await runs_service.latest_run(call.runtime):
+    if run := await routed(runs_service.latest_run)(call.runtime):
         return Run(**run)
     raise NotFoundError("no run has finished yet")
 
@@ -117,7 +118,7 @@ async def latest_run(call: Call) -> Run:
 @routes.post("/v1/reconciliation/runs", OPERATORS, status=202)
 async def start_run(call: Call) -> RunRequest:
     """Ask for a run. A worker starts it, and requests made together share one."""
-    request_id = await runs_service.request_run(call.runtime, call.actor)
+    request_id = await routed(runs_service.request_run)(call.runtime, call.actor)
     return RunRequest(request_id=request_id, run_id=None)
 
 
@@ -125,5 +126,5 @@ async def start_run(call: Call) -> RunRequest:
 async def run_request(call: Call) -> RunRequest:
     """A request for a run. It has a `run_id` once that run has finished."""
     request_id = call.path_id("request")
-    run_id = await runs_service.run_of_request(call.runtime, request_id)
+    run_id = await routed(runs_service.run_of_request)(call.runtime, request_id)
     return RunRequest(request_id=request_id, run_id=run_id)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from api.exports import send_csv
 from api.v1.endpoints import Call, PageQuery, Routes, page
 from api.v1.payout import PayoutModel
+from cells.routing import routed
 from domain.errors import BadInputError, NotFoundError
 from domain.settlement.batches import BatchState
 from services.merchant.profiles import merchant_exists
@@ -81,12 +82,12 @@ async def list_settlements(call: Call) -> SettlementPage | web.StreamResponse:
     call.require_merchant(merchant, "merchant")
     if query.format == "csv" and query.date is None:
         raise BadInputError("CSV is of one day's items, so it needs a date", field="date")
-    if not await merchant_exists(call.runtime, merchant):
+    if not await routed(merchant_exists)(call.runtime, merchant):
         raise NotFoundError("no merchant has that id")
     if query.format == "csv":
-        batches = reading.list_batches(call.runtime, merchant=merchant, day=query.date)
+        batches = routed(reading.list_batches)(call.runtime, merchant=merchant, day=query.date)
         return await _csv(call, [batch["id"] async for batch in batches])
-    async with reading.batch_details(
+    async with routed(reading.batch_details)(
         call.runtime, merchant=merchant, day=query.date, before=query.after, limit=query.limit + 1
     ) as found:
         data = [Settlement(**batch) for batch, _ in found[: query.limit]]
@@ -100,7 +101,7 @@ async def list_settlements(call: Call) -> SettlementPage | web.StreamResponse:
 async def list_settlement_items(call: Call) -> ItemPage | web.StreamResponse:
     """A batch's line items, which add up to its net."""
     settlement_id, query = call.path_id("settlement"), call.query(ItemQuery)
-    async with reading.batch_detail(call.runtime, settlement_id) as (batch, items):
+    async with routed(reading.batch_detail)(call.runtime, settlement_id) as (batch, items):
         call.require_merchant(batch["merchant"], "settlement")
         if query.format == "json":
             return await _item_page(items, query.after, query.limit)
@@ -112,5 +113,5 @@ async def _item_page(items: reading.ReadItems, after: int | None, limit: int) ->
 
 
 async def _csv(call: Call, settlement_ids: Sequence[int]) -> web.StreamResponse:
-    lists = [partial(reading.list_items, call.runtime, each) for each in settlement_ids]
+    lists = [partial(routed(reading.list_items), call.runtime, each) for each in settlement_ids]
     return await send_csv(call.request, list(Item.model_fields), *lists, key="item")

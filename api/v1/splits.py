@@ -7,6 +7,7 @@ from pydantic import Field
 from api.v1.endpoints import MINOR_UNITS, Call, Input, Routes
 from api.v1.gate import GateQuery
 from api.v1.reconciliation import SplitPage
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import NotFoundError
 from domain.money import MAX_AMOUNT
@@ -33,7 +34,7 @@ class AgreedLegs(GateQuery):
 async def payment_splits(call: Call) -> SplitPage:
     """The verdict on each capture, refund and chargeback of a payment, with both of its sides."""
     name, connection = call.path("payment"), call.query(GateQuery).connection
-    rows = await splits_of(call.runtime, name, connection)
+    rows = await routed(splits_of)(call.runtime, name, connection)
     if not (visible := [row for row in rows if call.holder.may_see(row["merchant"])]):
         raise NotFoundError("no payment with a split has that id")
     return SplitPage.model_validate({"data": visible})
@@ -48,5 +49,5 @@ async def expect_legs(call: Call) -> SplitPage:
     given = call.json(AgreedLegs)
     parts = [Part(leg.bucket, leg.account, leg.amount) for leg in given.legs]
     stated = StatedSplit(call.path("payment"), given.movement, given.currency, parts)
-    rows = await expect(call.runtime, given.connection, call.actor, stated)
+    rows = await routed(expect)(call.runtime, given.connection, call.actor, stated)
     return SplitPage.model_validate({"data": rows})

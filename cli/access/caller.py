@@ -4,6 +4,7 @@ import os
 
 import click
 
+from cells.routing import routed
 from cli.running import actor, opened_database
 from domain.access.operators import token_digest
 from domain.errors import BadInputError
@@ -32,7 +33,7 @@ async def identify(operator: str | None) -> Caller:
     if not (key := os.environ.get(KEY_VARIABLE)):
         return Caller(actor())
     async with opened_database() as database:
-        holder = await keys.holder(database, token_digest(key.strip()))
+        holder = await routed(keys.holder)(database, token_digest(key.strip()))
     if holder is None or holder.operator is None:
         raise BadInputError(f"{KEY_VARIABLE} is not a working key of an operator")
     return Caller(holder.operator.name, holder.operator, holder.key_id)

@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.output import print_result
 from cli.running import FAULT, actor, group, opened_database
 from domain.access.master_key import MasterKey
@@ -25,7 +26,7 @@ async def new_key() -> None:
 async def status() -> int:
     """Which keys are given, and which the database needs. Exits 1 if that one is missing."""
     async with opened_database() as database:
-        found = await encryption_service.status(database)
+        found = await routed(encryption_service.status)(database)
     if not found["ok"]:
         await print_result(found, f"Fault: {found['fault']}.")
         return FAULT
@@ -50,7 +51,7 @@ async def rotate() -> None:
     Give every `serve` and `worker` that key first. None of them need stop.
     """
     async with opened_database() as database:
-        rotated = await encryption_service.rotate(database, actor())
+        rotated = await routed(encryption_service.rotate)(database, actor())
     await print_result(
         rotated,
         f"Only the key {rotated['to']} is needed now. Data key {rotated['data_key']} is in use.",

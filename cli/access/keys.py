@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import ROW_ID, number, paged
 from cli.output import print_result, print_rows
 from cli.running import actor, command, group, opened_database
@@ -25,7 +26,9 @@ def keys() -> None:
 async def create(role: str, merchant: str | None, operator: str | None, per_second: int) -> None:
     """Make a key, and show it this once."""
     async with opened_database() as database:
-        made = await keys_service.create(database, actor(), role, merchant, per_second, operator)
+        made = await routed(keys_service.create)(
+            database, actor(), role, merchant, per_second, operator
+        )
     await print_result(made, made["key"])
 
 
@@ -37,7 +40,7 @@ async def create(role: str, merchant: str | None, operator: str | None, per_seco
 async def rotate(key_id: int, overlap: str) -> None:
     """Replace a key with a new one of the same role, merchant, operator and rate."""
     async with opened_database() as database:
-        made = await keys_service.rotate(database, actor(), key_id, parse_duration(overlap))
+        made = await routed(keys_service.rotate)(database, actor(), key_id, parse_duration(overlap))
     await print_result(made, made["key"])
 
 
@@ -46,7 +49,7 @@ async def list_() -> None:
     """Every key, without its secret."""
     async with opened_database() as database:
         await print_rows(
-            map(dict, await keys_service.list_keys(database)),
+            map(dict, await routed(keys_service.list_keys)(database)),
             "id role merchant operator per_second created_at revoked_at",
         )
 
@@ -56,7 +59,7 @@ async def list_() -> None:
 async def revoke(key_id: int) -> None:
     """Stop a key from working, within a second, and void its requests that wait for approval."""
     async with opened_database() as database:
-        await keys_service.revoke(database, actor(), key_id)
+        await routed(keys_service.revoke)(database, actor(), key_id)
     await print_result({"revoked": key_id}, "Revoked.")
 
 
@@ -65,5 +68,5 @@ async def revoke(key_id: int) -> None:
 async def audit(limit: int | None, after: str | None) -> None:
     """The append-only trail of overrides, resolutions, imports and other acts, newest first."""
     async with opened_database() as database:
-        rows = list_audit(database, number(after), limit)
+        rows = routed(list_audit)(database, number(after), limit)
         await print_rows(rows, "id at actor action detail", limit=limit)

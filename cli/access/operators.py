@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import number, paged
 from cli.output import print_result, print_rows
 from cli.running import actor, group, opened_database
@@ -46,7 +47,7 @@ async def list_(limit: int | None, after: str | None) -> None:
 async def set_role(name: str, role: str) -> None:
     """Change a person's role, from their next page on."""
     async with opened_database() as database:
-        await operators_service.set_role(database, actor(), name, role)
+        await routed(operators_service.set_role)(database, actor(), name, role)
     await print_result({"name": name, "role": role}, f"{name} now has the role {role}.")
 
 
@@ -55,7 +56,7 @@ async def set_role(name: str, role: str) -> None:
 async def disable(name: str) -> None:
     """Sign a person out everywhere, and void their password, second factor and link."""
     async with opened_database() as database:
-        await operators_service.disable(database, actor(), name)
+        await routed(operators_service.disable)(database, actor(), name)
     await print_result({"disabled": name}, f"Disabled {name}.")
 
 

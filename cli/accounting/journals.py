@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from cells.routing import routed
 from cli.access.caller import identify, operator_option
 from cli.options import DAY, ROW_ID, number, paged, period
 from cli.output import print_result, print_rows
@@ -52,9 +53,9 @@ async def add(
     lines += [TypedLine(*each, is_debit=False) for each in credited]
     caller = await identify(operator)
     async with opened_database() as database:
-        on = day.date() if day else await calendar.today(database)
+        on = day.date() if day else await routed(calendar.today)(database)
         journal = drafted(database.settings.chart, on, currency, reason, lines)
-        request = await ask_for_journal(database, journal, caller)
+        request = await routed(ask_for_journal)(database, journal, caller)
     await print_result(request, describe_request(request, "journals"))
 
 
@@ -69,9 +70,9 @@ async def reverse(journal_id: int, day: datetime | None, reason: str, operator: 
 
     caller = await identify(operator)
     async with opened_database() as database:
-        on = day.date() if day else await calendar.today(database)
-        journal = await manual_journals.draft_reversal(database, journal_id, on, reason)
-        request = await ask_for_journal(database, journal, caller)
+        on = day.date() if day else await routed(calendar.today)(database)
+        journal = await routed(manual_journals.draft_reversal)(database, journal_id, on, reason)
+        request = await routed(ask_for_journal)(database, journal, caller)
     await print_result(request, describe_request(request, "journals"))
 
 
@@ -84,6 +85,8 @@ async def list_(
 ) -> None:
     """Manual journals, newest first. Only approved ones are in the ledger."""
     async with opened_database() as database:
-        rows = manual_journals.list_journals(database, period(first, last), number(after), limit)
+        rows = routed(manual_journals.list_journals)(
+            database, period(first, last), number(after), limit
+        )
         columns = "id state date currency amount first_operator approved_by reversed_by reason"
         await print_rows(rows, columns, limit=limit, empty="No manual journals.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.accounting.books import print_books
 from cli.accounting.proof_of_cash import print_proof
 from cli.findings import COLUMNS
@@ -57,13 +58,13 @@ async def close(
         raise click.UsageError("--by, --note and --version go with --accept-difference")
     acceptance = Acceptance(person, note, version) if accept_difference else None
     async with runtime(writes=not dry_run) as opened:
-        await check_zone(opened)
+        await routed(check_zone)(opened)
         try:
             with busy("Proving the cash"):
                 report = await (
-                    month_report(opened, month.date())
+                    routed(month_report)(opened, month.date())
                     if dry_run
-                    else close_month(opened, month.date(), actor(), acceptance)
+                    else routed(close_month)(opened, month.date(), actor(), acceptance)
                 )
         except NotTiedOutError as error:
             await _print_refusal(month, error)
@@ -134,9 +135,9 @@ async def audit_pack(month: datetime, out: Path | None) -> int:
     from services.accounting.audit_pack import audit_pack as make
 
     async with runtime() as opened:
-        await check_zone(opened)
+        await routed(check_zone)(opened)
         with busy("Making the audit pack"):
-            pack = await make(opened, month.date(), may_seal=True)
+            pack = await routed(make)(opened, month.date(), may_seal=True)
     path = out or Path(pack.name)
     try:
         await asyncio.to_thread(path.write_bytes, pack.content)

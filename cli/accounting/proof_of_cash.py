@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, by_person, output_format
 from cli.output import heading, in_major_units, print_json, print_result, print_rows, print_table
 from cli.progress import busy
@@ -29,9 +30,9 @@ async def proof_of_cash(first: datetime, last: datetime) -> int:
     from services.accounting.proof_of_cash import prove
 
     async with runtime() as opened:
-        await check_zone(opened)
+        await routed(check_zone)(opened)
         with busy("Proving the cash"):
-            proof = await prove(opened, first.date(), last.date())
+            proof = await routed(prove)(opened, first.date(), last.date())
     if output_format() == "json":
         await print_json(proof)
     elif output_format() == "csv":
@@ -97,7 +98,7 @@ async def classify(label: str, kind: str, connection: str | None, person: str, n
     Those in the books are booked again on their own days, and later ones are booked the same way.
     """
     async with runtime() as opened:
-        rows = await classifying.classify(opened, connection, label, kind, person, note)
+        rows = await routed(classifying.classify)(opened, connection, label, kind, person, note)
     await print_result(
         {"type": label, "as": kind, "rows": rows},
         f"Rows of the type {label} are booked as {kind}; {rows:,} were booked again.",

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterable
 from pathlib import Path
 from typing import Any
 
+from cells.routing import routed
 from cli.demo.traffic import FLORIST, Providers
 from cli.output import as_list
 from domain.access.roles import Role
@@ -48,28 +49,28 @@ async def run_scenario(
     await import_files(opened, files, ReadOptions(), connection_name="eu", actor="demo")
     await _import_orders(opened, providers, folder / "orders.csv")
     story |= await _reconcile(opened)
-    story["payments"] = await as_list(list_positions(opened, None, None, None, None))
-    story["gate"] = await as_list(list_holds(opened))
-    story["deliveries"] = (await queues.summary(opened))["states"]
+    story["payments"] = await as_list(routed(list_positions)(opened, None, None, None, None))
+    story["gate"] = await as_list(routed(list_holds)(opened))
+    story["deliveries"] = (await routed(queues.summary)(opened))["states"]
     story |= await _settle_and_pay(opened, providers)
     twice = [each for each in story["findings"] if each["kind"] == FindingKind.ORDER_PAID_TWICE]
-    story["order"] = await tell(opened, twice[0]["merchant_reference"]) if twice else None
+    story["order"] = await routed(tell)(opened, twice[0]["merchant_reference"]) if twice else None
     # The override comes last, or the batch would pay the payment that it is meant to withhold.
     refs = ([each["provider_ref"] for each in story["withheld"]] or story["blocked"])[:1]
     asked = {"approver": "demo", "reason": "to show break-glass", "for": "2h", "payments": refs}
-    story["override"] = await override(opened, asked) if refs else None
-    story["gate_after_override"] = await as_list(list_holds(opened))
+    story["override"] = await routed(override)(opened, asked) if refs else None
+    story["gate_after_override"] = await as_list(routed(list_holds)(opened))
     return story
 
 
 async def _add_merchants(opened: Runtime, providers: Providers) -> None:
     """Before any webhook, since a payment is routed when it is first seen."""
     for name, fields in providers.merchants().items():
-        await profiles.save(opened, Caller("demo"), name, fields)
+        await routed(profiles.save)(opened, Caller("demo"), name, fields)
     clerk = Caller.of(await _add_operator(opened, "demo", "clerk", Role.OPERATOR))
     treasurer = Caller.of(await _add_operator(opened, "demo", "treasurer", Role.OPERATOR))
-    asked = await approvals.ask_for_account(opened, FLORIST, _ACCOUNT, clerk)
-    await approvals.approve(opened, asked["id"], treasurer)
+    asked = await routed(approvals.ask_for_account)(opened, FLORIST, _ACCOUNT, clerk)
+    await routed(approvals.approve)(opened, asked["id"], treasurer)
 
 
 async def _send_webhooks(providers: Providers, api_url: str) -> list[dict[str, Any]]:
@@ -84,13 +85,13 @@ async def _send_webhooks(providers: Providers, api_url: str) -> list[dict[str, A
 
 async def _import_orders(opened: Runtime, providers: Providers, path: Path) -> None:
     await asyncio.to_thread(path.write_text, providers.orders)
-    if mapping := await importing.find_mapping(opened, path, ReadOptions(), None):
-        file = await importing.open_file(opened, path, ReadOptions(), mapping)
-        await importing.import_file(opened, file, actor="demo")
+    if mapping := await routed(importing.find_mapping)(opened, path, ReadOptions(), None):
+        file = await routed(importing.open_file)(opened, path, ReadOptions(), mapping)
+        await routed(importing.import_file)(opened, file, actor="demo")
 
 
 async def _reconcile(opened: Runtime) -> dict[str, Any]:
-    async with exception_report(opened, await run_now(opened)) as parts:
+    async with routed(exception_report)(opened, await routed(run_now)(opened)) as parts:
         return {
             name: await as_list(part) if isinstance(part, AsyncIterable) else part
             for name, part in parts.items()
@@ -99,16 +100,16 @@ async def _reconcile(opened: Runtime) -> dict[str, Any]:
 
 async def _settle_and_pay(opened: Runtime, providers: Providers) -> dict[str, Any]:
     """Cut today's batch, let the worker and the bank pay it, and reconcile again."""
-    cut = await settle_today(opened, FLORIST, "demo", is_dry=False, withheld_limit=0)
+    cut = await routed(settle_today)(opened, FLORIST, "demo", is_dry=False, withheld_limit=0)
     ids = [batch["id"] for batch in cut["settlements"]]
     await _until_sent(opened, ids)
     providers.run_bank()
     run = await _reconcile(opened)
     return {
-        "settlements": await as_list(reading.list_batches(opened, ids=ids)),
-        "withheld": await as_list(reading.list_withheld(opened, FLORIST)),
-        "payouts": await as_list(reading.list_payouts(opened)),
-        "bank_lines": await as_list(list_lines(opened, None, None, None)),
+        "settlements": await as_list(routed(reading.list_batches)(opened, ids=ids)),
+        "withheld": await as_list(routed(reading.list_withheld)(opened, FLORIST)),
+        "payouts": await as_list(routed(reading.list_payouts)(opened)),
+        "bank_lines": await as_list(routed(list_lines)(opened, None, None, None)),
         "final_run": {name: run[name] for name in ("run", "verdict", "sources", "findings")},
     }
 
@@ -116,7 +117,7 @@ async def _settle_and_pay(opened: Runtime, providers: Providers) -> dict[str, An
 async def _until_sent(opened: Runtime, settlement_ids: list[int]) -> None:
     deadline = time.monotonic() + _WORKER_WAIT_SECONDS
     while time.monotonic() < deadline:
-        sent = await as_list(reading.list_payouts(opened, state=PayoutState.SENT))
+        sent = await as_list(routed(reading.list_payouts)(opened, state=PayoutState.SENT))
         if {each["settlement"] for each in sent} >= set(settlement_ids):
             return
         await asyncio.sleep(0.05)

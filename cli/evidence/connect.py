@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
+from cells.routing import routed
 from cells.scope import check_chosen
 from cli.evidence.files import FILE
 from cli.evidence.healing import load_history
@@ -211,7 +212,7 @@ def _on_a_stack(
 
 async def _import_merchants(path: Path) -> None:
     async with runtime(writes=True) as opened:
-        count = await import_merchants(opened, path, ReadOptions(), actor())
+        count = await routed(import_merchants)(opened, path, ReadOptions(), actor())
     click.echo(f"Saved {count:,} merchant(s).", err=True)
 
 
@@ -227,10 +228,12 @@ async def _first_webhook(name: str, seconds: float) -> int:
         click.echo(f"Refused a request: {_REFUSALS.get(cause, cause)}", err=True)
 
     async with runtime(writes=True) as opened:
-        before = await connecting.arrivals(opened, name)
+        before = await routed(connecting.arrivals)(opened, name)
         click.echo(_steps(name, opened.connection(name).settings), err=True)
         click.echo("Waiting for a signed webhook.", err=True)
-        if not await connecting.wait_for_webhook(opened, name, before, seconds, say_refused):
+        if not await routed(connecting.wait_for_webhook)(
+            opened, name, before, seconds, say_refused
+        ):
             raise UnreachableError(
                 f"no signed webhook came to {name}. The connection is saved: check the "
                 "webhook's event logs at Adyen, and run this again"

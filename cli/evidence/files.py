@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, output_format, period
 from cli.output import print_result, print_rows, printable
 from cli.progress import busy, progress_bar
@@ -65,7 +66,7 @@ async def inspect(file: Path, mapping: str | None, options: ReadOptions) -> None
 async def _saved_if_reachable() -> mappings.Saved:
     with suppress(BadInputError, UnreachableError):
         async with opened_database() as database:
-            return await mappings.saved(database)
+            return await routed(mappings.saved)(database)
     return {}
 
 
@@ -124,9 +125,11 @@ async def load_files(
     days: tuple[date, date] | None = None,
     mapping: str | None = None,
 ) -> list[Imported]:
-    given = mappings.named(mapping, await mappings.saved(opened), KINDS) if mapping else None
+    given = (
+        mappings.named(mapping, await routed(mappings.saved)(opened), KINDS) if mapping else None
+    )
     with progress_bar() as progress:
-        results = await import_any(
+        results = await routed(import_any)(
             opened,
             files,
             options,

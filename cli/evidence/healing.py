@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cells.routing import routed
 from cli.evidence.files import FILE, load_files, mapping_option, read_options
 from cli.output import print_result, printable
 from cli.progress import busy, progress_bar
@@ -22,7 +23,9 @@ def _chosen(opened: Runtime, name: str | None) -> list[ProviderConnection]:
 
 async def load_history(opened: Runtime, connections: list[ProviderConnection]) -> int:
     with progress_bar() as progress:
-        return sum([await backfill_history(opened, c, actor(), progress) for c in connections])
+        return sum(
+            [await routed(backfill_history)(opened, c, actor(), progress) for c in connections]
+        )
 
 
 @command()
@@ -65,7 +68,7 @@ async def heal(refs: tuple[str, ...], connection: str | None, *, include_young: 
     async with runtime(writes=True) as opened:
         chosen = _chosen(opened, connection)
         with busy("Healing"):
-            healed, young, left_alone = await healing.heal_on_request(
+            healed, young, left_alone = await routed(healing.heal_on_request)(
                 opened, chosen, actor(), refs, include_young=include_young
             )
     for ref, why in left_alone.items():

@@ -7,6 +7,7 @@ from typing import Any
 import click
 import msgspec
 
+from cells.routing import routed
 from cli.evidence.files import FILE, described, given_mapping, mapping_option, read_options
 from cli.options import output_format
 from cli.output import print_result, print_rows, printable
@@ -94,7 +95,7 @@ async def save(
         chosen = service.with_header(file, options, service.usable(chosen))
         found, is_report = inspect_file(file, options, chosen)
     async with opened_database() as database:
-        await service.save(database, name, chosen, actor())
+        await routed(service.save)(database, name, chosen, actor())
     sentence, notes = described(found, is_report=is_report)
     use = "Files with this header are read by it." if chosen.header else f"Use --mapping {name}."
     await print_result({"name": name, "read": found}, f"Saved {name}. {use}", [sentence, *notes])
@@ -104,7 +105,7 @@ async def save(
 async def list_() -> None:
     """The saved mappings."""
     async with opened_database() as database:
-        saved = await service.saved(database)
+        saved = await routed(service.saved)(database)
     rows = (
         {"name": name, "kind": each.kind, "account": each.account, "connection": each.connection}
         | {"header": ", ".join(each.header)}
@@ -118,7 +119,7 @@ async def list_() -> None:
 async def show(name: str) -> None:
     """Print a saved mapping, to edit and save again."""
     async with opened_database() as database:
-        if (mapping := (await service.saved(database)).get(name)) is None:
+        if (mapping := (await routed(service.saved)(database)).get(name)) is None:
             raise NotFoundError(f"no saved mapping is named {name!r}")
     await _print(mapping, [])
 
@@ -128,5 +129,5 @@ async def show(name: str) -> None:
 async def remove(name: str) -> None:
     """Forget a saved mapping. What was imported by it stays."""
     async with opened_database() as database:
-        await service.remove(database, name, actor())
+        await routed(service.remove)(database, name, actor())
     await print_result({"removed": name}, f"Removed {name}.")

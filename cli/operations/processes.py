@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cells.routing import routed
 from cells.scope import scoped
 from cli.options import chosen_cells
 from cli.output import print_result
@@ -84,7 +85,7 @@ async def _next_steps(stack: "Stack") -> list[str]:
             lines.append("Make the first operator here. The link works once:")
             lines.append(f"  {stack.api_url}{link}")
         with scoped() as scope:
-            if because := await held_after_restore(database):
+            if because := await routed(held_after_restore)(database):
                 lines += [hold_notice(because), HOW_TO_ACCEPT]
         lines += [describe_down(scope.missing)] if scope.missing else []
     return lines
@@ -171,7 +172,7 @@ async def migrate(service_role: str | None) -> None:
 
     async with runtime() as opened:
         with busy("Migrating"):
-            applied = await migrate_and_admit(opened, service_role) if service_role else []
+            applied = await routed(migrate_and_admit)(opened, service_role) if service_role else []
             applied += await prepare_all(opened)
             if isinstance(opened, Cells):
                 await opened.available(opened.named.values())  # to name those that are down

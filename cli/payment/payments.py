@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import number, output_format, paged
 from cli.output import heading, print_json, print_rows, print_table
 from cli.running import group, opened_database
@@ -59,7 +60,7 @@ async def list_(
     """Positions, newest first."""
     async with opened_database() as database:
         before = number(after, ID_PREFIX)
-        rows = positions.list_positions(database, connection, merchant, before, limit)
+        rows = routed(positions.list_positions)(database, connection, merchant, before, limit)
         await print_rows(rows, COLUMNS, limit=limit)
 
 
@@ -71,19 +72,21 @@ async def show(name: str, connection: str | None) -> None:
     from services.orders import story as orders
 
     async with opened_database() as database:
-        found = await orders.positions_named(database, name, connection)
+        found = await routed(orders.positions_named)(database, name, connection)
         if found is None:
-            found = [await positions.position(database, name, connection)]
-        elif await orders.order_id_of(database, name) and (
+            found = [await routed(positions.position)(database, name, connection)]
+        elif await routed(orders.order_id_of)(database, name) and (
             output_format() == "table" or (output_format() == "json" and len(found) != 1)
         ):
             from cli.orders import print_order
 
-            await print_order(await orders.tell(database, name))
+            await print_order(await routed(orders.tell)(database, name))
             return
         if output_format() == "json" and len(found) == 1:
             (one,) = found
-            paid = await orders.orders_of_payment(database, one["connection"], one["provider_ref"])
+            paid = await routed(orders.orders_of_payment)(
+                database, one["connection"], one["provider_ref"]
+            )
             await print_json(one | {"orders": paid})
             return
     await print_rows(found, f"{COLUMNS} suspense merchant merchant_reference")
@@ -100,12 +103,12 @@ async def explain(name: str, connection: str | None) -> None:
     if output_format() == "csv":
         raise click.UsageError("a story has several tables, so use --json")
     async with opened_database() as database:
-        if found := await orders.positions_named(database, name, connection):
+        if found := await routed(orders.positions_named)(database, name, connection):
             if len(found) > 1:
                 refs = ", ".join(each["provider_ref"] for each in found[:10])
                 raise BadInputError(f"{name} has several payments, so name one: {refs}")
             name, connection = found[0]["provider_ref"], found[0]["connection"]
-        story = await story_of(database, name, connection)
+        story = await routed(story_of)(database, name, connection)
     if output_format() == "json":
         await print_json(story)
         return
@@ -124,4 +127,4 @@ async def lapsing() -> None:
     """Uncaptured authorisations near their deadline, or just past it."""
     columns = "provider_ref connection currency authorized lapses_at stated_by_provider"
     async with opened_database() as database:
-        await print_rows(positions.lapsing(database), columns)
+        await print_rows(routed(positions.lapsing)(database), columns)

@@ -2,6 +2,7 @@
 
 import click
 
+from cells.routing import routed
 from cli.options import by_person, paged
 from cli.output import print_result, print_rows
 from cli.running import group, opened_database, runtime
@@ -19,7 +20,9 @@ async def unknown(limit: int | None, after: str | None) -> None:
     """The queue of those that inquiries have not settled, oldest first."""
     async with opened_database() as database:
         columns = "id kind state merchant connection currency amount payment_ref code age_seconds"
-        await print_rows(reading.list_unresolved(database, after, limit), columns, limit=limit)
+        await print_rows(
+            routed(reading.list_unresolved)(database, after, limit), columns, limit=limit
+        )
 
 
 @requests.command()
@@ -27,7 +30,7 @@ async def unknown(limit: int | None, after: str | None) -> None:
 async def attempts(request_id: str) -> None:
     """Every call that was made for a request, with its idempotency key."""
     async with opened_database() as database:
-        rows = await reading.attempts(database, request_id)
+        rows = await routed(reading.attempts)(database, request_id)
         await print_rows(rows, "id key started_at finished_at outcome code")
 
 
@@ -46,6 +49,6 @@ async def resolve(
     if bool(found) == never_happened:
         raise click.UsageError("give either --found or --never-happened")
     async with runtime(writes=True) as opened:
-        request = await requests_service.resolve(opened, request_id, person, note, found)
+        request = await routed(requests_service.resolve)(opened, request_id, person, note, found)
     shown = {name: getattr(request, name) for name in ("id", "kind", "state", "payment_ref")}
     await print_result(shown, f"It is now {request.state}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.options import DAY, FIRST_PAGE, ROW_ID, number, output_format, paged
 from cli.output import heading, print_json, print_rows, print_table
 from cli.progress import busy
@@ -41,7 +42,7 @@ async def list_(
 ) -> None:
     """Batches, newest first."""
     async with opened_database() as database:
-        rows = reading.list_batches(
+        rows = routed(reading.list_batches)(
             database, merchant=merchant, day=day and day.date(), before=number(after), limit=limit
         )
         if output_format() == "table":
@@ -56,7 +57,7 @@ async def show(settlement_id: int, limit: int | None, after: str | None) -> None
     """A batch with its payouts and its line items. CSV and JSON have every item."""
     async with (
         opened_database() as database,
-        reading.batch_detail(database, settlement_id) as (batch, items),
+        routed(reading.batch_detail)(database, settlement_id) as (batch, items),
     ):
         if output_format() == "json":
             await print_json(batch | {"items": items(None, None)})
@@ -76,7 +77,7 @@ async def show(settlement_id: int, limit: int | None, after: str | None) -> None
 async def withheld(merchant: str | None, limit: int | None, after: str | None) -> None:
     """What batches have withheld and not yet released, by payment."""
     async with opened_database() as database:
-        rows = reading.list_withheld(database, merchant, number(after, ID_PREFIX), limit)
+        rows = routed(reading.list_withheld)(database, merchant, number(after, ID_PREFIX), limit)
         await print_rows(rows, _WITHHELD_COLUMNS, limit=limit, empty="Nothing is withheld.")
 
 
@@ -92,7 +93,7 @@ async def run(merchant: str | None, is_dry: bool) -> None:
 
     async with runtime() as opened:
         with busy("Settling"):
-            result = await settle_today(
+            result = await routed(settle_today)(
                 opened, merchant, actor(), is_dry=is_dry, withheld_limit=FIRST_PAGE
             )
     if output_format() == "json":

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from cells.routing import routed
 from cli.access.caller import KEY_VARIABLE, identify, operator_option
 from cli.options import ROW_ID, number, paged
 from cli.output import print_result, print_rows, printable
@@ -40,7 +41,7 @@ async def list_(
 ) -> None:
     """Payouts, newest first."""
     async with opened_database() as database:
-        rows = list_payouts(
+        rows = routed(list_payouts)(
             database, merchant=merchant, state=state, before=number(after), limit=limit
         )
         await print_rows(rows, PAYOUT_COLUMNS, limit=limit, empty="No payouts.")
@@ -65,7 +66,7 @@ async def release(
 
     caller = await identify(operator)
     async with opened_database() as database:
-        request = await ask_for_release(database, settlement_id, reason, caller, amount)
+        request = await routed(ask_for_release)(database, settlement_id, reason, caller, amount)
     await print_result(request, describe_request(request))
 
 
@@ -79,7 +80,7 @@ async def fail(payout_id: int, reason: str, operator: str | None) -> None:
 
     caller = await identify(operator)
     async with opened_database() as database:
-        request = await ask_for_failure(database, payout_id, reason, caller)
+        request = await routed(ask_for_failure)(database, payout_id, reason, caller)
     await print_result(request, describe_request(request))
 
 
@@ -88,7 +89,7 @@ async def fail(payout_id: int, reason: str, operator: str | None) -> None:
 async def requests(limit: int | None, after: str | None) -> None:
     """What waits for a second operator: bank accounts, releases, failures and manual journals."""
     async with opened_database() as database:
-        rows = approval_ending.list_waiting(database, number(after), limit)
+        rows = routed(approval_ending.list_waiting)(database, number(after), limit)
         columns = "id version action merchant requested_by first_operator detail replaces pays"
         await print_rows(rows, columns, limit=limit, empty="Nothing waits.")
 
@@ -103,7 +104,7 @@ async def approve(request_id: int, version: str | None, operator: str | None) ->
 
     if operator is not None:
         async with opened_database() as database:
-            shown = await approvals.show(database, request_id)
+            shown = await routed(approvals.show)(database, request_id)
         for name in ("action", "merchant", "requested_by", "detail", "replaces", "pays"):
             if shown[name]:
                 click.echo(printable(f"{name}: {shown[name]}"), err=True)
@@ -111,7 +112,7 @@ async def approve(request_id: int, version: str | None, operator: str | None) ->
     if (caller := await identify(operator)).operator is None:
         raise click.UsageError(f"only an operator can approve: give --operator or {KEY_VARIABLE}")
     async with opened_database() as database:
-        request = await approvals.approve(database, request_id, caller, version)
+        request = await routed(approvals.approve)(database, request_id, caller, version)
     commands = "journals" if request["action"] == Action.JOURNAL else "payouts"
     await print_result(request, describe_request(request, commands))
 
@@ -124,7 +125,7 @@ async def reject(request_id: int, reason: str, operator: str | None) -> None:
     """Refuse a request."""
     caller = await identify(operator)
     async with opened_database() as database:
-        await approval_ending.reject(database, request_id, reason, caller)
+        await routed(approval_ending.reject)(database, request_id, reason, caller)
     ended = {"id": request_id, "state": ApprovalState.REJECTED}
     await print_result(ended, f"Rejected request {request_id}.")
 
@@ -136,6 +137,6 @@ async def withdraw(request_id: int, operator: str | None) -> None:
     """Take back a request of your own."""
     caller = await identify(operator)
     async with opened_database() as database:
-        await approval_ending.withdraw(database, request_id, caller)
+        await routed(approval_ending.withdraw)(database, request_id, caller)
     ended = {"id": request_id, "state": ApprovalState.WITHDRAWN}
     await print_result(ended, f"Withdrew request {request_id}.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cells.routing import routed
 from cli.evidence.files import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
@@ -31,7 +32,7 @@ async def import_(file: Path, options: ReadOptions) -> None:
 
     async with opened_database() as database:
         with busy("Importing"):
-            count, changed = await import_rates(database, file, options, actor())
+            count, changed = await routed(import_rates)(database, file, options, actor())
     sentence = f"Read {count:,} rate(s), of which {changed:,} were new or different."
     await print_result({"rates": count, "changed": changed}, sentence)
 
@@ -41,5 +42,5 @@ async def import_(file: Path, options: ReadOptions) -> None:
 async def list_(limit: int | None, after: str | None) -> None:
     """Rates, newest first."""
     async with opened_database() as database:
-        rows = list_rates(database, after, limit)
+        rows = routed(list_rates)(database, after, limit)
         await print_rows(rows, "id date currency payout_currency rate is_reference", limit=limit)

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from api.console.visit import Fields, Routes, Visit
+from cells.routing import routed
 from domain.accounting.manual_journals import ManualJournal, TypedLine, drafted, open_accounts
 from domain.errors import BadInputError
 from domain.settlement.approvals import Caller
@@ -17,19 +18,21 @@ _LINES_OFFERED = 12
 @routes.view("/money/journals")
 async def list_journals(visit: Visit) -> web.Response:
     before = visit.query.id("after")
-    page = await visit.page(lambda n: manual_journals.list_journals(visit.runtime, None, before, n))
+    page = await visit.page(
+        lambda n: routed(manual_journals.list_journals)(visit.runtime, None, before, n)
+    )
     return visit.show(
         "journals",
         page=page,
         accounts=open_accounts(visit.runtime.settings.chart),
-        today=await calendar.today(visit.runtime),
+        today=await routed(calendar.today)(visit.runtime),
         lines=_LINES_OFFERED,
     )
 
 
 @routes.view("/money/ledger/{id}")
 async def show_posted(visit: Visit) -> web.Response:
-    journal, posted = await entries.journal(visit.runtime, visit.path_id)
+    journal, posted = await routed(entries.journal)(visit.runtime, visit.path_id)
     return visit.show("ledger_journal", journal=journal, entries=posted)
 
 
@@ -57,12 +60,12 @@ async def add(visit: Visit) -> web.Response:
 async def reverse(visit: Visit) -> web.Response:
     about = (visit.form.day("reversed_on"), visit.form.text("why"))
     return await _ask(
-        visit, await manual_journals.draft_reversal(visit.runtime, visit.path_id, *about)
+        visit, await routed(manual_journals.draft_reversal)(visit.runtime, visit.path_id, *about)
     )
 
 
 async def _ask(visit: Visit, journal: ManualJournal) -> web.Response:
-    request = await ask_for_journal(visit.runtime, journal, Caller.of(visit.person))
+    request = await routed(ask_for_journal)(visit.runtime, journal, Caller.of(visit.person))
     return await visit.done(
         f"Journal {request['id']} now waits for a second operator, under Approvals."
     )

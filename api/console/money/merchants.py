@@ -9,6 +9,7 @@ from aiohttp import web
 
 from api.console.rendering import counted, percent, url
 from api.console.visit import Fields, Routes, Visit
+from cells.routing import routed
 from cells.scope import current_scope
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError
@@ -29,8 +30,10 @@ _AMOUNT = re.compile(r"([A-Za-z]{3})\s*[=:]?\s*([0-9](?:[0-9.,]*[0-9])?)[\s,;]*"
 @routes.view("/money/merchants")
 async def list_merchants(visit: Visit) -> web.Response:
     after = visit.query.optional("after")
-    page = await visit.page(lambda n: profiles.list_merchants(visit.runtime, after, n))
-    endings = await profiles.account_endings(visit.runtime, [row["id"] for row in page.rows])
+    page = await visit.page(lambda n: routed(profiles.list_merchants)(visit.runtime, after, n))
+    endings = await routed(profiles.account_endings)(
+        visit.runtime, [row["id"] for row in page.rows]
+    )
     return visit.show("merchants", page=page, endings=endings)
 
 
@@ -39,7 +42,7 @@ async def show(visit: Visit) -> web.Response:
     """Without an id, the form for a new merchant."""
     merchant, terms = Merchant("", ""), MerchantTerms()
     if merchant_id := visit.query.optional("id"):
-        merchant, terms = await profiles.read(visit.runtime, merchant_id)
+        merchant, terms = await routed(profiles.read)(visit.runtime, merchant_id)
     return visit.show("merchant", id=merchant.id, values=_as_typed(merchant, terms))
 
 
@@ -58,7 +61,7 @@ async def save(visit: Visit) -> web.Response:
     caller = Caller.of(visit.person)
     if cell := form.choice("cell", visit.runtime.settings.cell_names):
         current_scope().only[:] = [cell]
-    await profiles.save(visit.runtime, caller, merchant_id, changed, exists=not is_new)
+    await routed(profiles.save)(visit.runtime, caller, merchant_id, changed, exists=not is_new)
     visit.form = Fields({"back": [url("/money/merchant", id=merchant_id)]})
     later = f" Its new terms begin on {changed['terms_from']}." if "terms_from" in changed else ""
     return await visit.done(f"{'Added' if is_new else 'Saved'} {merchant_id}.{later}")
@@ -79,7 +82,7 @@ async def settle(visit: Visit) -> web.Response:
 
 
 async def _settle(visit: Visit, only: str | None, *, is_dry: bool) -> list[dict[str, Any]]:
-    done = await batches.settle_today(
+    done = await routed(batches.settle_today)(
         visit.runtime, only, visit.person.name, is_dry=is_dry, withheld_limit=0
     )
     return list(done["settlements"])

@@ -15,6 +15,7 @@ from api.console.money.uploads import Upload, read_parts
 from api.console.oidc import to_provider
 from api.console.rendering import counted, money, url
 from api.console.visit import ADMINS, Fields, Routes, Visit
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.accounting.closing import Acceptance
 from domain.accounting.journal_files import Choices
@@ -46,15 +47,15 @@ def _month(text: str, error: type[BadInputError] = BadInputError) -> date:
 @routes.view("/money/months")
 async def show(visit: Visit) -> web.Response:
     """On large books a month's report takes seconds, so it is made only when asked for."""
-    closed = await month_end.closed_months(visit.runtime)
-    last_month = end_of_previous_month(await calendar.today(visit.runtime))
+    closed = await routed(month_end.closed_months)(visit.runtime)
+    last_month = end_of_previous_month(await routed(calendar.today)(visit.runtime))
     due = min(closed[0]["last_day"] + timedelta(days=1), last_month) if closed else last_month
     asked = visit.query.text("month")
     first = _month(asked) if asked else due.replace(day=1)
-    if not (asked or await checklist.are_books_small(visit.runtime)):
+    if not (asked or await routed(checklist.are_books_small)(visit.runtime)):
         return visit.show("months", closed=closed, first=first, month=None)
-    month = await checklist.read_month(visit.runtime, first)
-    takings = await checklist.year_of_takings(visit.runtime, month)
+    month = await routed(checklist.read_month)(visit.runtime, first)
+    takings = await routed(checklist.year_of_takings)(visit.runtime, month)
     drawn = [
         (currency, _gross_to_net(months[first], currency), _fee_rates(months, currency))
         for currency, months in sorted(takings.items())
@@ -98,7 +99,7 @@ async def import_reference_rates(visit: Visit) -> web.Response:
         await visit.step_up()
         if "file" not in upload.paths:
             raise BadInputError("choose a file")
-        count, changed = await import_rates(
+        count, changed = await routed(import_rates)(
             visit.runtime,
             upload.paths["file"],
             upload.options,
@@ -113,7 +114,7 @@ async def close_month(visit: Visit) -> web.Response:
     month, acceptance = _month(visit.form.text("month")), None
     if version := visit.form.optional("version"):
         acceptance = Acceptance(visit.person.name, visit.form.text("note"), version)
-    await month_end.close_month(visit.runtime, month, visit.person.name, acceptance)
+    await routed(month_end.close_month)(visit.runtime, month, visit.person.name, acceptance)
     # The form's own address may name no month, and would then show the next one's downloads.
     visit.form = Fields({"back": [url("/money/months", month=f"{month:%Y-%m}")]})
     return await visit.done(f"{month:%B %Y} is closed.")
@@ -124,7 +125,7 @@ async def download_audit_pack(visit: Visit) -> web.Response:
     from services.accounting.audit_pack import audit_pack  # it loads the archive
 
     month = _month(visit.request.match_info["id"], NotFoundError)
-    pack = await audit_pack(visit.runtime, month, may_seal=visit.person.role in OPERATORS)
+    pack = await routed(audit_pack)(visit.runtime, month, may_seal=visit.person.role in OPERATORS)
     return _download(pack.name, pack.content, _WORKBOOK)
 
 
@@ -136,7 +137,7 @@ async def download_journals(visit: Visit) -> web.Response:
     given = {name: text for name in ("tax_rate", "subsidiary") if (text := query.text(name))}
     choices = Choices(**given, date_order=query.choice("date_order", ("mdy", "dmy")) or "mdy")
     by_payout = query.choice("by", ("day", "payout")) == "payout"
-    exported = await export_journals(
+    exported = await routed(export_journals)(
         visit.runtime, form, month_end.days_of(month), choices, by_payout=by_payout
     )
     name = f"{form}-{month:%Y-%m}"

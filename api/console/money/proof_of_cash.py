@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from api.console.visit import Routes, Visit
+from cells.routing import routed
 from services.accounting import proof_of_cash
 from services.evidence import classifying
 from services.ledger import calendar
@@ -13,11 +14,13 @@ routes = Routes()
 @routes.view("/money/cash")
 async def proof(visit: Visit) -> web.Response:
     """A proof reads every entry, so it is made only when asked for."""
-    today = await calendar.today(visit.runtime)
+    today = await routed(calendar.today)(visit.runtime)
     first, last = visit.query.optional("from"), visit.query.optional("to")
     made = None
     if first and last:
-        made = await proof_of_cash.prove(visit.runtime, *map(visit.query.day, ("from", "to")))
+        made = await routed(proof_of_cash.prove)(
+            visit.runtime, *map(visit.query.day, ("from", "to"))
+        )
     days = (first or today.replace(day=1), last or today)
     return visit.show("proof_of_cash", proof=made, classes=classifying.CLASSES, days=days)
 
@@ -25,5 +28,7 @@ async def proof(visit: Visit) -> web.Response:
 @routes.confirmed("/money/cash/classify")
 async def classify(visit: Visit) -> web.Response:
     connection, label, kind, note = map(visit.form.text, ("connection", "label", "kind", "note"))
-    await classifying.classify(visit.runtime, connection, label, kind, visit.person.name, note)
+    await routed(classifying.classify)(
+        visit.runtime, connection, label, kind, visit.person.name, note
+    )
     return await visit.done(f"Rows of the type {label} are booked as {kind}.")

@@ -19,6 +19,7 @@ from api.console.money.mapping_form import MappingForm
 from api.console.rendering import counted, url
 from api.console.visit import Fields, Routes, Visit, redirect
 from api.console.wording import sentence
+from cells.routing import routed
 from domain.access.roles import OPERATORS
 from domain.errors import BadInputError
 from domain.evidence.files import ReadOptions
@@ -88,7 +89,7 @@ PENDING = web.AppKey("uploads", PendingUploads)
 @routes.view("/money/files", OPERATORS)
 async def show(visit: Visit) -> web.Response:
     upload = visit.request.app[PENDING].of(visit.person.id)
-    saved = await mappings.saved(visit.runtime)
+    saved = await routed(mappings.saved)(visit.runtime)
     return visit.show("files", upload=upload, saved=saved, limit_mb=MAX_UPLOAD_BYTES >> 20)
 
 
@@ -99,8 +100,8 @@ async def receive(visit: Visit) -> web.Response:
         fields = await read_parts(visit, upload)
         if "file" not in upload.paths:
             raise BadInputError("choose a file")
-        upload.options, saved = _options(fields), await mappings.saved(visit.runtime)
-        upload.imported = await last_import(visit.runtime, upload.paths["file"])
+        upload.options, saved = _options(fields), await routed(mappings.saved)(visit.runtime)
+        upload.imported = await routed(last_import)(visit.runtime, upload.paths["file"])
         with upload.hiding_folder_in_errors():
             if name := fields.choice("saved_mapping", saved):
                 upload.mapping = saved[name]
@@ -220,7 +221,7 @@ async def try_mapping(visit: Visit) -> web.Response:
 
 @routes.confirmed("/money/files/mappings/remove")
 async def remove_mapping(visit: Visit) -> web.Response:
-    await mappings.remove(visit.runtime, name := visit.form.text("name"), visit.person.name)
+    await routed(mappings.remove)(visit.runtime, name := visit.form.text("name"), visit.person.name)
     return await visit.done(f"Removed the mapping {name}.")
 
 
@@ -231,10 +232,10 @@ async def import_upload(visit: Visit) -> web.Response:
         raise BadInputError("the mapping has changed since that page was shown; look at it again")
     if name := form.optional("save_as"):
         mappings.check_name(name)
-        if name in await mappings.saved(visit.runtime):
+        if name in await routed(mappings.saved)(visit.runtime):
             raise BadInputError(f"a mapping is already saved as {name}", field="save_as")
     with upload.hiding_folder_in_errors():
-        (result,) = await import_any(
+        (result,) = await routed(import_any)(
             visit.runtime,
             [upload.paths["file"]],
             upload.options,
@@ -249,7 +250,7 @@ async def import_upload(visit: Visit) -> web.Response:
             )
             is_processors = mapping.kind in ("payments", "settlement")
             mapping = mappings.amended(mapping, connection=is_processors and result.connection)
-            await mappings.save(visit.runtime, name, mapping, visit.person.name)
+            await routed(mappings.save)(visit.runtime, name, mapping, visit.person.name)
     visit.request.app[PENDING].discard(visit.person.id, upload.id)
     problems = [sentence(upload.without_folder(problem)) for problem in result.problems]
     listed = f" It has {counted(len(problems), 'problem')}: {' '.join(problems[:10])}"
