@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: No API process answers a scrape
           description: The API or Postgres is down, or the scrape's key is revoked. Run `tallygate doctor`.
+      - alert: TallygateCellDown
+        expr: max by (cell) (tallygate_cell_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: The cell {{ $labels.cell }} is down
+          description: Its webhooks are refused with 503, and every total lacks it.
       - alert: TallygateInboxBehind
         expr: max by (connection) (tallygate_inbox_lag_seconds) > 300
         for: 5m
@@ -120,7 +127,7 @@ groups:
           summary: The archive's last run failed
           description: "`tallygate doctor` says why. The ledger may have contradicted its last anchor."
       - alert: TallygateArchiveOverdue
-        expr: time() - max(tallygate_archive_last_success_timestamp_seconds > 0) > 30 * 3600
+        expr: time() - max by (cell) (tallygate_archive_last_success_timestamp_seconds > 0) > 30 * 3600
         labels: {severity: ticket}
         annotations:
           summary: The ledger has not been anchored for {{ $value | humanizeDuration }}

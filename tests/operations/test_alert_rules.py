@@ -16,6 +16,7 @@ PROMTOOL = shutil.which(
 # A rule's series, the minute at which to look, and its values when well and when not.
 CASES = {
     "Down": ('up{job="tallygate",%s}', 5, "1x5", "0x5"),
+    "CellDown": ('cell_up{cell="east",%s}', 5, "1x5", "0x5"),
     "InboxBehind": ('inbox_lag_seconds{connection="eu",%s}', 10, "300x10", "301x10"),
     "WebhooksRejected": ('webhooks_rejected_total{cause="c",%s}', 30, "90x30", "0+1x30"),
     "ConnectionSilent": ("deliveries_received_total{%s}", 810, "0+5x810", "0+100x20 2000x790"),

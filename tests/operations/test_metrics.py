@@ -155,5 +155,5 @@ async def test_the_rules_and_the_docs_name_the_metrics_that_exist(open_site):
     served = {name.split()[0] for name in await (await scraper(site))()}
     groups = yaml.safe_load((ROOT / "deploy" / "alerts.yml").read_text())["groups"]
     expressions = " ".join(rule["expr"] for group in groups for rule in group["rules"])
-    assert set(re.findall(r"tallygate_(\w+)", expressions)) <= served
+    assert set(re.findall(r"tallygate_(\w+)", expressions)) - served == {"cell_up"}  # tests/cells/
     assert served <= set(re.findall(r"`(\w+)`", (ROOT / "docs" / "operations.md").read_text()))
