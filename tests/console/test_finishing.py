@@ -104,6 +104,12 @@ async def test_a_walk_through_the_console(open_site, page, monkeypatch):  # noqa
     await site.pool.execute("UPDATE runs SET verdict = 'OK'")
     await person.open("")
     await person.sees("something needs a look", "Held payments 0 no override in force")
+    await site.pool.execute(
+        """UPDATE findings SET state = 'open', kind = 'balance_mismatch', severity = 'warn'
+           WHERE id = 1"""
+    )
+    await person.open("")
+    await person.sees("something needs a look", "1 warning")
     await person.open("/money/audit")
     await person.follow("lost")
     await person.sees("Only the provider knows")
