@@ -12,7 +12,7 @@ from domain.findings.kinds import Difference, FindingKind
 
 _ALL_ROWS = "report_rows r LEFT JOIN payments p ON (p.ref, p.connection) = (r.payment_ref, $1)"
 _OF_CANDIDATES = """candidates c
-    CROSS JOIN LATERAL (SELECT * FROM rows_of_payment($1, c.ref) OFFSET 0) r
+    CROSS JOIN LATERAL (SELECT * FROM report_rows_of($1, c.ref) OFFSET 0) r
     LEFT JOIN LATERAL (SELECT * FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0) p
         ON true"""
 _IS_SALE = f"(kind = '{RowKind.CAPTURE}' AND gross > 0)"

@@ -84,7 +84,7 @@ async def converted(
                     LATERAL (
                         SELECT net_currency, sum(net + fee) AS got, sum(r.amount) AS given,
                                max(d.day) AS converted_on
-                        FROM rows_of_payment(c.connection, c.ref) r,
+                        FROM report_rows_of(c.connection, c.ref) r,
                              LATERAL (SELECT {day_of("r.at")} AS day) d
                         WHERE r.source = '{Source.SETTLEMENT}' AND {_CONVERTED}
                           AND r.currency = e.currency AND d.day <= $2

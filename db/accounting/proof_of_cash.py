@@ -1,9 +1,7 @@
 """Both sides of the proof of cash, summed by day: the ledger's entries and the provider's rows."""
 
-import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -20,7 +18,6 @@ from db.postgres.pool import (
     fetch_one,
     fetch_value,
     planned_without,
-    session,
 )
 from domain.accounting.proof_of_cash import Entries, Place, Rows, Unconfirmed
 from domain.accounting.reconciling_items import Booked, Item, Reason
@@ -38,16 +35,16 @@ class Period:
 
 Days = Collection[date] | Period
 # In every query $1 is the connection.
-_RECEIVABLES = f"""(
+RECEIVABLES = f"""(
     SELECT id, merchant, substr(scope, length($1) + 2) AS account, currency, seq FROM accounts
     WHERE name = '{Account.PROCESSOR_RECEIVABLE}' AND split_part(scope, '/', 1) = $1)"""
 # Whether rows may be booked to the receivable `a`: it is the house's, or a seller's own balance.
 _TAKES_ROWS = f"""(a.merchant = '{HOUSE}' OR a.account <> '' AND a.merchant IN (
     SELECT merchant FROM accounts WHERE name = '{Account.SELLER_FUNDS}'))"""
 _DATED = f"""
-    entries e JOIN {_RECEIVABLES} a ON (a.merchant, a.id) = (e.merchant, e.account_id)
+    entries e JOIN {RECEIVABLES} a ON (a.merchant, a.id) = (e.merchant, e.account_id)
     JOIN journals j ON (j.merchant, j.id) = (e.merchant, e.journal_id)"""
-_JOURNAL_BY_KEY = """LATERAL (
+JOURNAL_BY_KEY = """LATERAL (
     SELECT * FROM journals WHERE (merchant, id) = (e.merchant, e.journal_id) OFFSET 0) j"""
 _IN_BOOKS = f"""
     connection = $1 AND source = '{Source.SETTLEMENT}' AND kind <> 'arrival'
@@ -60,6 +57,9 @@ _IS_STATED = """(
         kind = 'payout' AND account NOT IN (
             SELECT account FROM report_rows
             WHERE kind = 'payout' AND connection = $1 AND import_id IS NOT NULL)))"""
+MOVES_PRINCIPAL = f"""{_IN_BOOKS} AND import_id IS NOT NULL AND payment_ref IS NOT NULL
+    AND kind IN ('capture', 'refund', 'dispute')"""
+PRINCIPAL = "CASE WHEN currency <> net_currency THEN amount ELSE gross END"
 _DAY = day_of("at")
 _ROWS_BETWEEN = f"{between('at', '$2', '$3')} AND ($4::date[] IS NULL OR {_DAY} = ANY($4))"
 
@@ -72,52 +72,13 @@ def _differing(entries: str, rows: str) -> str:
                 {entries}
                 UNION ALL
                 SELECT payment_ref, account, coalesce(currency, net_currency), {_DAY},
-                       -CASE WHEN currency <> net_currency THEN amount ELSE gross END
-                FROM {rows} WHERE {_IN_BOOKS} AND import_id IS NOT NULL
-                 AND payment_ref IS NOT NULL AND kind IN ('capture', 'refund', 'dispute')
+                       -{PRINCIPAL}
+                FROM {rows} WHERE {MOVES_PRINCIPAL}
             ) sides GROUP BY ref, day, account, currency HAVING sum(amount) <> 0
         ) days GROUP BY ref"""
 
 
 _MOVED = f"SELECT p.ref, a.account, a.currency, {TRUE_DAY} AS day, e.amount FROM"
-_OF_ALL = _differing(f"{_MOVED} {_DATED} JOIN payments p ON p.id = e.payment_id", "report_rows")
-_OF_CANDIDATES = _differing(
-    f"""{_MOVED} candidates c,
-        LATERAL (SELECT id, ref FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0) p,
-        LATERAL (SELECT * FROM entries WHERE payment_id = p.id OFFSET 0) e
-        JOIN {_RECEIVABLES} a ON a.id = e.account_id,
-        {_JOURNAL_BY_KEY}""",
-    "candidates c, LATERAL (SELECT * FROM rows_of_payment($1, c.ref) OFFSET 0) r",
-)
-
-
-_ADD = "INSERT INTO differing SELECT ref, false FROM {} d EXCEPT SELECT ref, false FROM differing"
-
-
-async def add_differing_candidates(db: Db, connection: str) -> None:
-    """To the run's table `differing`, add the payments whose totals agree but whose days do not."""
-    await db.execute(_ADD.format(f"({_OF_CANDIDATES})"), connection)
-
-
-@asynccontextmanager
-async def adding_all_differing(db: Db, url: str, connection: str) -> AsyncIterator[None]:
-    """Add every payment whose days differ, found by a second session while the block runs."""
-    snapshot = await db.fetchval("SELECT pg_export_snapshot()")
-
-    async def find() -> str:
-        async with session(url) as other, other.transaction(isolation="repeatable_read"):
-            await other.execute(f"SET TRANSACTION SNAPSHOT '{snapshot}'; {LARGE_WORK_MEM}")
-            async with planned_without(other, "nestloop", "indexscan"):
-                # As one text, since there may be a million.
-                query = f"SELECT array_agg(ref)::text FROM ({_OF_ALL}) d"
-                return await fetch_value(other, query, connection)
-
-    finding = asyncio.create_task(find())
-    try:
-        yield
-        await db.execute(_ADD.format("(SELECT unnest($1::text::text[]) AS ref)"), await finding)
-    finally:
-        finding.cancel()
 
 
 async def differing(db: Db, connection: str, first: date, last: date) -> list[str]:
@@ -125,7 +86,7 @@ async def differing(db: Db, connection: str, first: date, last: date) -> list[st
     span = await day_totals.span(db, first, last)
     older = span.last_earlier_payment
     receivable = f"""(SELECT * FROM entries WHERE {span.has("journal_id")}) e
-                     JOIN {_RECEIVABLES} a ON a.id = e.account_id"""
+                     JOIN {RECEIVABLES} a ON a.id = e.account_id"""
     # The payments of these days are joined in bulk, and the few older ones are looked up.
     entries = f"""SELECT * FROM (
         {_MOVED} {receivable}
@@ -137,7 +98,7 @@ async def differing(db: Db, connection: str, first: date, last: date) -> list[st
     of_older: str = await fetch_value(
         db,
         f"""SELECT coalesce(json_agg(e), '[]')::text FROM (
-                {_MOVED} {receivable}, {_JOURNAL_BY_KEY},
+                {_MOVED} {receivable}, {JOURNAL_BY_KEY},
                     LATERAL (SELECT ref FROM payments WHERE id = e.payment_id OFFSET 0) p
                 WHERE e.payment_id <= {older}) e""",
         connection,
@@ -155,8 +116,8 @@ async def booked(db: Db, connection: str, payment_ids: Sequence[int]) -> dict[in
         f"""SELECT payment, a.account, a.currency, {TRUE_DAY}, e.line, sum(e.amount)::bigint
             FROM unnest($2::bigint[]) payment,
                  LATERAL (SELECT * FROM entries WHERE payment_id = payment OFFSET 0) e
-                 JOIN {_RECEIVABLES} a ON a.id = e.account_id,
-                 {_JOURNAL_BY_KEY}
+                 JOIN {RECEIVABLES} a ON a.id = e.account_id,
+                 {JOURNAL_BY_KEY}
             GROUP BY 1, 2, 3, 4, 5 HAVING sum(e.amount) <> 0""",
         connection,
         payment_ids,
@@ -174,7 +135,7 @@ def _entries(rows: Sequence[Record]) -> list[Entries]:
 async def entries_by_day(db: Db, connection: str, last: date) -> list[Entries]:
     """Entries summed by their effective date, as the trial balance has them."""
     query = f"""SELECT r.account, r.currency, day, line, of_payments, sum(debits - credits)
-                FROM {await day_totals.source(db)} JOIN {_RECEIVABLES} r ON r.id = a.id
+                FROM {await day_totals.source(db)} JOIN {RECEIVABLES} r ON r.id = a.id
                 WHERE day <= $2 GROUP BY 1, 2, 3, 4, 5"""
     return _entries(await db.fetch(query, connection, last))
 
@@ -210,7 +171,7 @@ async def booked_late(db: Db, connection: str, first: date, last: date) -> list[
                 SELECT * FROM entries WHERE payment_id = j.payment_id AND journal_id = j.id
                 UNION ALL SELECT * FROM entries WHERE payment_id IS NULL AND journal_id = j.id
                 OFFSET 0
-            ) e JOIN {_RECEIVABLES} a ON a.id = e.account_id
+            ) e JOIN {RECEIVABLES} a ON a.id = e.account_id
             WHERE {LATE} AND effective_on >= $2 AND {TRUE_DAY} <= $3
             GROUP BY 1, 2, 4, 5, 6, 7, 8 HAVING sum(amount) <> 0""",
         connection,
@@ -276,10 +237,10 @@ async def days_to_prove(db: Db, connection: str, imports: Sequence[int]) -> set[
     if proved is None:
         return None
     rows = await db.fetch(
-        f"""SELECT {TRUE_DAY} FROM {_RECEIVABLES} a, LATERAL (
+        f"""SELECT {TRUE_DAY} FROM {RECEIVABLES} a, LATERAL (
                 SELECT * FROM entries WHERE (merchant, account_id) = (a.merchant, a.id)
                    AND seq > coalesce(($2::jsonb ->> a.id::text)::bigint, 0) OFFSET 0
-            ) e, {_JOURNAL_BY_KEY} WHERE {_TAKES_ROWS} AND e.payment_id IS NULL
+            ) e, {JOURNAL_BY_KEY} WHERE {_TAKES_ROWS} AND e.payment_id IS NULL
             UNION SELECT {_DAY} FROM report_rows
             WHERE payment_ref IS NULL AND starts_with(key, payment_ref || ':') IS NOT TRUE
               AND connection = $1 AND import_id = ANY($3)""",
@@ -291,7 +252,7 @@ async def days_to_prove(db: Db, connection: str, imports: Sequence[int]) -> set[
 
 
 async def last_entries(db: Db, connection: str) -> dict[str, int]:
-    query = f"SELECT id::text, seq FROM {_RECEIVABLES} a WHERE {_TAKES_ROWS}"
+    query = f"SELECT id::text, seq FROM {RECEIVABLES} a WHERE {_TAKES_ROWS}"
     return await fetch_mapping(db, query, connection)
 
 
@@ -317,7 +278,7 @@ async def accounts_with_payments(db: Db, connection: str) -> list[str]:
     """Each provider account on which a payment has moved money."""
     return await fetch_column(
         db,
-        f"""SELECT DISTINCT a.account FROM {_RECEIVABLES} a, LATERAL (
+        f"""SELECT DISTINCT a.account FROM {RECEIVABLES} a, LATERAL (
                 SELECT FROM entries WHERE (merchant, account_id) = (a.merchant, a.id)
                    AND payment_id IS NOT NULL ORDER BY seq LIMIT 1
             ) e ORDER BY 1""",
@@ -336,7 +297,7 @@ async def first_payments(db: Db, connection: str) -> dict[str, int]:
 
 
 async def has_rows(db: Db, connection: str, account: str) -> bool:
-    query = """SELECT true FROM report_rows
+    query = """SELECT true FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
                WHERE connection = $1 AND account = $2 AND import_id IS NOT NULL LIMIT 1"""
     return bool(await db.fetchval(query, connection, account))
 
@@ -350,7 +311,7 @@ async def note_named_payouts(db: Db, connection: str) -> None:
     """Record the payouts that the rows being imported refer to but do not include."""
     await db.execute(
         """INSERT INTO named_payouts
-           SELECT $1, payout_ref, min(account), to_timestamp(max(at) / 1e6::float) FROM incoming
+           SELECT $1, payout_ref, min(account), max(at) FROM incoming_sums
            WHERE payout_ref IS NOT NULL GROUP BY payout_ref HAVING bool_and(kind <> 'payout')
            ON CONFLICT DO NOTHING""",
         connection,
@@ -362,7 +323,7 @@ async def add_up_payouts_across_files(db: Db, connection: str) -> None:
     gaps = await fetch_column(
         db,
         """SELECT payout_ref FROM payout_gaps
-           WHERE connection = $1 AND payout_ref IN (SELECT payout_ref FROM incoming)""",
+           WHERE connection = $1 AND payout_ref IN (SELECT payout_ref FROM incoming_sums)""",
         connection,
     )
     if not gaps:

@@ -1,22 +1,21 @@
 """Merge incoming rows into the stored ones, and sum up what that leaves to be booked."""
 
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from asyncpg import Record, UniqueViolationError
+from asyncpg import Record
 from msgspec import json, structs
 
 from db.delivery.connections import SIBLINGS
-from db.evidence.reports import ROW
+from db.evidence.reports import ROW, TABLES
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
-from db.postgres.pool import LARGE_WORK_MEM, Db, count_of, fetch_value, planned_without
+from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_value, planned_without
 from domain.evidence.reports import UNNAMED_ROW, Row, RowKind, Source
 from domain.ledger.postings import RowTotal
 
 _MOST_REFS = 2_000_000
-_STAGED = ROW.replace(", at,", ", to_timestamp(at / 1e6::float) AS at,")
 _RECORDSET = "json_populate_recordset(NULL::report_row, ${}::text::json)"
 # As `Calendar.day_of_arrival` has it, an arrival is never before its date in UTC.
 BOOKED_ON = f"greatest({day_of('at')}, CASE kind WHEN 'arrival' THEN at::date END)"
@@ -37,6 +36,10 @@ class Merged:
     new: int
     restated: int  # known rows that now state other amounts
     totals: list[Total]
+
+    @property
+    def changes(self) -> int:
+        return self.new + self.restated
 
 
 def _summed(rows: str) -> str:
@@ -83,7 +86,7 @@ _RESTATED = {
 _FIGURES = ("amount", "gross", "fee", "net")
 
 
-def _restate(incoming: str) -> str:
+def _restate(table: str, incoming: str) -> str:
     """An event may not overrule what is stored, except to say when a payout arrived, or failed.
 
     It may add what the customer paid to a converted row that came without it.
@@ -99,7 +102,7 @@ def _restate(incoming: str) -> str:
     return f"""
         WITH pairs AS (
             SELECT old, now.* FROM ({incoming}) new
-            JOIN report_rows old ON (old.key, old.connection, old.source) = (new.key, $1, $2),
+            JOIN {table} old ON (old.key, old.connection, old.source) = (new.key, $1, $2),
             LATERAL (SELECT old.key, old.source, old.account, {changed}) now
             WHERE ($3::int IS NOT NULL OR new.kind = 'opening'
                 OR (new.kind, new.net) = ('arrival', 0)
@@ -110,7 +113,7 @@ def _restate(incoming: str) -> str:
               AND ((old.import_id IS NULL AND $3 IS NOT NULL)
                    OR ({before}) IS DISTINCT FROM ({after}))
         ), updated AS (
-            UPDATE report_rows r SET import_id = coalesce($3, r.import_id),
+            UPDATE {table} r SET import_id = coalesce($3, r.import_id),
                 {", ".join(f"{n} = p.{n}" for n in _RESTATED)}
             FROM pairs p WHERE (r.key, r.connection, r.source) = (p.key, $1, $2)
         ), noted AS (
@@ -120,12 +123,12 @@ def _restate(incoming: str) -> str:
         ) {_summed(both_sides)}"""
 
 
-def _insert_missing(incoming: str) -> str:
+def _insert_missing(table: str, incoming: str) -> str:
     return f"""
         WITH inserted AS (
-            INSERT INTO report_rows (connection, source, import_id, {ROW})
+            INSERT INTO {table} (connection, source, import_id, {ROW})
             SELECT $1, $2, $3, {ROW} FROM ({incoming}) new WHERE (
-                SELECT true FROM report_rows WHERE (key, connection, source) = (new.key, $1, $2)
+                SELECT true FROM {table} WHERE (key, connection, source) = (new.key, $1, $2)
             ) IS NULL RETURNING {_MONEY}
         ) {_summed("SELECT *, 1 AS sign, true AS counted FROM inserted")}"""
 
@@ -138,10 +141,14 @@ def _unnamed_key(row: str) -> str:
 _IS_UNNAMED = f"key >= '{UNNAMED_ROW}:' AND key < '{UNNAMED_ROW};'"
 
 
+async def has_unnamed(db: Db, connection: str) -> bool:
+    query = f"SELECT true FROM report_rows WHERE {_IS_UNNAMED} AND connection = $1 LIMIT 1"
+    return bool(await db.fetchval(query, connection))
+
+
 async def _name_stored_rows(db: Db, connection: str, incoming: str, *arguments: object) -> None:
     """Give rows that were stored without their id the one that `incoming` has for them."""
-    query = f"SELECT true FROM report_rows WHERE {_IS_UNNAMED} AND connection = $1 LIMIT 1"
-    if await db.fetchval(query, connection):
+    if await has_unnamed(db, connection):
         await db.execute(
             f"""UPDATE report_rows old SET key = new.key FROM ({incoming}) new
                 WHERE (old.key, old.connection, old.source)
@@ -165,10 +172,10 @@ async def name_staged_rows(db: Db, connection: str) -> None:
     )
 
 
-async def _merge(db: Db, incoming: str, *arguments: object) -> Merged:
+async def _merge(db: Db, incoming: str, connection: str, source: Source, *more: object) -> Merged:
     """Call it without sequential scans: stale statistics may call the table empty."""
-    restated = await db.fetch(_restate(incoming), *arguments)
-    new = await db.fetch(_insert_missing(incoming), *arguments)
+    restated = await db.fetch(_restate(TABLES[source], incoming), connection, source, *more)
+    new = await db.fetch(_insert_missing(TABLES[source], incoming), connection, source, *more)
     added, changed = (sum(record["count"] for record in records) for records in (new, restated))
     return Merged(added, changed, _totals([*restated, *new]))
 
@@ -211,34 +218,27 @@ async def _with_classes(db: Db, connection: str, merged: Merged) -> Merged:
 async def begin(db: Db) -> None:
     await db.execute(
         f"""DROP TABLE IF EXISTS pg_temp.incoming;
-            CREATE TEMP TABLE incoming (LIKE report_row) ON COMMIT DROP;
-            ALTER TABLE incoming ALTER at TYPE bigint USING NULL;
+            CREATE TEMP TABLE incoming (
+                LIKE report_row, connection text, source text, import_id int
+            ) ON COMMIT DROP;
             {LARGE_WORK_MEM}"""
     )
 
 
-async def add_csv(db: Db, chunks: AsyncIterable[bytes]) -> None:
-    """Stage rows from CSV whose times are Unix microseconds."""
-    await db.copy_to_table("incoming", source=chunks, format="csv")
-
-
 async def add(db: Db, rows: Sequence[Row]) -> None:
-    records = (
-        (key, kind, label, round(at.timestamp() * 1e6), *rest)
-        for key, kind, label, at, *rest in map(structs.astuple, rows)
-    )
-    await db.copy_records_to_table("incoming", records=records)
+    records = map(structs.astuple, rows)
+    await db.copy_records_to_table("incoming", records=records, columns=Row.__struct_fields__)
 
 
-async def other_owner(db: Db, connection: str, source: Source) -> str | None:
-    """Another connection to the same provider that has any of the first 100 staged rows."""
+async def other_owner(db: Db, connection: str, source: Source, keys: Sequence[str]) -> str | None:
+    """Another connection to the same provider that has any of these rows."""
     return await fetch_value(
         db,
-        f"""SELECT other.connection FROM (SELECT key FROM incoming LIMIT 100) staged, LATERAL (
-                SELECT connection FROM report_rows WHERE key = staged.key AND source = $2 OFFSET 0
+        f"""SELECT other.connection FROM unnest($2::text[]) AS wanted (name), LATERAL (
+                SELECT connection FROM {TABLES[source]} WHERE key = name OFFSET 0
             ) other WHERE other.connection IN ({SIBLINGS}) LIMIT 1""",
         connection,
-        source,
+        keys,
     )
 
 
@@ -246,50 +246,45 @@ async def merge_staged(
     db: Db, connection: str, source: Source, import_id: int, *, unique_keys: bool
 ) -> Merged:
     if source is Source.SETTLEMENT:
-        await _name_stored_rows(db, connection, f"SELECT {_STAGED} FROM incoming")
-    try:
-        async with db.transaction():
-            merged = await _insert_all(db, connection, source, import_id)
-    except UniqueViolationError:
-        if unique_keys:
-            incoming = f"SELECT DISTINCT ON (key) {_STAGED} FROM incoming ORDER BY key, ctid DESC"
-        else:
-            numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
-            incoming = f"""SELECT {_STAGED.replace("key", numbered, 1)} FROM incoming
-                           WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
-        async with planned_without(db, "seqscan"):
-            merged = await _merge(db, incoming, connection, source, import_id)
-    # Past a point, the next run is quicker comparing every payment than looking these up.
+        await _name_stored_rows(db, connection, f"SELECT {ROW} FROM incoming")
+    if unique_keys:
+        incoming = f"SELECT DISTINCT ON (key) {ROW} FROM incoming ORDER BY key, ctid DESC"
+    else:
+        numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
+        incoming = f"""SELECT {ROW.replace("key", numbered, 1)} FROM incoming
+                       WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
+    async with planned_without(db, "seqscan"):
+        merged = await _merge(db, incoming, connection, source, import_id)
+    return await _finish(db, connection, import_id, merged)
+
+
+async def finish_copied(
+    db: Db, connection: str, source: Source, import_id: int, count: int
+) -> Merged:
+    """For rows that went straight into their table. `incoming` has only their payments' ids."""
+    rows = f"SELECT *, '{source}' AS source, 1 AS sign, true AS counted FROM incoming_sums"
+    totals = _totals(await db.fetch(_summed(rows), connection))
+    return await _finish(db, connection, import_id, Merged(count, 0, totals))
+
+
+async def most_refs(db: Db) -> int:
+    """Past this many rows, a run is quicker comparing every payment than looking theirs up."""
+    return await fetch_value(db, f"SELECT least({_MOST_REFS}, last_value / 2) FROM payments_id_seq")
+
+
+async def _finish(db: Db, connection: str, import_id: int, merged: Merged) -> Merged:
     await db.execute(
-        f"""UPDATE imports SET refs = CASE
-                WHEN $2 <= least({_MOST_REFS}, (SELECT last_value / 2 FROM payments_id_seq))
-                THEN array_remove(
-                    ARRAY(SELECT payment_ref FROM incoming UNION SELECT unnest(refs)), NULL
-                ) END
-            WHERE id = $1""",
+        """UPDATE imports SET refs = CASE WHEN $2 THEN array_remove(
+               ARRAY(SELECT payment_ref FROM incoming UNION SELECT unnest(refs)), NULL
+           ) END WHERE id = $1""",
         import_id,
-        merged.new + merged.restated,
+        merged.changes <= await most_refs(db),
     )
     return await _with_classes(db, connection, merged)
 
 
-async def _insert_all(db: Db, connection: str, source: Source, import_id: int) -> Merged:
-    """Most files hold only new rows, and are loaded twice as fast without looking for each."""
-    status = await db.execute(
-        f"""INSERT INTO report_rows (connection, source, import_id, {ROW})
-            SELECT $1, $2, $3, {_STAGED} FROM (SELECT * FROM incoming ORDER BY key) sorted""",
-        connection,
-        source,
-        import_id,
-    )
-    rows = f"""SELECT {_STAGED}, '{Source.SETTLEMENT}' AS source, 1 AS sign, true AS counted
-               FROM incoming"""
-    totals = await db.fetch(_summed(rows), connection) if source is Source.SETTLEMENT else []
-    return Merged(count_of(status), 0, _totals(totals))
-
-
 async def record_payout_gaps(db: Db, connection: str, *, always_itemized: bool) -> None:
-    """Add up the staged rows of each payout whose own row is known, from here or from before.
+    """Add up the file's rows of each payout whose own row is known, from here or from before.
 
     Unless `always_itemized`, a file without the payout's own row may hold only a part of it.
     """
@@ -297,7 +292,7 @@ async def record_payout_gaps(db: Db, connection: str, *, always_itemized: bool) 
         """WITH listed AS (
                SELECT payout_ref, net_currency AS currency,
                       sum(net) FILTER (WHERE NOT own) AS net, sum(net) FILTER (WHERE own) AS paid
-               FROM incoming, LATERAL (
+               FROM incoming_sums, LATERAL (
                    SELECT kind = 'payout' AND (net < 0 OR movement_ref = payout_ref) AS own
                ) o WHERE payout_ref IS NOT NULL AND NOT (own AND net > 0) GROUP BY 1, 2
            ), compared AS (

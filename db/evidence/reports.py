@@ -20,6 +20,7 @@ from domain.evidence.reports import Period, Row, Source
 
 _FIELDS = Row.__struct_fields__
 ROW = ", ".join(_FIELDS)
+TABLES = {Source.PAYMENTS: "listed_rows", Source.SETTLEMENT: "report_rows"}
 
 
 async def lock(db: Db, connection: str) -> None:
@@ -104,7 +105,7 @@ async def mark_no_news(db: Db, import_id: int) -> None:
 
 async def last_staged(db: Db) -> dict[str, datetime]:
     """The time of each account's last row in the current import."""
-    query = "SELECT account, to_timestamp(max(at) / 1e6::float) FROM incoming GROUP BY 1"
+    query = "SELECT account, max(at) FROM incoming_sums GROUP BY 1"
     return await fetch_mapping(db, query)
 
 

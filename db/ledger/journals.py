@@ -19,12 +19,12 @@ _ENTRY = """merchant text, account_id int, seq bigint, journal_id bigint, paymen
             line text, currency text, amount bigint, hash bytea"""
 # A conversion moves a dispute to the receivable in another currency, and cancels out with it.
 # That of a transfer or an application fee has no part in the payment's own money.
-_RECEIVABLE = f"""SELECT id FROM accounts
-                  WHERE name IN ('{Account.PROCESSOR_RECEIVABLE}', '{Account.CONVERSION}')"""
+POSTED_ACCOUNTS = f"""SELECT id FROM accounts
+                      WHERE name IN ('{Account.PROCESSOR_RECEIVABLE}', '{Account.CONVERSION}')"""
+POSTED_LINES = f"line NOT IN ('{TRANSFER}', '{APPLICATION_FEE}')"
 # What a payment's entries on the processor's account add up to, and what they should.
 POSTED = f"""SELECT payment_id, sum(amount) AS posted FROM entries
-             WHERE account_id IN ({_RECEIVABLE})
-               AND line NOT IN ('{TRANSFER}', '{APPLICATION_FEE}')"""
+             WHERE account_id IN ({POSTED_ACCOUNTS}) AND {POSTED_LINES}"""
 EXPECTED = "captured - refunded - disputed - before_books"
 DATED_ENTRIES = """entries e JOIN accounts a ON a.id = e.account_id
                    JOIN journals j ON (j.merchant, j.id) = (e.merchant, e.journal_id)"""

@@ -18,7 +18,7 @@ async def with_undone_movements(db: DbOrPool, connection: str) -> list[str]:
     """The payments that have a row for a failure or a reversal."""
     return await fetch_column(
         db,
-        """SELECT DISTINCT payment_ref FROM report_rows
+        """SELECT DISTINCT payment_ref FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
            WHERE connection = $1 AND payment_ref IS NOT NULL AND coalesce(amount, gross) * CASE
                WHEN kind = 'capture' THEN -1 WHEN kind IN ('refund', 'dispute') THEN 1 END > 0""",
         connection,

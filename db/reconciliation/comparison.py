@@ -5,104 +5,23 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from asyncpg import Record
 
 from db.delivery.connections import SIBLINGS
-from db.ledger.journals import EXPECTED, POSTED
+from db.evidence.reports import TABLES
 from db.postgres.pool import (
     LARGE_WORK_MEM,
     Db,
     DbOrPool,
+    alongside,
     count_of,
     fetch_mapping,
     pages,
     planned_without,
 )
+from db.reconciliation import prefilter
 from domain.evidence.coverage import Gap
 from domain.evidence.reports import Source
 
 # Past this share of all payments, one pass over the tables beats a look-up for each.
 _SHARE_FOR_FULL_PASS = 0.4
-
-# What the sources say of each payment. A sum is null where there is no such row.
-# $1 is the connection.
-_THEIRS = f"""
-    SELECT payment_ref AS ref,
-        min(currency) AS currency,
-        max(currency) AS other_currency,
-        bool_or(in_list) AS listed,
-        bool_or(kind = 'void' AND in_list) AS voided,
-        count(*) FILTER (WHERE kind = 'authorization' AND in_list) AS authorizations,
-        min(amount) FILTER (WHERE kind = 'authorization' AND in_list) AS list_authorized,
-        sum(amount) FILTER (WHERE kind = 'capture' AND in_list) AS list_captured,
-        sum(amount) FILTER (WHERE kind = 'capture_total' AND in_list) AS list_captured_total,
-        -sum(amount) FILTER (WHERE kind = 'refund' AND in_list) AS list_refunded,
-        -sum(amount) FILTER (WHERE kind = 'refund_total' AND in_list) AS list_refunded_total,
-        -sum(amount) FILTER (WHERE kind = 'dispute' AND in_list) AS list_disputed,
-        sum(amount) FILTER (WHERE kind = 'capture' AND in_report) AS report_captured,
-        -sum(amount) FILTER (WHERE kind = 'refund' AND in_report) AS report_refunded,
-        -sum(amount) FILTER (WHERE kind = 'dispute' AND in_report) AS report_disputed,
-        -- A later stage (echo) must repeat a first stage that is listed. Several go to `judge`.
-        CASE count(*) FILTER (WHERE kind = 'capture_echo') WHEN 0 THEN true WHEN 1 THEN
-            min(movement) FILTER (WHERE kind = 'capture_echo')
-            = min(movement) FILTER (WHERE kind = 'capture' AND in_list)
-        END AND CASE count(*) FILTER (WHERE kind = 'refund_echo') WHEN 0 THEN true WHEN 1 THEN
-            min(movement) FILTER (WHERE kind = 'refund_echo')
-            = min(movement) FILTER (WHERE kind = 'refund' AND in_list)
-        END AS echoes_repeat,
-        bool_or(in_report AND (
-            gross - fee <> net
-            OR kind IN ('capture_total', 'refund_total', 'capture_echo', 'refund_echo')
-        )) AS needs_judging
-    FROM (
-        SELECT payment_ref, kind,
-            source = '{Source.PAYMENTS}' AS in_list, source = '{Source.SETTLEMENT}' AS in_report,
-            coalesce(currency, net_currency) COLLATE "C" AS currency,
-            coalesce(movement_ref, '') COLLATE "C" AS movement,
-            coalesce(amount, gross, 0) AS amount,
-            coalesce(gross, 0) AS gross, coalesce(fee, 0) AS fee, coalesce(net, 0) AS net
-        FROM {{rows}} WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL
-    ) evidence GROUP BY payment_ref"""
-
-# A prefilter, so that payments that plainly agree never leave Postgres. It may be false of one that
-# agrees, but must be false of all that `judge` or `own_faults` would fault or wait on. Those state
-# the rules, and tests/reconciliation/test_prefilter.py holds this to them. $2 is the sources.
-_AGREES = f"""
-    NOT troubled AND coalesce(posted, 0) = {EXPECTED}
-    AND (captured > 0 OR status IN ('declined', 'authorized', 'voided', 'expired')
-         OR (status = 'no_sale' AND theirs.ref IS NULL))
-    AND (theirs.currency IS NULL OR ours.currency = ALL (ARRAY[theirs.currency, other_currency]))
-    AND ('{Source.PAYMENTS}' <> ALL ($2::text[]) OR status = 'no_sale' OR (
-        listed AND echoes_repeat
-        AND CASE authorizations
-            WHEN 0 THEN authorized = 0 AND status <> 'authorized'
-            WHEN 1 THEN list_authorized = authorized
-                AND (captured > 0 OR voided = (status <> 'authorized'))
-        END
-        AND coalesce(list_captured, list_captured_total, 0) = captured
-        AND coalesce(list_refunded, list_refunded_total, 0) = refunded
-        -- A snapshot of a charge says nothing of its disputes.
-        AND (coalesce(list_disputed, 0) = disputed OR list_captured_total IS NOT NULL)
-    ))
-    AND ('{Source.SETTLEMENT}' <> ALL ($2::text[]) OR (
-        needs_judging IS NOT TRUE
-        AND report_captured IS NOT DISTINCT FROM nullif(captured, 0)
-        AND coalesce(report_refunded, 0) = refunded
-        AND coalesce(report_disputed, 0) = disputed
-    ))"""
-
-_OURS = """id, ref, currency, status, troubled, authorized, captured, refunded, disputed,
-           before_books"""
-_DIFFERING_OF_ALL = f"""
-    SELECT ref, ours.id IS NULL AS unknown
-    FROM (SELECT {_OURS} FROM payments WHERE connection = $1) ours
-    LEFT JOIN ({POSTED} GROUP BY 1) e ON e.payment_id = ours.id
-    FULL JOIN ({_THEIRS.format(rows="report_rows")}) theirs USING (ref)
-    WHERE ({_AGREES}) IS NOT TRUE"""
-_DIFFERING_OF_CANDIDATES = f"""
-    SELECT c.ref, ours.id IS NULL AS unknown FROM candidates c
-    LEFT JOIN LATERAL (SELECT {_OURS} FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0)
-        ours ON true
-    LEFT JOIN LATERAL ({POSTED} AND payment_id = ours.id GROUP BY 1) e ON true
-    LEFT JOIN LATERAL ({_THEIRS.format(rows="rows_of_payment($1, c.ref)")}) theirs ON true
-    WHERE ({_AGREES}) IS NOT TRUE"""
 
 
 async def unchecked_imports(db: DbOrPool, connection: str) -> list[Record]:
@@ -113,23 +32,62 @@ async def unchecked_imports(db: DbOrPool, connection: str) -> list[Record]:
 
 
 async def find_differing(
-    db: Db, connection: str, sources: Collection[Source], *, few: bool
+    db: Db,
+    connection: str,
+    sources: Collection[Source],
+    *,
+    few: bool,
+    by_day: bool = False,
+    second: "Db | None" = None,
 ) -> None:
-    """Fill the temporary table `differing`: from `candidates` if `few`, or else from all."""
-    await db.execute(LARGE_WORK_MEM)
-    query = _DIFFERING_OF_CANDIDATES if few else _DIFFERING_OF_ALL
-    async with (
-        planned_without(db, "seqscan") if few else planned_without(db, "nestloop", "indexscan")
-    ):
-        await db.execute(
-            f"CREATE TEMP TABLE differing ON COMMIT DROP AS {query}", connection, list(sources)
-        )
+    """Fill the temporary table `differing`: from `candidates` if `few`, or else from all.
+
+    A `second` session on the same snapshot takes half of a full pass.
+    """
+    has_report = Source.SETTLEMENT in sources
+    own = prefilter.against_ledger_and_report(few=few, has_report=has_report, by_day=by_day)
+    listed = prefilter.against_list(few=few) if Source.PAYMENTS in sources else None
+    create = "CREATE TEMP TABLE differing ON COMMIT DROP AS"
+    if listed and second and not few:
+        # As two texts, since there may be a million.
+        as_texts = f"SELECT array_agg(ref)::text, array_agg(unknown)::text FROM ({listed}) d"
+        async with alongside(_run(second, as_texts, connection, few=False)) as found:
+            await _run(db, f"{create} {own}", connection, few=False)
+            given = "unnest($1::text::text[], $2::text::boolean[])"
+            await db.execute(_add(f"SELECT * FROM {given}"), *(await found)[0])
+    else:
+        both = f"{own} UNION {listed}" if listed else own
+        await _run(db, f"{create} {both}", connection, few=few)
     if await db.fetchval(f"SELECT EXISTS ({SIBLINGS})", connection):
-        await db.execute(
-            f"""INSERT INTO differing SELECT ref, false FROM ({_TWINS}) twins
-                EXCEPT SELECT * FROM differing""",
-            connection,
-        )
+        await db.execute(_add(f"SELECT ref, false FROM ({_TWINS}) twins"), connection)
+
+
+async def _run(db: Db, query: str, connection: str, *, few: bool) -> list[Record]:
+    await db.execute(LARGE_WORK_MEM)
+    # Over a million keys, sorting is twice as quick as hashing, which misses the CPU's cache.
+    unwanted = (
+        ["seqscan"] if few else ["nestloop", "indexscan", "bitmapscan", "hashjoin", "hashagg"]
+    )
+    async with planned_without(db, *unwanted):
+        return await db.fetch(query, connection)
+
+
+def _add(query: str) -> str:
+    return f"INSERT INTO differing {query} EXCEPT SELECT * FROM differing"
+
+
+async def add_finally_judged(db: Db, connection: str, standing: Sequence[str]) -> None:
+    """Add the payments that `gather_candidates` left out. Those not `standing` have changed."""
+    await db.execute(
+        """WITH left_out AS (
+               SELECT ref, NOT is_booked FROM final_judgements WHERE connection = $1
+               AND NOT EXISTS (SELECT FROM candidates c WHERE c.ref = final_judgements.ref)
+           ), changed AS (
+               INSERT INTO candidates SELECT ref FROM left_out WHERE ref <> ALL($2::text[])
+           ) INSERT INTO differing TABLE left_out EXCEPT TABLE differing""",
+        connection,
+        standing,
+    )
 
 
 # The same payment, booked through another connection to the same provider account.
@@ -140,20 +98,25 @@ _TWINS = f"""
 
 
 async def gather_candidates(
-    db: Db, connection: str, since_epoch: int, imports: Sequence[Record]
+    db: Db, connection: str, since_epoch: int, imports: Sequence[Record], *, with_final: bool
 ) -> bool:
-    """Fill the temporary table `candidates`. False where a full pass would be quicker."""
+    """Fill the temporary table `candidates`. False where a full pass would be quicker.
+
+    Unless `with_final`, a payment is not a candidate merely because it has a final judgement.
+    """
     if any(row["large"] for row in imports):
         return False
     await db.execute(LARGE_WORK_MEM)
     status = await db.execute(
         """CREATE TEMP TABLE candidates ON COMMIT DROP AS
            SELECT ref FROM payments WHERE epoch >= $2 AND connection = $1
-           UNION SELECT ref FROM watched WHERE connection = $1
+           UNION (SELECT ref FROM watched WHERE connection = $1
+                  EXCEPT SELECT ref FROM final_judgements WHERE connection = $1 AND NOT $4)
            UNION SELECT unnest(refs) FROM imports WHERE id = ANY($3) ORDER BY 1""",
         connection,
         since_epoch,
         [row["id"] for row in imports],
+        with_final,
     )
     known = await db.fetchval("SELECT last_value FROM payments_id_seq")
     return bool(count_of(status) <= known * _SHARE_FOR_FULL_PASS)
@@ -164,12 +127,11 @@ def aliases_in_use(db: Db, connection: str, size: int) -> AsyncIterator[list[Rec
     return pages(
         db,
         size,
-        f"""SELECT * FROM (
+        """SELECT * FROM (
                SELECT ref AS alias, coalesce(
                    (SELECT a.ref FROM aliases a WHERE a.alias = d.ref AND a.connection = $1),
-                   (SELECT payment_ref FROM report_rows
-                    WHERE connection = $1 AND source = '{Source.PAYMENTS}'
-                       AND key IN (d.ref, 'authorization:' || d.ref) LIMIT 1)
+                   (SELECT payment_ref FROM listed_rows
+                    WHERE connection = $1 AND key IN (d.ref, 'authorization:' || d.ref) LIMIT 1)
                ) AS ref FROM differing d WHERE unknown
            ) s WHERE ref <> alias""",
         connection,
@@ -177,13 +139,16 @@ def aliases_in_use(db: Db, connection: str, size: int) -> AsyncIterator[list[Rec
 
 
 async def rename_rows(db: Db, connection: str, renamed: Sequence[Record]) -> None:
+    moves = (
+        f"""moved_{table} AS (
+            UPDATE {table} stored SET payment_ref = given.ref
+            FROM given, LATERAL (SELECT * FROM {table}_of($1, alias) OFFSET 0) r
+            WHERE (stored.key, stored.connection) = (r.key, $1))"""
+        for table in TABLES.values()
+    )
     await db.execute(
-        """WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (alias, ref)),
-           moved AS (
-               UPDATE report_rows stored SET payment_ref = given.ref
-               FROM given, LATERAL (SELECT * FROM rows_of_payment($1, alias) OFFSET 0) r
-               WHERE (stored.key, stored.connection, stored.source) = (r.key, $1, r.source)
-           )
+        f"""WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (alias, ref)),
+           {", ".join(moves)}
            INSERT INTO watched SELECT DISTINCT ref, $1, false FROM given ON CONFLICT DO NOTHING""",
         connection,
         [row["alias"] for row in renamed],
@@ -191,8 +156,9 @@ async def rename_rows(db: Db, connection: str, renamed: Sequence[Record]) -> Non
     )
 
 
-async def differing(db: Db, size: int) -> AsyncIterator[list[str]]:
-    async for page in pages(db, size, "SELECT ref FROM differing ORDER BY ref"):
+async def differing(db: Db, size: int, but: Sequence[str] = ()) -> AsyncIterator[list[str]]:
+    query = "SELECT ref FROM differing WHERE ref <> ALL($1::text[]) ORDER BY ref"
+    async for page in pages(db, size, query, but):
         yield [row[0] for row in page]
 
 
@@ -203,10 +169,9 @@ async def twins(db: Db, connection: str, refs: Sequence[str]) -> dict[str, str]:
         f"""SELECT ref, 'the connection ' || twin FROM ({_TWINS} AND p.ref = ANY($2)) t
             UNION ALL
             SELECT name, twin.ref FROM unnest($2::text[]) AS wanted (name), LATERAL (
-                SELECT p.ref FROM report_rows r
+                SELECT p.ref FROM listed_rows r
                 JOIN payments p ON (p.ref, p.connection) = (r.payment_ref, r.connection)
-                WHERE r.key = 'capture_total:' || name
-                  AND r.connection = $1 AND r.source = '{Source.PAYMENTS}'
+                WHERE r.key = 'capture_total:' || name AND r.connection = $1
                   AND p.ref <> name AND p.captured > 0 OFFSET 0
             ) twin""",
         connection,
@@ -232,10 +197,9 @@ async def any_begun(db: Db, connection: str, gap: Gap) -> bool:
 async def pending_debits(db: Db, connection: str) -> dict[tuple[str, str], int]:
     """Bank debits that the provider's balance already counts, though we book them once paid."""
     rows = await db.fetch(
-        f"""SELECT r.account, r.net_currency, sum(r.gross)
-           FROM payments p, LATERAL (SELECT * FROM rows_of_payment($1, p.ref) OFFSET 0) r
-           WHERE p.status = 'pending' AND p.connection = $1 AND r.source = '{Source.SETTLEMENT}'
-           GROUP BY 1, 2""",
+        """SELECT r.account, r.net_currency, sum(r.gross)
+           FROM payments p, LATERAL (SELECT * FROM report_rows_of($1, p.ref) OFFSET 0) r
+           WHERE p.status = 'pending' AND p.connection = $1 GROUP BY 1, 2""",
         connection,
     )
     return {(row[0], row[1]): int(row[2]) for row in rows}

@@ -8,7 +8,7 @@ from db.evidence.reports import ROW
 from db.ledger.journals import DATED_ENTRIES, TRUE_DAY
 from db.postgres.pool import Db, DbOrPool, fetch_column
 from domain.delivery.inbox import Reason
-from domain.evidence.reports import Row, Source
+from domain.evidence.reports import Row
 from domain.ledger.facts import Kind
 from domain.ledger.journals import HOUSE, Account
 
@@ -23,7 +23,8 @@ async def has_sellers(db: DbOrPool, connection: str, below: int) -> bool:
     return bool(
         await db.fetchval(
             f"""SELECT EXISTS (SELECT FROM payments WHERE connection = $1 AND provider_pays)
-                    OR EXISTS (SELECT FROM report_rows WHERE connection = $1
+                    OR EXISTS (SELECT FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
+                               WHERE connection = $1
                                AND (account <> '' OR kind IN ('transfer', 'application_fee')))
                     OR EXISTS (SELECT FROM {_SET_ASIDE})""",
             connection,
@@ -71,11 +72,7 @@ async def take_copies(db: Db, connection: str, prefixes: Sequence[str]) -> list[
     copies = """connection = $1 AND account <> '' AND payment_ref ^@ ANY($2) AND NOT EXISTS (
         SELECT FROM payments p
         WHERE (p.ref, p.connection) = (payment_ref, $1) AND status <> 'no_sale')"""
-    await db.execute(
-        f"DELETE FROM report_rows WHERE source = '{Source.PAYMENTS}' AND {copies}",
-        connection,
-        prefixes,
-    )
+    await db.execute(f"DELETE FROM listed_rows WHERE {copies}", connection, prefixes)
     records = await db.fetch(
         f"""WITH was AS (SELECT {ROW} FROM report_rows WHERE {copies}), taken AS (
                 UPDATE report_rows SET kind = 'transfer', payment_ref = NULL, currency = NULL,

@@ -63,7 +63,7 @@ async def take_reported_costs(db: Db, connection: str) -> list[tuple[str, int]]:
         f"""WITH twice AS (
                 SELECT id, currency, cost FROM transfers t
                 WHERE cost <> 0 AND connection = $1 AND EXISTS (
-                    SELECT FROM rows_of_payment($1, t.payment_ref) r
+                    SELECT FROM report_rows_of($1, t.payment_ref) r
                     WHERE r.source = '{Source.SETTLEMENT}' AND r.fee <> 0
                       AND t.movement IN ('', r.movement_ref)
                 )

@@ -294,7 +294,7 @@ class _Pairing:
             self._from_opening(amount, stated.day, Reason.NOT_YET_REPORTED, stated)
             return
         reason = self._why_unbooked(stated)
-        is_waiting = debit and self.terms.now - debit[0] < LONGEST_BANK_DEBIT
+        is_waiting = debit and not self.terms.has_come(debit[0] + LONGEST_BANK_DEBIT)
         if is_capture and debit and is_waiting and amount == debit[1]:
             reason = Reason.BANK_DEBIT
         self._add(-amount, stated.day, None, reason, stated)

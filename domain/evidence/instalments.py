@@ -41,9 +41,8 @@ def with_instalments_totalled(lacking: list[Row], settled: list[Row]) -> list[Ro
 
 def is_next_overdue(latest: Row, rules: RunRules) -> bool:
     at = moment(latest)
-    covers = rules.coverage[Source.SETTLEMENT].covers
     due = at + _LONGEST_INTERVAL
-    return rules.now > due and covers(latest.account, at, due)
+    return rules.has_come(due + 1) and rules.covers(Source.SETTLEMENT, latest.account, at, due)
 
 
 def instalments_to_come(

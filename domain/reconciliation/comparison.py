@@ -81,6 +81,9 @@ class Comparison:
         ]
         self.judgement.discrepancies += [Discrepancy(figure, self.source, *pair) for pair in pairs]
 
+    def _covers(self, start: int, end: int) -> bool:
+        return self.rules.covers(self.source, self.ours.account, start, end)
+
     def _is_snapshot(self) -> bool:
         """Snapshots of a charge say nothing of its disputes."""
         return any(row.kind == RowKind.CAPTURE_TOTAL for row in self.theirs.rows)
@@ -175,7 +178,7 @@ class Comparison:
             self.judgement.lacking += waiting_refunds
         debit = history.pending
         if debit and not history.captures and self.source is Source.SETTLEMENT:
-            waiting = self.rules.now - debit.at < LONGEST_BANK_DEBIT
+            waiting = not self.rules.has_come(debit.at + LONGEST_BANK_DEBIT)
             self.judgement.waiting |= waiting and history.authorization_state is Kind.PENDING
             if waiting or history.authorization_state is not Kind.PENDING:
                 theirs.captures = [s for s in theirs.captures if abs(s.amount) != debit.amount]
@@ -220,8 +223,7 @@ class Comparison:
             return Leftovers([], [], [])
         if theirs and self._is_snapshot():
             # A snapshot cannot hold what happened after it was taken.
-            covers = self.rules.coverage[self.source].covers
-            seen = [m for m in ours if covers(self.ours.account, m.at, m.at)]
+            seen = [m for m in ours if self._covers(m.at, m.at)]
             if seen and total(seen) == sum_of(theirs):
                 self.judgement.waiting = True
                 return Leftovers([], [], [])
@@ -279,13 +281,13 @@ class Comparison:
 
     def _absence(self, movement: Movement, kind: FindingKind) -> FindingKind | None:
         """What it means that the provider's list lacks a movement of ours, if anything."""
-        covers, at = self.rules.coverage[self.source].covers, movement.at
-        if self.rules.is_before_books(at) or not covers(self.ours.account, at, at):
+        at = movement.at
+        if self.rules.is_before_books(at) or not self._covers(at, at):
             return None
         if self.rules.is_young(at):
             return FindingKind.IN_FLIGHT
         lag = self.rules.grace if movement.implied else BOOKING_LAG
-        return kind if covers(self.ours.account, at, at + lag) else None
+        return kind if self._covers(at, at + lag) else None
 
     def _unsettled(self, movement: Movement, kind: FindingKind) -> FindingKind | None:
         ours, debit = self.ours, self.ours.history.pending

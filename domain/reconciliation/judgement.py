@@ -34,8 +34,15 @@ class RunRules:
     files_alone: bool = False  # no webhook or key tells of the connection's money
     calendar: Calendar = IN_UTC
 
+    def has_come(self, moment: int) -> bool:
+        """Rules ask the time only through this, and coverage only through `covers`."""
+        return self.now >= moment
+
+    def covers(self, source: Source, account: str, start: int, end: int) -> bool:
+        return self.coverage[source].covers(account, start, end)
+
     def is_young(self, at: int) -> bool:
-        return self.now - at < self.grace
+        return not self.has_come(at + self.grace)
 
     def is_before_books(self, at: int) -> bool:
         return self.books_from is not None and at < self.books_from
@@ -49,19 +56,35 @@ class RunRules:
         """
         deadline = self._settlement_deadline(method, at, currency)
         coverage = self.coverage.get(Source.SETTLEMENT)
-        if coverage is None or self.now <= deadline or self.is_before_books(start):
+        if coverage is None or self.is_before_books(start) or not self.has_come(deadline + 1):
             return False
         listed = coverage.lists_all(account, start, at + BOOKING_LAG)
-        return listed or coverage.covers(account, start, deadline)
+        return listed or self.covers(Source.SETTLEMENT, account, start, deadline)
 
     def is_unreported(self, method: str | None, at: int, currency: str | None = None) -> bool:
         """Whether a report of this movement should have been read by now."""
         deadline = self._settlement_deadline(method, at, currency)
-        return self.now > max(deadline, at + self.reports_overdue_after)
+        return self.has_come(max(deadline, at + self.reports_overdue_after) + 1)
 
     def _settlement_deadline(self, method: str | None, at: int, currency: str | None) -> int:
         days = self.settlement_days_by_method.get(method or "", self.settlement_days)
         return max(after_business_days(at, days, currency), at + self.grace)
+
+
+class TracedRules(RunRules):
+    """Notes when an answer is one that time, or a further report, may change."""
+
+    may_change = False
+
+    def has_come(self, moment: int) -> bool:
+        return self._noted(super().has_come(moment))
+
+    def covers(self, source: Source, account: str, start: int, end: int) -> bool:
+        return self._noted(super().covers(source, account, start, end))
+
+    def _noted(self, answer: bool) -> bool:
+        self.may_change |= not answer
+        return answer
 
 
 class BookedPayment(Struct, gc=False):

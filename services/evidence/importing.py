@@ -12,7 +12,7 @@ from db.access import audit
 from db.accounting import proof_of_cash
 from db.evidence import merging, reports, stated_balances
 from db.ledger import calendar
-from db.postgres.pool import Db
+from db.postgres.pool import Db, alongside
 from domain.errors import BadInputError
 from domain.evidence.coverage import covered_periods
 from domain.evidence.files import Imported, ReadOptions
@@ -20,7 +20,7 @@ from domain.evidence.reports import Period, Source, StatedBalance
 from providers.files.report import Report
 from providers.formats import open_report
 from services.evidence.digests import file_digest
-from services.evidence.spool import spooled
+from services.evidence.loading import load
 from services.ledger import balance_rows
 from services.runtime import ProviderConnection, Runtime
 
@@ -51,35 +51,36 @@ async def import_files(
     planned = [
         (path, report, owner_of(runtime, path, report, connection_name)) for path, report in opened
     ]
-    # The smaller source first: Postgres then has work while the larger one is being read.
-    planned.sort(key=lambda each: each[1].source is Source.PAYMENTS)
     results, to_book = [], []
-    async with (
-        spooled([report for _, report, _ in planned], on_rows) as next_report,
-        runtime.transaction() as db,
-    ):
+    async with runtime.transaction() as db:
         for name in sorted({connection.name for _, _, connection in planned}):
             await reports.lock(db, name)
         for path, report, connection in planned:
-            await merging.begin(db)
-            await merging.add_csv(db, next_report())
+            name, source = connection.name, report.source
+            import_id = await reports.begin_import(db, name, source, report.format, path.name)
+            async with alongside(file_digest(path)) as digesting:
+                merged, keys = await load(db, name, import_id, report, on_rows)
+                digest = await digesting
             if report.contradiction:
                 raise BadInputError(report.contradiction)
-            if report.may_omit_ids:
-                await merging.name_staged_rows(db, connection.name)
             _refuse_other_accounts(path, report, connection)
-            if owner := await merging.other_owner(db, connection.name, report.source):
+            if owner := await merging.other_owner(db, name, source, keys):
                 raise BadInputError(f"{path} has rows that are already in the books of {owner}")
-            periods = await _periods(db, connection.name, report, stated_period, runtime.now())
-            imported, totals = await _store(db, connection.name, path.name, report, periods)
+            periods = await _periods(db, name, report, stated_period, runtime.now())
+            if not (await reports.add_periods(db, name, source, periods) or merged.changes):
+                await reports.mark_no_news(db, import_id)
+            if source is Source.SETTLEMENT:
+                await _note_payouts(db, name, report)
+            counts = (report.rows, merged.new, merged.restated)
+            imported = Imported(path.name, report.format, name, source, *counts, report.problems)
             detail = {**vars(imported), "problems": len(report.problems)}
-            await audit.write(db, actor, "import", detail | {"sha256": await file_digest(path)})
-            results.append((paths.index(path), imported))
-            to_book.append((connection.name, totals, f"import of {path.name}"))
+            await audit.write(db, actor, "import", detail | {"sha256": digest})
+            results.append(imported)
+            to_book.append((name, merged.totals, f"import of {path.name}"))
         for name, totals, memo in to_book:
             await balance_rows.book(db, name, totals, memo)
         await _agree_balances(db, [each[1:] for each in planned])
-    return [imported for _, imported in sorted(results, key=lambda each: each[0])]
+    return results
 
 
 def owner_of(runtime: Runtime, path: Path, report: Report, name: str | None) -> ProviderConnection:
@@ -144,24 +145,9 @@ async def _periods(
     return covered_periods(report.periods, await reports.last_staged(db), stored, now)
 
 
-async def _store(
-    db: Db, connection: str, name: str, report: Report, periods: list[Period]
-) -> tuple[Imported, list[merging.Total]]:
-    source = report.source
-    import_id = await reports.begin_import(db, connection, source, report.format, name)
-    merged = await merging.merge_staged(
-        db, connection, source, import_id, unique_keys=report.unique_keys
-    )
-    new_periods = await reports.add_periods(db, connection, source, periods)
-    if not (new_periods or merged.new or merged.restated):
-        await reports.mark_no_news(db, import_id)
-    if source is Source.SETTLEMENT:
-        whole_payouts = any(not period.complete for period in report.periods)
-        await merging.record_payout_gaps(db, connection, always_itemized=whole_payouts)
-        if not report.payouts_always_itemized:
-            await proof_of_cash.note_named_payouts(db, connection)
-            await proof_of_cash.add_up_payouts_across_files(db, connection)
-    counts = (report.rows, merged.new, merged.restated)
-    return Imported(
-        name, report.format, connection, source, *counts, report.problems
-    ), merged.totals
+async def _note_payouts(db: Db, connection: str, report: Report) -> None:
+    whole_payouts = any(not period.complete for period in report.periods)
+    await merging.record_payout_gaps(db, connection, always_itemized=whole_payouts)
+    if not report.payouts_always_itemized:
+        await proof_of_cash.note_named_payouts(db, connection)
+        await proof_of_cash.add_up_payouts_across_files(db, connection)

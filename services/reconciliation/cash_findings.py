@@ -1,17 +1,21 @@
 """A run's part in the proof of cash: it proves what changed, and raises what is unexplained."""
 
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import date
 
 from db.accounting import proof_of_cash as proof_of_cash_db
 from db.evidence import row_classes
-from db.postgres.pool import Db
+from db.postgres.pool import Db, alongside
 from domain.accounting.proof_of_cash import breaks
 from domain.accounting.reconciling_items import Item, Reason
 from domain.evidence.reports import Source
 from domain.findings.kinds import (
     Difference,
     FindingKind,
+    ObservedFinding,
     SourceCheck,
     SourceStatus,
     is_break_by_default,
@@ -35,8 +39,23 @@ class CashCheck:
     _misdated: list[str] = field(default_factory=list)
     _debits_in_opening: list[Item] = field(default_factory=list)
     _open_days: set[date] = field(default_factory=set)
+    _of_accounts: "asyncio.Task[list[Item]] | None" = None
 
-    def add(self, examined: ComparedPayment) -> None:
+    @asynccontextmanager
+    async def proving_accounts(self) -> AsyncIterator[None]:
+        """After a full pass, its second session proves the days while the payments are judged."""
+        if self.snap.second is None or Source.SETTLEMENT not in self.snap.rules.coverage:
+            yield
+            return
+        async with alongside(self._of_changed_days(self.snap.second)) as self._of_accounts:
+            yield
+
+    def add_standing(self, findings: Iterable[ObservedFinding]) -> None:
+        breaking = {kind for kind in FindingKind if is_break_by_default(kind)}
+        self._faulted.update(each.subject for each in findings if each.kind in breaking)
+
+    def add(self, examined: ComparedPayment) -> bool:
+        """Returns whether `add_standing` with the payment's findings would have done as much."""
         unexplained = [item for item in examined.items if item.is_unexplained]
         self._unexplained += unexplained
         if any(is_break_by_default(each.kind) for each in examined.judgement.differences):
@@ -44,11 +63,13 @@ class CashCheck:
         only_days_differ = not examined.judgement.differences and any(
             item.reason is Reason.NOT_IN_LEDGER for item in unexplained
         )
-        if only_days_differ or any(_may_be_dated_better(item) for item in examined.items):
+        if is_misdated := only_days_differ or any(map(_may_be_dated_better, examined.items)):
             self._misdated.append(examined.ref)
-        self._debits_in_opening += [
-            item for item in examined.items if item.in_opening and item.reason is Reason.BANK_DEBIT
-        ]
+        debits = [i for i in examined.items if i.in_opening and i.reason is Reason.BANK_DEBIT]
+        self._debits_in_opening += debits
+        is_faulted = examined.ref in self._faulted
+        unraised = [i for i in unexplained if i.reason is Reason.NO_REPORT or not is_faulted]
+        return not (is_misdated or debits or unraised)
 
     async def repair(self, runtime: Runtime, connection: ProviderConnection) -> bool:
         """Make the corrections that need no person. Returns whether a receivable has changed."""
@@ -59,7 +80,7 @@ class CashCheck:
         """Unexplained cash, by subject. A payment with a break of its own gets no second one."""
         snap = self.snap
         if Source.SETTLEMENT in snap.rules.coverage:
-            items = await self._of_changed_days()
+            items = await (self._of_accounts or self._of_changed_days(snap.db))
             self._open_days = {item.since for item in items}
             self._unexplained += [item for item in items if item.is_unexplained]
         unraised = [
@@ -69,17 +90,15 @@ class CashCheck:
         ]
         return breaks(unraised) | await _unclassified(snap.db, snap.connection)
 
-    async def _of_changed_days(self) -> list[Item]:
+    async def _of_changed_days(self, db: Db) -> list[Item]:
         snap = self.snap
         days = None
         if snap.only_changes:
-            days = await proof_of_cash_db.days_to_prove(snap.db, snap.connection, snap.imports)
+            days = await proof_of_cash_db.days_to_prove(db, snap.connection, snap.imports)
         if days == set():
             return []
         every_day = proof_of_cash_db.Period(date.min, date(9999, 1, 1))
-        return await proof_of_cash.of_accounts(
-            snap.db, snap.connection, snap.rules, days or every_day
-        )
+        return await proof_of_cash.of_accounts(db, snap.connection, snap.rules, days or every_day)
 
     async def uncovered_accounts(self, db: Db) -> list[SourceCheck]:
         """`db` has this run's findings. A payment's break may itself explain a wrong balance."""

@@ -1,30 +1,37 @@
 """Compare one connection's payments with its sources, on one snapshot."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 
+import domain
 from db.accounting import proof_of_cash
 from db.delivery import connections
 from db.evidence import reports
 from db.ledger import calendar as calendar_db, journals, payments as payments_db
-from db.postgres.pool import Db, session
-from db.reconciliation import comparison
+from db.postgres import snapshots
+from db.postgres.pool import Db, alongside, session
+from db.reconciliation import comparison, final_judgements
+from db.reconciliation.final_judgements import FinalJudgement
 from domain.accounting.reconciling_items import Booked, Item, payment_items
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import CONNECTION_SOURCES, Row, Source
-from domain.findings.kinds import Difference, FindingKind
+from domain.findings.kinds import Difference, FindingKind, Grading
 from domain.ledger.booking import Payment
 from domain.ledger.history import history_of
 from domain.reconciliation.integrity import own_faults
-from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules
+from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules, TracedRules
 from domain.reconciliation.judging import judge
 from providers.base import adapter_class
 from services.runtime import ProviderConnection, Runtime
 from settings.model import Connection
 
-_PAGE = 2000
+_PAGE = 1000
 
 
 @dataclass
@@ -34,6 +41,7 @@ class ComparedPayment:
     rows: dict[Source, list[Row]]
     judgement: Judgement
     items: list[Item] = field(default_factory=list)  # of the proof of cash
+    is_final: bool = False  # neither time nor a report of other payments can change the result
 
     @property
     def account(self) -> str:
@@ -60,31 +68,66 @@ class Snapshot:
     imports: list[int]  # that no run has seen before
     only_changes: bool
     by_day: bool
+    second: "Db | None" = None  # another session on the same snapshot, after a full pass
+    standing: Sequence[FinalJudgement] = ()  # of differing payments that need no judging
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
-        """Every payment that may differ, judged."""
-        db, name = self.db, self.connection
-        async for refs in comparison.differing(db, _PAGE):
-            page = await examine(db, name, refs, self.rules)
-            if self.by_day:
-                ids = [each.payment.id for each in page if each.payment]
-                booked = await proof_of_cash.booked(db, name, ids)
-                for each in page:
-                    each.items = items_of(each.ref, each.payment, each.rows, booked, self.rules)
+        """Every other payment that may differ, judged. Postgres reads one page ahead."""
+        db, read = self.db, None
+        async for refs in comparison.differing(db, _PAGE, [each.ref for each in self.standing]):
+            reading = _read(db, self.connection, refs, by_day=self.by_day)
+            if read is None:
+                read = await reading
+                continue
+            async with alongside(asyncio.to_thread(read.judged, self.rules)) as judging:
+                read = await reading
+                page = await judging
             yield page
+        if read:
+            yield read.judged(self.rules)
+
+
+@dataclass
+class _Page:
+    """All that some payments are judged by."""
+
+    refs: list[str]
+    payments: dict[str, Payment]
+    rows: dict[str, dict[Source, list[Row]]]
+    posted: dict[int, int]
+    twins: dict[str, str]
+    booked: dict[int, list[Booked]] | None  # None unless days are compared
+
+    def judged(self, rules: RunRules) -> list[ComparedPayment]:
+        traced, page = TracedRules(**vars(rules)), []
+        for ref in self.refs:
+            traced.may_change = False
+            ours, rows, twin = self.payments.get(ref), self.rows.get(ref, {}), self.twins.get(ref)
+            each = _judge(ref, ours, rows, self.posted, twin, traced)
+            if self.booked is not None:
+                each.items = items_of(ref, ours, rows, self.booked, traced)
+            each.is_final = not (traced.may_change or twin)
+            page.append(each)
+        return page
+
+
+async def _read(db: Db, connection: str, refs: list[str], *, by_day: bool) -> _Page:
+    payments = await payments_db.load(db, connection, refs)
+    ids = [each.id for each in payments.values()]
+    return _Page(
+        refs,
+        payments,
+        await reports.of_payments(db, connection, refs),
+        await journals.posted_for(db, ids),
+        await comparison.twins(db, connection, refs),
+        await proof_of_cash.booked(db, connection, ids) if by_day else None,
+    )
 
 
 async def examine(
     db: Db, connection: str, refs: list[str], rules: RunRules
 ) -> list[ComparedPayment]:
-    payments = await payments_db.load(db, connection, refs)
-    rows = await reports.of_payments(db, connection, refs)
-    posted = await journals.posted_for(db, [each.id for each in payments.values()])
-    twins = await comparison.twins(db, connection, refs)
-    return [
-        _judge(ref, payments.get(ref), rows.get(ref, {}), posted, twins.get(ref), rules)
-        for ref in refs
-    ]
+    return (await _read(db, connection, refs, by_day=False)).judged(rules)
 
 
 def _judge(
@@ -123,11 +166,12 @@ def items_of(
 
 @asynccontextmanager
 async def snapshot(
-    runtime: Runtime, connection: ProviderConnection, *, full: bool, by_day: bool = False
+    runtime: Runtime, connection: ProviderConnection, *, full: bool, for_run: bool = False
 ) -> AsyncIterator[Snapshot]:
     """Unless `full`, only what changed since the last run, or differed then, is compared.
 
-    With `by_day`, the days on which each side dates a payment's movements are compared too.
+    `for_run`, the days on which each side dates a payment's movements are compared too, and final
+    judgements stand.
     """
     name = connection.name
     async with session(runtime.url) as db:
@@ -135,27 +179,70 @@ async def snapshot(
         renamed = False
         while True:
             epoch = await connections.begin_epoch(db, name)
-            async with db.transaction(isolation="repeatable_read"):
+            async with db.transaction(isolation="repeatable_read"), AsyncExitStack() as held:
                 state = await connections.state(db, name)
                 rules = await run_rules(runtime, db, name)
                 imports = await comparison.unchecked_imports(db, name)
                 same_basis = basis_of(rules) == state["checked_sources"]
                 since = state["checked_epoch"] if same_basis and not full else None
-                few = bool(since and await comparison.gather_candidates(db, name, since, imports))
-                by_day = by_day and Source.SETTLEMENT in rules.coverage
-                async with (
-                    proof_of_cash.adding_all_differing(db, runtime.url, name)
-                    if by_day and not few
-                    else nullcontext()
-                ):
-                    await comparison.find_differing(db, name, rules.coverage, few=few)
+                few = bool(since) and await comparison.gather_candidates(
+                    db, name, since or 0, imports, with_final=not for_run
+                )
+                ids = [row["id"] for row in imports]
+                by_day = for_run and Source.SETTLEMENT in rules.coverage
+                snap = Snapshot(db, name, rules, state["now"], epoch, ids, few, by_day)
+                if not few and Source.PAYMENTS in rules.coverage:
+                    second = snapshots.joined(runtime.url, await snapshots.export(db))
+                    snap.second = await held.enter_async_context(second)
+                if few and for_run and await final_judgements.any_stored(db, name):
+                    await _find_differing_and_standing(runtime, snap)
+                else:
+                    await _find_differing(snap)
                 if not renamed and (renamed := await _resolve_aliases(runtime, db, name)):
                     continue
-                if by_day and few:
-                    await proof_of_cash.add_differing_candidates(db, name)
-                ids = [row["id"] for row in imports]
-                yield Snapshot(db, name, rules, state["now"], epoch, ids, few, by_day)
+                yield snap
                 return
+
+
+async def _find_differing(snap: Snapshot) -> None:
+    await comparison.find_differing(
+        *(snap.db, snap.connection, snap.rules.coverage),
+        few=snap.only_changes,
+        by_day=snap.by_day,
+        second=snap.second,
+    )
+
+
+async def _find_differing_and_standing(runtime: Runtime, snap: Snapshot) -> None:
+    """While the changes are compared, a second session rechecks the final judgements."""
+    name, basis = snap.connection, rules_fingerprint(snap.rules, runtime.settings.policy.grading)
+
+    async def recheck(db: Db) -> list[FinalJudgement]:
+        standing = await final_judgements.standing(db, name, basis)
+        twins = await comparison.twins(db, name, [each.ref for each in standing])
+        return [each for each in standing if each.ref not in twins]
+
+    async with (
+        snapshots.joined(runtime.url, await snapshots.export(snap.db)) as second,
+        alongside(recheck(second)) as rechecking,
+    ):
+        await _find_differing(snap)
+        snap.standing = await rechecking
+    await comparison.add_finally_judged(snap.db, name, [each.ref for each in snap.standing])
+
+
+def rules_fingerprint(rules: RunRules, grading: Grading) -> int:
+    """Of all that judges a payment, but for the time and for coverage, which only grow."""
+    gaps = {source: each.gaps for source, each in rules.coverage.items()}
+    described = repr((vars(rules) | {"now": None, "coverage": gaps}, grading, _code_digest()))
+    return int.from_bytes(sha256(described.encode()).digest()[:8], signed=True)
+
+
+@cache
+def _code_digest() -> str:
+    """After an upgrade that changes any rule, every payment that differs is judged again."""
+    paths = sorted(Path(domain.__file__).parent.rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 async def name_rows_by_payment(runtime: Runtime, connection: ProviderConnection) -> None:
@@ -175,7 +262,7 @@ def basis_of(rules: RunRules) -> list[str]:
 async def _resolve_aliases(runtime: Runtime, db: Db, connection: str) -> bool:
     """Some exports name a payment only by its charge or refund."""
     any_found = False
-    async for page in comparison.aliases_in_use(db, connection, 10 * _PAGE):
+    async for page in comparison.aliases_in_use(db, connection, 20 * _PAGE):
         any_found = True
         async with runtime.transaction() as writer:
             await reports.lock(writer, connection)

@@ -8,7 +8,8 @@ from db.delivery import connections, inbox
 from db.evidence import reports, stated_balances
 from db.ledger import payments as payments_db
 from db.postgres.pool import Db
-from db.reconciliation import comparison
+from db.reconciliation import comparison, final_judgements
+from db.reconciliation.final_judgements import FinalJudgement
 from domain.evidence.coverage import Gap
 from domain.evidence.reports import Source
 from domain.findings.kinds import (
@@ -25,7 +26,13 @@ from services import fees
 from services.evidence import sellers
 from services.evidence.listing import BalanceDifference, balance_differences
 from services.reconciliation.cash_findings import CashCheck
-from services.reconciliation.comparison import ComparedPayment, Snapshot, basis_of, snapshot
+from services.reconciliation.comparison import (
+    ComparedPayment,
+    Snapshot,
+    basis_of,
+    rules_fingerprint,
+    snapshot,
+)
 from services.runtime import ProviderConnection, Runtime
 from services.splits import tracking, transfer_rows
 
@@ -46,18 +53,12 @@ async def record(
     """
     grading, name = runtime.settings.policy.grading, connection.name
     async with (
-        snapshot(runtime, connection, full=full, by_day=True) as snap,
+        snapshot(runtime, connection, full=full, for_run=True) as snap,
         runtime.transaction() as db,
+        (cash := CashCheck(snap)).proving_accounts(),
     ):
         await findings.begin_staging(db)
-        in_flight: set[str | None] = set()
-        cash = CashCheck(snap)
-        async for page in snap.examined():
-            for examined in page:
-                cash.add(examined)
-            observed = [found for each in page for found in of_payment(each, grading)]
-            in_flight |= {each.currency for each in observed if each.kind == FindingKind.IN_FLIGHT}
-            await findings.stage(db, observed, _to_watch(page))
+        in_flight = await _stage_payments(db, cash, grading)
         if not (may_repair and reachable and await cash.repair(runtime, connection)):
             await _stage_account_findings(db, runtime, connection, cash, balances, in_flight)
             # Lock order: the connection's row, then the merchants'.
@@ -78,6 +79,33 @@ async def record(
         complete=complete,
         may_repair=False,
     )
+
+
+async def _stage_payments(db: Db, cash: CashCheck, grading: Grading) -> set[str | None]:
+    """Stage every differing payment's findings. Returns the currencies that have any in flight."""
+    snap, in_flight = cash.snap, set()
+    name, basis = snap.connection, rules_fingerprint(snap.rules, grading)
+    observed = [found for each in snap.standing for found in each.findings]
+    cash.add_standing(observed)
+    await findings.stage(db, observed, [(each.ref, each.settled) for each in snap.standing])
+    await final_judgements.keep_only(db, name, [each.ref for each in snap.standing])
+    async for page in snap.examined():
+        observed, to_watch, final = [], [], []
+        for each in page:
+            found, is_all_found = of_payment(each, grading), cash.add(each)
+            observed += found
+            if _needs_watching(each):
+                settled = each.judgement.settled
+                to_watch.append((each.ref, settled))
+                if each.is_final and is_all_found:
+                    final.append(FinalJudgement(each.ref, bool(each.payment), settled, found))
+        in_flight |= {each.currency for each in observed if each.kind == FindingKind.IN_FLIGHT}
+        await findings.stage(db, observed, to_watch)
+        if final:
+            refs = [each.ref for each in final]
+            fingerprints = await final_judgements.fingerprints(snap.db, name, basis, refs)
+            await final_judgements.add(db, name, final, fingerprints)
+    return in_flight
 
 
 async def _stage_account_findings(
@@ -106,14 +134,12 @@ async def _stage_account_findings(
         await findings.stage(db, observed)
 
 
-def _to_watch(page: list[ComparedPayment]) -> list[tuple[str, bool]]:
-    return [
-        (each.ref, each.judgement.settled)
-        for each in page
-        if each.judgement.differences
-        or each.judgement.waiting
-        or any(item.is_unexplained or item.is_awaited for item in each.items)
-    ]
+def _needs_watching(examined: ComparedPayment) -> bool:
+    return bool(
+        examined.judgement.differences
+        or examined.judgement.waiting
+        or any(item.is_unexplained or item.is_awaited for item in examined.items)
+    )
 
 
 def of_payment(examined: ComparedPayment, grading: Grading) -> list[ObservedFinding]:

@@ -14,6 +14,7 @@ from msgspec import structs
 from db.delivery import connections
 from db.ledger import journals
 from db.reconciliation import comparison
+from domain.evidence.coverage import Coverage
 from domain.evidence.reports import CONNECTION_SOURCES, DERIVED, Period, Row, RowKind, Source
 from domain.ledger.facts import ANY_CURRENCY, ASSUMED, AUTOMATIC, CERTAIN, Fact, Kind, PaymentUpdate
 from domain.ledger.restatements import Restatement, StandIn
@@ -283,6 +284,36 @@ async def test_so_does_a_pass_over_what_has_changed(open_site):
         taken.rules = replace(taken.rules, now=taken.rules.now + 30 * DAY)
         _, faulted = await selected_and_faulted(taken, made)
     assert len(refs) // 4 < len(faulted) <= candidates < len(refs)
+
+
+async def test_a_run_selects_all_whose_days_differ_and_its_final_judgements_stay_true(open_site):
+    site, made = await generated_site(open_site, 3, PAYMENTS // 4)
+    shop = site.runtime.connection("shop")
+    async with snapshot(site.runtime, shop, full=True, for_run=True) as taken:
+        selected, faulted = await selected_and_faulted(taken, made)
+
+        async def judged(**changes):
+            changed = replace(taken, rules=replace(taken.rules, **changes))
+            return {each.ref: each async for page in changed.examined() for each in page}
+
+        with_items = {ref for ref, each in (await judged()).items() if each.items}
+        assert with_items - faulted
+        assert with_items <= selected
+        assert not selected & made.ordinary
+
+        def covering(start, end):
+            return dict.fromkeys((A, B), Coverage.of([Period("", utc(start), utc(end))]))
+
+        early = await judged(now=OLD + 2 * DAY, coverage=covering(OLD - HOUR, OLD + 2 * HOUR))
+        late = await judged(now=NOW + 90 * DAY, coverage=covering(0, NOW + 90 * DAY))
+    moved = {
+        ref
+        for ref, each in early.items()
+        if (each.judgement, each.items) != (late[ref].judgement, late[ref].items)
+    }
+    final = {ref for ref in faulted if early[ref].is_final}
+    assert min(len(moved), len(final)) > 50
+    assert not moved & final
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,75 @@
+"""Load a report's rows. A thread reads the next run of them while Postgres stores the last."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, suppress
+
+from db.evidence import merging
+from db.evidence.bulk import AlreadyStoredError, Loader, Run
+from db.postgres.pool import Db
+from domain.evidence.reports import Source
+from providers.files.report import Report
+
+# Longer runs are quicker to index. The first are short, so that Postgres has work at once.
+_FIRST_RUN_BYTES = 8 * 2**20
+_LONGEST_RUN_BYTES = 64 * 2**20
+
+
+async def load(
+    db: Db, connection: str, import_id: int, report: Report, on_rows: Callable[[int], None]
+) -> tuple[merging.Merged, list[str]]:
+    """Most files hold only new rows, and go straight into their table.
+
+    One that repeats a key, its own or a stored one, is read again and merged row by row.
+    Also returns the keys of its first rows.
+    """
+    counted = 0
+
+    async def copy(*, as_new: bool) -> Loader:
+        nonlocal counted
+        loader = await Loader.begin(db, connection, report.source, import_id, as_new=as_new)
+        async with aclosing(_read_ahead(_runs(report, loader))) as runs:
+            async for run in runs:
+                await loader.copy(run)
+                on_rows(max(0, loader.rows - counted))
+                counted = max(counted, loader.rows)
+        return loader
+
+    is_settlement = report.source is Source.SETTLEMENT
+    if not (report.may_omit_ids or (is_settlement and await merging.has_unnamed(db, connection))):
+        with suppress(AlreadyStoredError):
+            async with db.transaction():
+                loader = await copy(as_new=True)
+                return await loader.finish(), loader.first_keys
+    loader = await copy(as_new=False)
+    if report.may_omit_ids:
+        await merging.name_staged_rows(db, connection)
+    merged = await merging.merge_staged(
+        db, connection, report.source, import_id, unique_keys=report.unique_keys
+    )
+    return merged, loader.first_keys
+
+
+def _runs(report: Report, loader: Loader) -> Iterator[Run]:
+    run, size = loader.new_run(), _FIRST_RUN_BYTES
+    for batch in report.batches():
+        run.add(batch)
+        if run.size >= size:
+            yield run
+            run, size = loader.new_run(), min(size * 3 // 2, _LONGEST_RUN_BYTES)
+    if run.size:
+        yield run
+
+
+async def _read_ahead(runs: Iterator[Run]) -> AsyncGenerator[Run, None]:
+    def read_next() -> "asyncio.Future[Run | None]":
+        return asyncio.get_running_loop().run_in_executor(None, next, runs, None)
+
+    reading = read_next()
+    try:
+        while run := await asyncio.shield(reading):
+            reading = read_next()
+            yield run
+    finally:
+        # The report may be read again, so its thread must have ended.
+        await asyncio.gather(reading, return_exceptions=True)

@@ -1,0 +1,68 @@
+"""A file that is loaded in several sorted runs is stored and booked as if it were one."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from providers.files import limits
+from services.evidence import loading
+from simulator import DAY, AdyenAccount
+from simulator.adyen import reports as adyen_reports
+from tests.support.site import section
+from tests.support.stopped_clock import NOW, OLD
+from tests.support.traffic import Processor, load, open_shop, row
+
+MIDNIGHT_IN_NEPAL = OLD - OLD % DAY + 18 * 3600 + 15 * 60
+
+
+@pytest.fixture(autouse=True)
+def _runs_of_a_few_rows(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINE_CHARS", 500)
+    monkeypatch.setattr(loading, "_FIRST_RUN_BYTES", 1000)
+
+
+async def test_every_value_is_stored_and_each_fee_is_booked_on_its_own_day(open_site):
+    nepal = section("books", timezone="Asia/Kathmandu")
+    processor, site = await Processor.open(open_site, nepal, worker=False)
+    names = ("", 'a "b", \\N', "größe €", "x" * 255)
+    amounts = {n: (-1) ** n * 7 ** (n % 15) for n in range(40)}
+    rows = [
+        row("adjustment", "", amount, MIDNIGHT_IN_NEPAL + n - 10, fee=n, reference=names[n % 4])
+        | {"id": f"r{99 - n}"}
+        for n, amount in amounts.items()
+    ]
+    assert (await processor.settles(*rows))["new"] == 40
+    query = "SELECT key, at, merchant_reference, gross, fee, net FROM report_rows ORDER BY at"
+    assert [tuple(each) for each in await site.pool.fetch(query)] == [
+        (
+            f"r{99 - n}",
+            datetime.fromtimestamp(MIDNIGHT_IN_NEPAL + n - 10, UTC),
+            *(names[n % 4] or None, amount, n, amount - n),
+        )
+        for n, amount in amounts.items()
+    ]
+    fees = """SELECT sum(amount) FROM entries JOIN journals j ON j.id = journal_id
+              JOIN accounts a ON a.id = account_id WHERE a.name = 'processor_fees'
+              GROUP BY effective_on ORDER BY effective_on"""
+    assert [each[0] for each in await site.pool.fetch(fees)] == [sum(range(10)), sum(range(10, 40))]
+
+
+async def test_a_row_that_a_later_run_states_again_takes_the_later_figures(open_site):
+    processor, site = await Processor.open(open_site, worker=False)
+    rows = [row("capture", f"p{n}", 1000, fee=10) for n in range(30)]
+    imported = await processor.settles(*rows, row("capture", "p0", 1000, fee=25))
+    assert (imported["rows"], imported["new"]) == (31, 30)
+    assert (await site.balances())["processor_fees", "EUR"] == 29 * 10 + 25
+
+
+async def test_adyens_identical_rows_are_two_movements_however_far_apart(open_site):
+    adyen = AdyenAccount()
+    for number in range(12):
+        adyen.pay(1000 + number, "EUR", at=OLD)
+    adyen.settle(until=NOW)
+    site = await open_shop(open_site, adyen)
+    lines = adyen_reports.settlement_details(adyen).splitlines()
+    content = b"\n".join([*lines, lines[1]])
+    assert (await load(site, content))["new"] == len(lines)
+    again = await load(site, content)
+    assert (again["new"], again["restated"]) == (0, 0)

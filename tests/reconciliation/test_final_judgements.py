@@ -1,0 +1,68 @@
+"""An old finding is not worked out again each night, yet follows any change to what it rests on."""
+
+import pytest
+
+from db.postgres.pool import session
+from services.reconciliation import comparison, recording
+from tests.support.site import section
+from tests.support.stopped_clock import NOW
+from tests.support.traffic import Processor, row, sale
+
+GROSS = "fee_gross_net"
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    refs, judge = set(), comparison._judge
+    monkeypatch.setattr(comparison, "_judge", lambda ref, *rest: refs.add(ref) or judge(ref, *rest))
+    return refs
+
+
+async def test_it_stands_until_a_row_an_entry_or_a_rule_changes(open_site, judged):
+    processor, site = await Processor.open(open_site, worker=False)
+
+    async def run():
+        """The payments that were judged, and each open finding with whether it holds."""
+        judged.clear()
+        shop = site.runtime.connection("shop")
+        await recording.record(site.runtime, shop, [], full=False, reachable=True, complete=True)
+        rows = await site.pool.fetch("SELECT * FROM findings WHERE state = 'open'")
+        return judged, {(each["subject"], each["kind"]): each["holds"] for each in rows}
+
+    ours = ("row", "entry", "event", "same")
+    for ref in ours:
+        await processor.tell("succeeded", ref, 1000)
+    await site.settle()
+    await processor.lists(
+        *(each for ref in (*ours, "theirs") for each in sale(ref, 1000)),
+        *sale("young", 1000, NOW - 60),
+    )
+    await processor.settles(*(row("capture", ref, 1001) for ref in ours))
+    # Enough payments that agree for the changed ones to be looked up one by one.
+    await site.pool.execute("SELECT setval('payments_id_seq', 1000)")
+    found = {(ref, GROSS): True for ref in ours}
+    found |= {("theirs", "missing_locally"): True, ("young", "in_flight"): False}
+    assert await run() == ({*ours, "theirs", "young"}, found)
+    assert await run() == ({"young"}, found)
+
+    # The first two are changes that nothing announces to the run.
+    async with session(site.database_url) as owner:
+        await owner.execute(
+            """UPDATE report_rows SET (amount, gross, net) = (1000, 1000, 1000)
+               WHERE payment_ref = 'row';
+               SET session_replication_role = replica;
+               DELETE FROM entries USING payments p WHERE payment_id = p.id AND ref = 'entry'"""
+        )
+    await processor.tell("refunded", "event", 300, movement_id="r1")
+    await site.settle()
+    again, now_found = await run()
+    assert again == {"row", "entry", "event", "young"}
+    assert now_found.keys() - found.keys() >= {
+        ("entry", "missing_journal"),
+        ("event", "amount_mismatch"),
+    }
+    assert found.keys() - now_found.keys() == {("row", GROSS)}
+
+    await site.configure(Processor.settings(section("policy.materiality", EUR=5)))
+    again, now_found = await run()
+    assert ("same" in again, now_found["same", GROSS]) == (True, False)
