@@ -76,3 +76,14 @@ def test_a_debit_pays_its_sellers_oldest_debts_and_none_of_later_payments():
     debits = [Owing("py", "", "ann", "EUR", at, 700) for at in (4, 3)]
     set_against(debits, debts)
     assert [each.left for each in debts + debits] == [0, 0, 500, 500, 500, 400, 0]
+
+
+def test_a_refund_between_transfers_leaves_its_charge_less_room():
+    """The second 18.00 is just what is due of the 40.00 charge once half of it is refunded."""
+    transfers = [sent(1000), sent(1800, "tr2", at=3 * DAY)]
+    marks = [fact(Kind.TRANSFER_GROUP, key="group:1", note=each.key) for each in transfers]
+    first = charge("a", [*paid(6000), *ANN, *transfers, *marks])
+    second = charge("b", [*paid(4000), *ANN, refund(2000)])
+    divided = regrouped(first, [first, second])
+    parts = {ref: [m.amount for m in c.history.sellers.transfers] for ref, c in divided.items()}
+    assert parts == {"a": [1000], "b": [1800]}
