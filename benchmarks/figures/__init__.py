@@ -20,6 +20,7 @@ NAMES = (
     "archive",
     "orders",
     "closing",
+    "growth",
     "reconcile",
     "fees",
     "nightly",

@@ -1,11 +1,8 @@
-"""Every other command and endpoint on the big ledger, each against itself on a small one."""
+"""Common commands and endpoints on the big ledger, each against itself on a small one."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-import click
-
-from benchmarks.harness.bench import Bench, expect, say
+from benchmarks.harness.bench import Bench, expect
 from benchmarks.harness.figure import Figure, Target, percentile_ms
 from benchmarks.harness.history import CONNECTION
 from benchmarks.harness.load import render, send
@@ -13,7 +10,6 @@ from benchmarks.harness.processes import Finished
 from benchmarks.harness.reconciled import DAYS, Reconciled, reconciled, small_ledger
 from benchmarks.harness.site import Site
 from benchmarks.harness.traffic import poison
-from cli.main import tallygate
 
 _SMALL = 1000
 _REQUESTS = 200
@@ -89,23 +85,9 @@ _COMMANDS = (
     "findings resolve --payment HELD --by benchmark --note benchmark",
     "deliveries redrive",
 )
-# Timed by other benchmarks, or of no ledger's size.
-_ELSEWHERE = (
-    "ledger verify",
-    "archive run",
-    "import",
-    "serve",
-    "worker",
-    "up",
-    "demo",
-    "connect stripe",
-    "connect adyen",
-)
 
 
 async def run(bench: Bench) -> list[Figure]:
-    if untimed := [name for name in command_names(tallygate) if not _is_listed(name)]:
-        say(f"commands that no benchmark times: {', '.join(untimed)}")
     small, big = await small_ledger(bench, bench.sized(_SMALL, 100)), await reconciled(bench, DAYS)
     small_ms, small_runs = await _endpoints(small), await _commands(small)
     big_ms, big_runs = await _endpoints(big), await _commands(big)
@@ -188,17 +170,3 @@ async def _arguments(ledger: Reconciled) -> dict[str, str | Path]:
         "MERCHANTS": merchants,
         "PACK": site.folder / "pack.xlsx",
     }
-
-
-def command_names(group: click.Group) -> Iterator[str]:
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from (f"{name} {inner}" for inner in command_names(command))
-        else:
-            yield name
-
-
-def _is_listed(name: str) -> bool:
-    return any(f"{listed} ".startswith(f"{name} ") for listed in (*_COMMANDS, *_ELSEWHERE))

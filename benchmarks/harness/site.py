@@ -18,7 +18,7 @@ from services.runtime import Runtime, open_runtime
 from services.startup import prepare
 from settings.loading import Locations
 from workers import temporal
-from workers.local.child import Child
+from workers.local.child import Child, stop_together
 from workers.local.ports import reserve_first_free
 from workers.local.temporal import run_temporal
 
@@ -35,7 +35,7 @@ class Site:
     def __init__(self, folder: Path, runtime: Runtime, held: AsyncExitStack) -> None:
         self.folder, self.runtime, self.pool = folder, runtime, runtime.pool
         self._held = held
-        self._options = ["--config", str(runtime.locations.config), "--data", str(folder)]
+        self.options = ["--config", str(runtime.locations.config), "--data", str(folder)]
         self._children: list[Child] = []
         self._commands_run = 0
 
@@ -52,11 +52,15 @@ class Site:
     def _start(self, baseline: str | None, name: str, ready: str, *arguments: str) -> None:
         program = (sys.executable, "-m", baseline) if baseline else (*TALLYGATE, name)
         name = baseline.rpartition(".")[2] if baseline else name
-        command = [*program, *self._options, *arguments]
+        command = [*program, *self.options, *arguments]
         child = self._held.enter_context(Child(name, command, self.folder, self.folder))
         self._children.append(child)
         say(f"{self.folder.name}: {name} pid {child.pid}")
         child.wait_until(lambda: ready in child.read_output(), timeout_seconds=60)
+
+    def stop(self) -> None:
+        stop_together(*self._children)
+        self._children.clear()
 
     def memory_mb(self) -> dict[str, float]:
         self._check_running()
@@ -71,7 +75,7 @@ class Site:
         self._commands_run += 1
         name = " ".join(word.name if isinstance(word, Path) else word for word in words)
         output = self.folder / f"command-{self._commands_run}.json"
-        command = [*TALLYGATE, *self._options, *words, "--json"]
+        command = [*TALLYGATE, *self.options, *words, "--json"]
         return await time_command(name, command, output, exits)
 
     async def value(self, query: str, *arguments: object) -> Any:

@@ -12,7 +12,7 @@ import click
 import psutil
 import pytest
 
-from benchmarks.figures.commands import command_names
+from benchmarks.growth.script import command_names
 from cli.main import tallygate
 from simulator import DAY, AdyenAccount, Period, Server, StripeAccount, faults, traffic
 from simulator.adyen import reports

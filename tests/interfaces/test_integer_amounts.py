@@ -14,7 +14,7 @@ import pytest
 from api import console
 from api.server import ENDPOINTS
 from api.v1 import openapi
-from benchmarks.figures.commands import command_names
+from benchmarks.growth.script import command_names
 from cli.main import tallygate
 from simulator.adyen.platform import Deal, Platform
 from tests.splits.test_splits import set_merchant
