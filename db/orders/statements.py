@@ -1,20 +1,9 @@
 """Store what the user states of their orders."""
 
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from asyncpg import UniqueViolationError
-
-from db.postgres.pool import (
-    LARGE_WORK_MEM,
-    Db,
-    columns,
-    count_of,
-    fetch_one,
-    names,
-    planned_without,
-    unnest,
-)
+from db.postgres.pool import Db, columns, fetch_one, names, unnest
 
 _TYPED = """id text, amount bigint, currency text, status text, created_at bigint,
             updated_at bigint, refunded bigint, reference text, payment_ids text"""
@@ -22,10 +11,6 @@ FIELDS = names(_TYPED)
 _STATED = FIELDS.split(", ")[1:]
 # Past this many changes, a run is quicker comparing everything than looking each one up.
 MOST_CHANGES = 50_000
-
-
-class RepeatedOrderError(Exception):
-    """Nothing was stored."""
 
 
 class Merged(NamedTuple):
@@ -37,7 +22,7 @@ def _of(table: str) -> str:
     return ", ".join(f"{table}.{name}" for name in _STATED)
 
 
-def _merge(incoming: str) -> str:
+def merging(incoming: str) -> str:
     """`incoming` has one row for each order. One that is older than the stored one is dropped."""
     return f"""
         WITH stored AS (
@@ -62,7 +47,7 @@ def _merge(incoming: str) -> str:
         SELECT count(*) FILTER (WHERE is_new), count(*) FILTER (WHERE NOT is_new) FROM stored"""
 
 
-def _link(orders: str) -> str:
+def linking(orders: str) -> str:
     """Make `order_payments` agree with these stored orders. Matches by hand stay."""
     return f"""
         WITH stated AS ({orders}), dropped AS (
@@ -84,55 +69,10 @@ def _link(orders: str) -> str:
 async def merge(db: Db, rows: Sequence[Sequence[object]]) -> Merged:
     """Each row has `FIELDS`, and is of another order."""
     given = columns(rows)
-    merged = Merged(*await fetch_one(db, _merge(f"SELECT * FROM {unnest(_TYPED)}"), *given))
+    merged = Merged(*await fetch_one(db, merging(f"SELECT * FROM {unnest(_TYPED)}"), *given))
     await link(db, given[0])
     return merged
 
 
 async def link(db: Db, ids: Sequence[object]) -> None:
-    await db.execute(_link("SELECT id, payment_ids FROM orders WHERE id = ANY($1)"), ids)
-
-
-async def is_empty(db: Db) -> bool:
-    return not await db.fetchval("SELECT true FROM orders LIMIT 1")
-
-
-async def copy_new(
-    db: Db, chunks: AsyncIterable[bytes], *, names_payments: bool, has_references: bool
-) -> Merged:
-    """The quick way for a first file, in which no order may repeat. Readers wait for it."""
-    try:
-        async with db.transaction():
-            is_bare = await db.fetchval("SELECT unindex_empty_orders($1)", has_references)
-            status = await db.copy_to_table(
-                "orders", source=chunks, columns=FIELDS.split(", "), format="csv", freeze=is_bare
-            )
-            if is_bare:
-                await db.execute("SELECT index_orders()")
-    except UniqueViolationError:
-        raise RepeatedOrderError from None
-    await db.execute("INSERT INTO order_changes VALUES (NULL)")
-    if names_payments:
-        await db.execute(_link("SELECT id, payment_ids FROM orders WHERE payment_ids IS NOT NULL"))
-    return Merged(count_of(status), 0)
-
-
-async def merge_csv(db: Db, chunks: AsyncIterable[bytes]) -> Merged:
-    """Of several rows for one order, the one updated last counts, or else the lowest."""
-    await db.execute(
-        f"""DROP TABLE IF EXISTS pg_temp.stated_orders;
-            CREATE TEMP TABLE stated_orders ON COMMIT DROP AS SELECT {FIELDS} FROM orders LIMIT 0;
-            {LARGE_WORK_MEM}"""
-    )
-    status = await db.copy_to_table("stated_orders", source=chunks, format="csv")
-    await db.execute("ANALYZE stated_orders (id)")
-    latest = f"""SELECT DISTINCT ON (id) {FIELDS} FROM stated_orders
-                 ORDER BY id, updated_at DESC NULLS LAST, ctid DESC"""
-    stored = "SELECT id, payment_ids FROM orders WHERE id IN (SELECT id FROM stated_orders)"
-    # The orders may have no statistics yet, and a few rows must not cost a pass over them all.
-    is_few = count_of(status) <= MOST_CHANGES
-    async with planned_without(db, *(("hashjoin", "mergejoin") if is_few else ("nestloop",))):
-        merged = Merged(*await fetch_one(db, _merge(latest)))
-        if any(merged):
-            await db.execute(_link(stored))
-    return merged
+    await db.execute(linking("SELECT id, payment_ids FROM orders WHERE id = ANY($1)"), ids)

@@ -1,13 +1,13 @@
 """Arrow columns in the binary format of COPY, which Postgres reads in half the time of CSV."""
 
 import struct
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute
 
-from db.postgres.pool import Db
+from db.postgres.pool import Db, count_of
 
 # Arrow generates its kernels at import time, so they cannot be checked statically.
 pc: Any = pyarrow.compute
@@ -67,12 +67,27 @@ def end_to_end(encoded: Any) -> memoryview:
 
 
 async def copy(
-    db: Db, table: str, columns: Sequence[str], pieces: Iterable[bytes | memoryview]
-) -> None:
+    db: Db,
+    table: str,
+    columns: Sequence[str],
+    pieces: Iterable[memoryview] | AsyncIterable[memoryview],
+    *,
+    freeze: bool = False,
+) -> int:
+    """Returns the number of rows."""
+
     async def source() -> AsyncIterator[Any]:
         yield _HEADER
-        for piece in pieces:
-            yield piece
+        if isinstance(pieces, AsyncIterable):
+            async for piece in pieces:
+                yield piece
+        else:
+            for piece in pieces:
+                yield piece
         yield _TRAILER
 
-    await db.copy_to_table(table, source=source(), columns=list(columns), format="binary")
+    return count_of(
+        await db.copy_to_table(
+            table, source=source(), columns=list(columns), format="binary", freeze=freeze
+        )
+    )

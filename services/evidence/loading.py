@@ -1,7 +1,6 @@
 """Load a report's rows. A thread reads the next run of them while Postgres stores the last."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 
 from db.evidence import merging
@@ -9,6 +8,7 @@ from db.evidence.bulk import AlreadyStoredError, Loader, Run
 from db.postgres.pool import Db
 from domain.evidence.reports import Source
 from providers.files.report import Report
+from services.evidence.read_ahead import read_ahead
 
 # Longer runs are quicker to index. The first are short, so that Postgres has work at once.
 _FIRST_RUN_BYTES = 8 * 2**20
@@ -28,7 +28,7 @@ async def load(
     async def copy(*, as_new: bool) -> Loader:
         nonlocal counted
         loader = await Loader.begin(db, connection, report.source, import_id, as_new=as_new)
-        async with aclosing(_read_ahead(_runs(report, loader))) as runs:
+        async with aclosing(read_ahead(_runs(report, loader))) as runs:
             async for run in runs:
                 await loader.copy(run)
                 on_rows(max(0, loader.rows - counted))
@@ -59,17 +59,3 @@ def _runs(report: Report, loader: Loader) -> Iterator[Run]:
             run, size = loader.new_run(), min(size * 3 // 2, _LONGEST_RUN_BYTES)
     if run.size:
         yield run
-
-
-async def _read_ahead(runs: Iterator[Run]) -> AsyncGenerator[Run, None]:
-    def read_next() -> "asyncio.Future[Run | None]":
-        return asyncio.get_running_loop().run_in_executor(None, next, runs, None)
-
-    reading = read_next()
-    try:
-        while run := await asyncio.shield(reading):
-            reading = read_next()
-            yield run
-    finally:
-        # The report may be read again, so its thread must have ended.
-        await asyncio.gather(reading, return_exceptions=True)

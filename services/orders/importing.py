@@ -1,8 +1,8 @@
 """Take in orders from a file, or from the user's own database."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from hashlib import sha256
@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from db.access import audit
 from db.ledger import calendar as calendar_db
-from db.orders import periods, query as query_db, statements
-from db.orders.statements import Merged, RepeatedOrderError
+from db.orders import bulk, periods, query as query_db
+from db.orders.statements import Merged
 from db.postgres.pool import Db
 from domain.errors import BadInputError
 from domain.evidence.coverage import covered_periods
@@ -29,7 +29,7 @@ from providers.orders.mapping import ORDERS
 from services.database import Database
 from services.evidence import mappings
 from services.evidence.digests import file_digest
-from services.evidence.spool import spooled
+from services.evidence.read_ahead import read_ahead
 
 KINDS = (ORDERS.name,)
 
@@ -91,17 +91,22 @@ async def import_file(
 
 
 async def _store(db: Db, file: OrderFile, on_rows: Callable[[int], None]) -> Merged:
-    if await statements.is_empty(db):
-        with suppress(RepeatedOrderError):
-            async with spooled([file], on_rows) as rows:
-                return await statements.copy_new(
+    def encoded() -> Iterator[memoryview]:
+        for batch in file.batches():
+            yield bulk.encode(batch)
+            on_rows(batch.num_rows)
+
+    if await bulk.is_empty(db):
+        with suppress(bulk.RepeatedOrderError):
+            async with aclosing(read_ahead(encoded())) as pieces:
+                return await bulk.copy_new(
                     db,
-                    rows(),
+                    pieces,
                     names_payments=file.names_payments,
                     has_references=file.has_references,
                 )
-    async with spooled([file], on_rows) as rows:
-        return await statements.merge_csv(db, rows())
+    async with aclosing(read_ahead(encoded())) as pieces:
+        return await bulk.copy_and_merge(db, pieces)
 
 
 async def read_query(database: Database, *, full: bool) -> None:
