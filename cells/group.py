@@ -27,6 +27,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _PROBE_STANDS_SECONDS = 1
+_PATIENCE_WHILE_DOWN_SECONDS = 0.25
 _RETRY_SECONDS = 1
 _WATCH_EVERY_SECONDS = 3
 _DOWN_SECONDS_TO_ALERT = 30
@@ -39,24 +40,29 @@ class Cell:
         self.prepared = asyncio.Event()  # this process may write to it
         self.preparing = asyncio.Lock()
         self.probe = probe
-        self._answer: asyncio.Task[str | None] | None = None
+        self._why_down: str | None = None
+        self._answer: asyncio.Task[None] | None = None
         self._answered_at = 0.0
 
     async def why_down(self, *, afresh: bool = False) -> str | None:
-        """Callers that ask together share one question."""
+        """Callers that ask together share one question. A cell that was down gets little time."""
         is_old = afresh or time.monotonic() - self._answered_at > _PROBE_STANDS_SECONDS
         if self._answer is None or (self._answer.done() and is_old):
             self._answer = asyncio.create_task(self._ask())
-        return await asyncio.shield(self._answer)
+        patience = _PATIENCE_WHILE_DOWN_SECONDS if self._why_down and not afresh else None
+        done, _ = await asyncio.wait([self._answer], timeout=patience)
+        for each in done:
+            each.result()  # it raises if the database is another cell's
+        return self._why_down
 
-    async def _ask(self) -> str | None:
+    async def _ask(self) -> None:
         try:
             self.number = await self.probe.number()
+            self._why_down = "it needs `tallygate migrate`" if self.number is None else None
         except CellDownError as error:
-            return error.reasons[self.name]
+            self._why_down = error.reasons[self.name]
         finally:
             self._answered_at = time.monotonic()
-        return "it needs `tallygate migrate`" if self.number is None else None
 
     @contextmanager
     def named_in_outages(self) -> Iterator[None]:
@@ -184,6 +190,7 @@ class Cells(Runtime):
         for cell in joined:
             with self._noting_outage(cell):
                 await self._prepare(cell)
+        self.refusal = next((cell.runtime.refusal for cell in joined if cell.runtime.refusal), None)
         return sorted(applied)
 
     @contextmanager

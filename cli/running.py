@@ -98,17 +98,21 @@ def set_up_logging() -> None:
 async def runtime(
     where: "Locations | None" = None, *, writes: bool = False
 ) -> AsyncIterator["Runtime"]:
-    from cells.group import open_cells, prepare_all
     from services.database import explaining_failures
     from services.runtime import open_runtime
+    from services.startup import prepare
 
     set_up_logging()
     settings = _settings(where := where or locations())
-    opening = open_cells if settings.cells and not where.cell else open_runtime
+    opening, preparing = open_runtime(where, clock(), settings), prepare
+    if settings.cells and not where.cell:
+        from cells.group import open_cells, prepare_all
+
+        opening, preparing = open_cells(where, clock(), settings), prepare_all
     with explaining_failures():
-        async with opening(where, clock(), settings) as opened:
+        async with opening as opened:
             if writes:
-                await prepare_all(opened)
+                await preparing(opened)
                 refusals = (opened.refusal, *(c.refusal for c in opened.connections.values()))
                 if refusal := next(filter(None, refusals), None):
                     raise refusal

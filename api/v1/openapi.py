@@ -48,7 +48,8 @@ def document(endpoints: Sequence[Endpoint]) -> Schema:
         "info": {
             "title": "Tallygate",
             "version": version("tallygate"),
-            "description": "Amounts are integers in ISO 4217 minor units.",
+            "description": "Amounts are integers in ISO 4217 minor units. With cells, `cell` in "
+            "any query narrows it, and an answer that lacks a cell names it in `missing_cells`.",
         },
         "security": [{"key": []}],
         "paths": paths,

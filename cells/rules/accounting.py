@@ -172,8 +172,8 @@ async def _close(call: Call) -> Document:
     reports = {cell: await month_end.month_report(cell.runtime, call["month"]) for cell in cells}
     if not (whole := _month(call.cells, reports))["closed"]:
         if any(each["closed"] for each in reports.values()):  # an earlier close was cut short
-            whole = _month(call.cells, {c: r for c, r in reports.items() if not r["closed"]})
-            acceptance = acceptance and acceptance._replace(version=None)
+            still_open = {cell: each for cell, each in reports.items() if not each["closed"]}
+            whole = _month(call.cells, still_open) | {"version": whole["version"]}
         month_end.accepted_in(whole, acceptance)
     plan = {
         cell: {"acceptance": acceptance and acceptance._replace(version=report.get("version"))}

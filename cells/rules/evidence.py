@@ -2,7 +2,6 @@
 
 import asyncio
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 from cells.group import Cell
@@ -10,6 +9,7 @@ from cells.rules.base import Call, anywhere, by_connection, one, route, rule_for
 from cells.rules.lists import in_order
 from cells.rules.sums import added, grouped_by, joined
 from domain.errors import BadInputError
+from domain.evidence.files import Imported
 from services import fees
 from services.bank import sharing
 from services.evidence import backfill, classifying, connecting, digests, files, healing, mappings
@@ -42,44 +42,35 @@ async def _heal(call: Call) -> tuple[int, int, dict[str, str]]:
     among = filter(own, call.among)
     found = await call.cells.gather(among, lambda cell: call.on(cell, connections=own(cell)))
     healed, young, left = ([each[part] for each in found.values()] for part in range(3))
-    whys = {ref: [each[ref] for each in left if ref in each] for ref in call["refs"]}
-    # A cell that has never heard of a payment leaves it alone too, so the rarest reason is its own.
+    # A cell that has never heard of a payment leaves it alone too, and has less to say of it.
     unhealed = {
-        r: min(why, key=why.count) for r, why in whys.items() if why and len(why) == len(left)
+        ref: max((each[ref] for each in left), key=len)
+        for ref in call["refs"]
+        if left and all(ref in each for each in left)
     }
     return sum(healed), sum(young), unhealed
 
 
 @rule_for(files.import_any)
-async def _import(call: Call) -> list[Any]:
-    cells, paths = call.cells, list(call["paths"])
-    saved = await mappings.saved((await anywhere(call)).runtime)
-    how = call["options"], call["mapping"], saved
-    shares: dict[Cell, list[Path]] = {}
-    shared = []
-    for path in paths:
-        owner = await files.connection_for(cells, path, *how, call["connection_name"])
-        if own := cells.of_connection(owner):
-            shares.setdefault(own, []).append(path)
-        else:
-            shared.append(path)
-    for cell in await cells.whole() if shared else ():
-        shares[cell] = [path for path in paths if path in shared or path in shares.get(cell, ())]
-    if len(shares) > 1 and len(paths) > 1:  # so that an unreadable file leaves nothing behind
+async def _import(call: Call) -> list[Imported]:
+    cells, paths = call.cells, call["paths"]
+    how = call["options"], call["mapping"], await mappings.saved((await anywhere(call)).runtime)
+    names = [await files.connection_for(cells, p, *how, call["connection_name"]) for p in paths]
+    owners = [cells.of_connection(name) for name in names]  # None for a file of every cell's
+    among = await (cells.whole() if None in owners else cells.required(set(filter(None, owners))))
+    if len(among) > 1 and len(paths) > 1:  # so that an unreadable file leaves nothing behind
         for path in paths:
             await asyncio.to_thread(files.inspect_file, path, *how)
-    plan = {cell: {"paths": shares[cell]} for cell in await cells.required(shares)}
-    if not shared:
-        results = joined(await call.in_turn(plan))
-    else:
-        async with sharing.lines_in_step(cells.home.runtime):
-            results = joined(await call.in_turn(plan))
-            await sharing.match_in_all(cells.home.runtime)
-    once = {(each.file, each.connection): each for each in reversed(results)}
-    names = [path.name for path in paths]
-    is_copy = {path.name for path in shared}.__contains__
-    kept = [e for e in results if not is_copy(e.file) or once[e.file, e.connection] is e]
-    return sorted(kept, key=lambda each: names.index(each.file) if each.file in names else 0)
+    plan = {
+        cell: {"paths": [p for p, own in zip(paths, owners, strict=True) if own in (None, cell)]}
+        for cell in among
+    }
+    if None not in owners:
+        return joined(await call.in_turn(plan))
+    async with sharing.lines_in_step(cells.home.runtime):
+        at_home, *elsewhere = await call.in_turn(plan)
+        await sharing.match_lines(cells.home.runtime)
+    return [*(each for each in joined(elsewhere) if each.connection in names), *at_home]
 
 
 @rule_for(fees.audit)

@@ -47,6 +47,8 @@ class _Routed:
         owner = merchant or self.webhooks.only_merchant or HOUSE
         is_one_cells = owner != HOUSE and owner.isprintable()
         own = await cell_of_merchant(self.cells, owner) if is_one_cells else None
+        if own is None:  # a cell without its copy would drop the events that it has meanwhile
+            await self.cells.required(self.cells.named.values())
         return await self._do(own or self.cells.home, lambda each: each.add(url, merchant, events))
 
     async def endpoints(self, after: str | None, limit: int | None) -> AsyncIterator[Row]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +30,7 @@ from domain.findings.kinds import (
 )
 from providers.bank.folders import Folders
 from services.bank.matching import providers_with_connected_accounts
-from services.bank.sharing import lines_in_step, match_in_all
+from services.bank.sharing import lines_in_step, match_here, match_lines, share_out
 from services.database import Database, autocommit
 from services.evidence import mappings
 from services.runtime import Runtime
@@ -58,7 +59,7 @@ async def read_incoming(runtime: Runtime) -> int:
         paths = await asyncio.to_thread(folders.received)
         options, saved = ReadOptions(encoding=encoding), await mappings.saved(runtime, ["bank"])
         outcomes = [await _import(copies, path, options, saved) for path in paths]
-        await match_in_all(runtime)
+        await match_lines(runtime)
         # Last, so that after a crash the files are still there, and are imported again.
         for path, was_read in zip(paths, outcomes, strict=True):
             await asyncio.to_thread(folders.put_away, path, was_read=was_read)
@@ -108,12 +109,15 @@ async def reconcile(runtime: Runtime) -> list[SourceCheck]:
     except UnreachableError as cause:
         error = str(cause)
     imported = await autocommit(statements_db.last_imported)(runtime)
+    is_home = not runtime.cells or runtime.cells[0] is runtime
     try:
-        async with lines_in_step(runtime) as copies:
-            await match_in_all(runtime)
-            await _record(runtime, unreadable, is_home=copies[0] is runtime, is_read=error is None)
+        async with lines_in_step(runtime) if imported else nullcontext():
+            if imported:  # without a statement there is no line to share, and no cell to wait for
+                await share_out(runtime)
+            await match_here(runtime)
+            await _record(runtime, unreadable, is_home=is_home, is_read=error is None)
     except CellDownError as cause:
-        error = str(cause) if imported else error
+        error = str(cause)
     return [SourceCheck(BANK, Source.BANK, *_status(imported, error, runtime.now()))]
 
 

@@ -31,13 +31,16 @@ async def lines_in_step(database: Database) -> AsyncIterator[Sequence[Database]]
         yield cells
 
 
-async def match_in_all(database: Database) -> None:
-    """Call it in `lines_in_step`."""
+async def match_here(database: Database) -> None:
+    async with database.pool.acquire() as db:
+        await match(db, await calendar_db.today(db, database.now()))
+
+
+async def match_lines(database: Database) -> None:
+    """In every cell. Call it in `lines_in_step`."""
     await share_out(database)
     for each in database.cells or [database]:
-        async with each.pool.acquire() as db:
-            await match(db, await calendar_db.today(db, each.now()))
-    await share_out(database)  # a match may have ended a tie, or made a return fit
+        await match_here(each)
 
 
 async def share_out(database: Database) -> None:

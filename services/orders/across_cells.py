@@ -20,7 +20,8 @@ def _others(database: Database) -> list[Database]:
 def is_own(database: Database, payment: OrderPayment | None) -> bool:
     if payment is None:
         return not database.cells or database.cells[0] is database
-    return not any(payment.connection in each.settings.connections for each in _others(database))
+    cell = database.settings.cell
+    return cell is None or database.settings.placement.get(payment.connection, cell) == cell
 
 
 async def state(database: Database, db: Db) -> dict[str, Any]:

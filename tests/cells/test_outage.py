@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from cells.group import prepare_all
 from tests.cells import scene
 from tests.cells.scene import Api
@@ -63,6 +65,7 @@ async def test_nothing_is_ok_while_a_cell_is_down(open_cells, monkeypatch):
     assert await sends(site, "eu", "late") == 200
 
 
+@pytest.mark.slow
 async def test_settings_that_would_lose_or_repeat_a_cells_books_are_refused(open_cells):
     site = await open_cells(scene.settings(in_cells=True))
     assert await sends(site, "eu", "one") == 200

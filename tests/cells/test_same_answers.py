@@ -8,10 +8,13 @@ import pytest
 from api.console import ROUTES
 from tests.cells import scene
 from tests.cells.scene import Api
+from tests.support.closing import noon
 from tests.support.console import Client
 from tests.support.site import section
+from tests.support.traffic import Processor
 
 MARCH = ("--from", "2026-03-01", "--to", "2026-03-31")
+RATES = "date,from,to,rate\n2026-03-01,USD,EUR,0.9\n"
 COMMANDS = [
     ("payments", "list", "--all"),
     ("payments", "show", "e1"),
@@ -38,8 +41,28 @@ COMMANDS = [
     ("bank", "statements"),
     ("bank", "reconciliation", "--as-of", "2026-03-31"),
     ("merchants", "list"),
+    ("rates", "list"),
+    ("deliveries", "stats"),
+    ("deliveries", "redrive"),
+    ("disputes", "list"),
+    ("orders", "candidates"),
+    ("orders", "match", "unpaid", "e5", "--by", "ann", "--note", "it is"),
+    ("orders", "show", "unpaid"),
+    ("payments", "lapsing"),
+    ("requests", "unknown"),
+    ("splits", "summary"),
+    ("splits", "reserve"),
+    ("settlements", "list"),
+    ("settlements", "withheld"),
+    ("settlements", "run", "--dry-run"),
+    ("journals", "list"),
+    ("heal", "s1", "e4"),
+    ("backfill",),
+    ("restore", "accept", "--by", "ann", "--reason", "none"),
     ("close", "2026-03", "--dry-run"),
     ("close", "2026-03"),
+    ("close", "2026-03", "--accept-difference", "--by", "ann", "--note", "a cent each"),
+    ("ledger", "export", "--format", "netsuite", "--by", "payout"),
 ]
 ROUTES_READ = ["/v1/reconciliation/runs/latest", "/v1/orders/halves", "/v1/gate/s1"]
 LISTS = ["/v1/findings", "/v1/deliveries", "/v1/holds", "/v1/ledger/balances", "/v1/ledger/entries"]
@@ -62,6 +85,7 @@ async def answers(site):
     found = {}
     for words in COMMANDS:
         result = await site.run(*words, "--json")
+        assert result.stdout, (words, result.output)
         found[" ".join(words)] = [result.exit_code, comparable(json.loads(result.stdout))]
     api = await Api.of(site)
     found |= {path: comparable(await api.get(path)) for path in ROUTES_READ}
@@ -74,9 +98,12 @@ async def test_every_list_and_total_is_that_of_one_database(open_site, open_cell
     one = await open_site(scene.settings(in_cells=False) + books)
     cells = await open_cells(scene.settings(in_cells=True) + books)
     for site in (one, cells):
+        await Processor(site, "eu").tell("succeeded", "e5", 900, noon(3, 2))
+        await site.json("rates", "import", site.file("rates.csv", RATES))
         await scene.march(site)
     expected, found = await answers(one), await answers(cells)
-    assert [name for name in expected if found[name] != expected[name]] == [] or found == expected
+    for name, answer in expected.items():
+        assert found[name] == answer, name
 
 
 async def test_a_month_is_decided_closed_and_packed_over_cells(open_cells, tmp_path):
@@ -130,7 +157,7 @@ async def test_a_month_is_decided_closed_and_packed_over_cells(open_cells, tmp_p
     for route in ROUTES:
         if route.method == "GET" and route.roles and "{" not in route.path:
             assert (await admin.request("GET", route.path)).status < 500, route.path
-    assert "2 breaks" in await admin.get("") or "3 breaks" in admin.text
+    assert "3 breaks to look into" in await admin.get("")
     assert "200.00" in await admin.get("/payments?q=e1")
 
     assert (await site.run("close", "2026-03")).exit_code == 1
@@ -141,10 +168,16 @@ async def test_a_month_is_decided_closed_and_packed_over_cells(open_cells, tmp_p
     assert [await pool.fetchval(closes) for pool in site.pools] == [1, 1, 1]
     pack = await site.json("audit-pack", "2026-03", "--out", tmp_path / "pack.xlsx")
     assert pack["anchor"].count(" of ") == 3
+    assert "March 2026" in await admin.get("/money/months?month=2026-03")
+    assert (await site.json("encryption", "rotate"))["data_key"] == 2
+    assert (await site.json("encryption", "status"))["data_keys"] == 6
+    assert len(await site.json("archive", "list")) == 3
+    assert (await site.json("restore", "status"))["held_because"] is None
     verified = await site.json("ledger", "verify")
     assert (verified["ok"], verified["anchors"]) == (True, 3)
 
 
+@pytest.mark.slow
 async def test_a_line_that_fits_payouts_in_two_cells_waits_for_a_person(open_cells):
     site = await open_cells(scene.settings(in_cells=True))
     await scene.sell(site)

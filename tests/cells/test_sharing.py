@@ -1,5 +1,7 @@
 """One key, one set of operators and one endpoint serve every cell, and a merchant lives in one."""
 
+import pytest
+
 from services.outgoing import sending
 from simulator import STRIPE_TOKENS, StripeAccount
 from tests.cells import scene
@@ -41,6 +43,7 @@ async def test_a_merchant_its_key_and_its_approvals_are_in_its_own_cell(open_cel
     assert await site.pools[1].fetchval("SELECT count(password) FROM operators") == 0
 
 
+@pytest.mark.slow
 async def test_one_endpoint_and_one_idempotency_key_span_the_cells(open_cells):
     calling = [
         connection(f"stripe-{cell}", StripeAccount(), NOWHERE, cell=cell)
