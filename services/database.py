@@ -43,8 +43,8 @@ class Database:
         self.pool = pool
         self.now = clock
         self.keyring = Keyring(settings.encryption_keys)
-        # With [cells], all of them, the home cell first. Only the comparisons whose evidence is
-        # the whole business's read it: the bank's lines, and the orders.
+        # With [cells], all of them, the home cell first. Only what compares the whole business
+        # reads it: the bank's lines, the orders, and the search for payments booked twice.
         self.cells: Sequence[Database] = ()
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ from tests.cells.scene import Api
 from tests.support.approving import agreed, holding, new_operator
 from tests.support.settling import PAYEE
 from tests.support.site import connection
-from tests.support.traffic import Processor
+from tests.support.traffic import OLD, Processor
 
 NOWHERE = "http://127.0.0.1:9"  # nothing is sent: these tests have no worker
 
@@ -83,3 +83,17 @@ async def test_one_endpoint_and_one_idempotency_key_span_the_cells(open_cells):
         "stripe-east",
         "stripe-west",
     }
+
+
+@pytest.mark.slow
+async def test_an_account_that_is_connected_in_two_cells_is_a_break(open_cells):
+    stripe = StripeAccount()
+    site = await open_cells("".join(connection(c, stripe, cell=c) for c in ("east", "west")))
+    ref = stripe.pay(1000, "USD", at=OLD)
+    for cell in ("east", "west"):
+        await site.deliver(cell, stripe.webhooks)
+    await scene.run(site)
+    twice = await site.json("findings", "list", "--kind", "duplicate_local")
+    assert [(each["severity"], each["merchant_reference"]) for each in twice] == [
+        ("break", ref)
+    ] * 2
