@@ -62,7 +62,8 @@ async def deliveries_by_hour(db: Db, hours: int) -> list[Record]:
     """Estimated from the ids that each hour used, so redeliveries count too."""
     return await db.fetch(
         """SELECT hour, greatest(0, last_id - lag(last_id) OVER (ORDER BY hour)) AS count FROM (
-               SELECT hour, last_delivery_before(hour + interval '1 hour') AS last_id
+               SELECT hour, greatest(last_delivery_before(hour + interval '1 hour'),
+                                     (SELECT min(id) - 1 FROM deliveries)) AS last_id
                FROM generate_series(date_trunc('hour', now()) - make_interval(hours => $1),
                                     now(), '1 hour') hour OFFSET 0
            ) ends ORDER BY hour OFFSET 1""",

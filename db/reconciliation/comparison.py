@@ -17,6 +17,7 @@ from db.postgres.pool import (
     planned_without,
 )
 from db.reconciliation import prefilter
+from domain.cells import IDS_IN_A_CELL
 from domain.evidence.coverage import Gap
 from domain.evidence.reports import Source
 
@@ -118,7 +119,7 @@ async def gather_candidates(
         [row["id"] for row in imports],
         with_final,
     )
-    known = await db.fetchval("SELECT last_value FROM payments_id_seq")
+    known = await db.fetchval("SELECT last_value FROM payments_id_seq") % IDS_IN_A_CELL
     return bool(count_of(status) <= known * _SHARE_FOR_FULL_PASS)
 
 

@@ -6,6 +6,8 @@ import re
 import pytest
 
 from api.console import ROUTES
+from cells.routing import routed
+from services.operations.overview import read_overview
 from tests.cells import scene
 from tests.cells.scene import Api
 from tests.support.closing import noon
@@ -158,6 +160,8 @@ async def test_a_month_is_decided_closed_and_packed_over_cells(open_cells, tmp_p
         if route.method == "GET" and route.roles and "{" not in route.path:
             assert (await admin.request("GET", route.path)).status < 500, route.path
     assert "3 breaks to look into" in await admin.get("")
+    figures = await routed(read_overview)(site.runtime)
+    assert sum(count for _, count in figures["hours"]) == 8
     assert "200.00" in await admin.get("/payments?q=e1")
 
     assert (await site.run("close", "2026-03")).exit_code == 1
