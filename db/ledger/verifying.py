@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection
 
 from asyncpg import Record
 
-from db.ledger.journals import EXPECTED, POSTED
+from db.ledger.journals import EXPECTED, POSTED_ACCOUNTS, POSTED_LINES
 from db.postgres.pool import MEDIUM_WORK_MEM, Db, fetch_column, fetch_one, planned_without
 
 
@@ -39,19 +39,28 @@ async def unbalanced(db: Db, first: int, last: int, limit: int) -> list[str]:
     query = """SELECT format('journal %s is off by %s %s', journal_id, sum(amount), currency)
                FROM entries WHERE journal_id BETWEEN $1 AND $2
                GROUP BY journal_id, currency HAVING sum(amount) <> 0 LIMIT $3"""
-    return await fetch_column(db, query, first, last, limit)
+    async with planned_without(db, "hashagg", "indexscan", "seqscan"):
+        return await fetch_column(db, query, first, last, limit)
 
 
 async def unposted(db: Db, limit: int) -> list[str]:
     """Payments whose positions are not what their entries add up to."""
+    query = f"""
+        SELECT format('payment %s: its position is %s, but its entries add up to %s',
+                      coalesce(ref, '#' || id), coalesce({EXPECTED}, 0),
+                      coalesce({EXPECTED}, 0) - excess)
+        FROM (
+            SELECT id, sum(amount) AS excess FROM (
+                SELECT id, {EXPECTED} AS amount FROM payments UNION ALL
+                SELECT payment_id, -amount FROM entries
+                WHERE account_id IN ({POSTED_ACCOUNTS}) AND {POSTED_LINES}
+                  AND payment_id IS NOT NULL
+            ) sides GROUP BY id HAVING sum(amount) <> 0 LIMIT $1
+        ) unequal LEFT JOIN LATERAL (
+            SELECT ref, captured, refunded, disputed, before_books FROM payments
+            WHERE id = unequal.id OFFSET 0
+        ) p ON true"""
     await db.execute(MEDIUM_WORK_MEM)
-    return await fetch_column(
-        db,
-        f"""SELECT format('payment %s: its position is %s, but its entries add up to %s',
-                          coalesce(p.ref, '#' || e.payment_id), coalesce({EXPECTED}, 0),
-                          coalesce(posted, 0))
-            FROM payments p FULL JOIN ({POSTED} AND payment_id IS NOT NULL GROUP BY 1) e
-                 ON e.payment_id = p.id
-            WHERE coalesce({EXPECTED}, 0) <> coalesce(posted, 0) LIMIT $1""",
-        limit,
-    )
+    # Both tables lie nearly in this order, so a sort takes half as long as a hash.
+    async with planned_without(db, "hashagg", "bitmapscan"):
+        return await fetch_column(db, query, limit)
