@@ -98,6 +98,7 @@ def set_up_logging() -> None:
 async def runtime(
     where: "Locations | None" = None, *, writes: bool = False
 ) -> AsyncIterator["Runtime"]:
+    from cells.statistics import refresh_statistics
     from services.database import explaining_failures
     from services.runtime import open_runtime
     from services.startup import prepare
@@ -116,12 +117,14 @@ async def runtime(
                 refusals = (opened.refusal, *(c.refusal for c in opened.connections.values()))
                 if refusal := next(filter(None, refusals), None):
                     raise refusal
+            await refresh_statistics(opened)
             yield opened
 
 
 @asynccontextmanager
 async def opened_database() -> AsyncIterator["Database"]:
     """For commands that need no provider."""
+    from cells.statistics import refresh_statistics
     from services.database import explaining_failures, open_database
 
     if (settings := _settings(where := locations())).cells:
@@ -130,6 +133,7 @@ async def opened_database() -> AsyncIterator["Database"]:
         return
     with explaining_failures():
         async with open_database(where, clock(), settings) as opened:
+            await refresh_statistics(opened)
             yield opened
 
 

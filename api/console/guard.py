@@ -12,6 +12,7 @@ from api.console.rendering import ROOT
 from api.console.submissions import once
 from api.console.visit import COOKIE, TOKEN, Fields, Route, Visit, redirect, set_cookie
 from api.console.wording import sentence
+from cells.statistics import refresh_statistics
 from domain.cells import CellDownError
 from domain.errors import BadInputError, NotFoundError
 from services.access import sessions
@@ -80,6 +81,8 @@ async def _answer(route: Route, visit: Visit, *, has_cookie: bool) -> web.Stream
         if visit.person.role not in route.roles:
             raise web.HTTPForbidden(text=f"The role {visit.person.role} may not do that.")
     if route.method == "GET":
+        if visit.session:
+            await refresh_statistics(visit.runtime)
         return await route.handler(visit)
     return await _submit(route, visit)
 

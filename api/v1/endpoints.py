@@ -20,6 +20,7 @@ from pydantic_core import PydanticCustomError
 from api.v1.problems import Fault, problem, unavailable
 from cells.routing import routed
 from cells.scope import check_chosen, scoped
+from cells.statistics import refresh_statistics
 from domain.access.operators import token_digest
 from domain.access.roles import READERS, KeyHolder, Role
 from domain.cells import CellDownError
@@ -255,6 +256,8 @@ class Guard:
         size = request.content_length or 0 if endpoint.takes_file else len(body)
         if size > endpoint.max_body_bytes:
             return _too_large(endpoint)
+        if endpoint.method == "GET" and not request.match_info:  # a list, or a total
+            await refresh_statistics(self._runtime)
         answer = await endpoint.handler(Call(self._runtime, request, cached.holder, body))
         if isinstance(answer, web.StreamResponse):
             return answer

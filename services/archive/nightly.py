@@ -11,6 +11,7 @@ from services.archive.bodies import archive_bodies_older_than
 from services.archive.months import archive_months
 from services.archive.store import open_archive
 from services.database import Database
+from services.statistics import refresh_statistics
 from settings.model import Archive
 
 _IF_RESTORED = "If the database was restored or moved, see `tallygate restore accept`."
@@ -27,6 +28,7 @@ async def run_archive(database: Database, *, bodies_too: bool = True) -> Archive
     settings = database.settings.archive
     if settings.store is None:
         raise BadInputError("no archive is configured: set archive.store")
+    await refresh_statistics(database)
     async with session(database.url) as db:
         await contents.lock_archive(db)
         try:

@@ -29,6 +29,7 @@ from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules, 
 from domain.reconciliation.judging import judge
 from providers.base import adapter_class
 from services.runtime import ProviderConnection, Runtime
+from services.statistics import refresh_statistics
 from settings.model import Connection
 
 _PAGE = 1000
@@ -174,6 +175,7 @@ async def snapshot(
     judgements stand.
     """
     name = connection.name
+    await refresh_statistics(runtime)
     async with session(runtime.url) as db:
         await comparison.lock(db, name)
         renamed = False
