@@ -6,8 +6,8 @@ from datetime import timedelta
 from asyncpg import Record
 
 from db.gate import holds
-from db.postgres.pool import Db, columns
-from db.settlement.batches import add_to_totals, span
+from db.postgres.pool import MEDIUM_WORK_MEM, Db, columns, planned_without
+from db.settlement.batches import IN_SPAN, add_to_totals, span
 from domain.settlement.batches import Adjustment, Batch
 
 
@@ -24,6 +24,21 @@ async def add(
             *columns(lines),
         )
         await add_to_totals(db, batch, {kind: sum(amount for _, amount in lines)})
+
+
+async def leave_out_plainly_earlier(db: Db, batch: Batch) -> bool:
+    """Add the lines that `paid_periods.stage_checks` has found. Returns whether there were any."""
+    total = await db.fetchval(
+        """WITH added AS (
+               INSERT INTO settlement_lines (settlement_id, kind, payment_id, amount)
+               SELECT $1, 'before_start', id, -owed FROM began_earlier
+               WHERE is_plain AND owed <> 0 RETURNING amount
+           ) SELECT sum(amount) FROM added""",
+        batch.id,
+    )
+    if total:
+        await add_to_totals(db, batch, {Adjustment.BEFORE_START: int(total)})
+    return total is not None
 
 
 async def keep_back_for_later_debits(db: Db, batch: Batch) -> None:
@@ -84,28 +99,13 @@ async def stage_gate_lines(
         batch.account_id,
         batch.to_seq,
     )
+    await _stage_at_stake(db, batch)
+    freed = "withheld" if may_release else "0"
+    line = f"CASE WHEN refusal IS NULL THEN {freed} ELSE least({freed}, -in_batch) END"
     await db.execute(
-        "ANALYZE candidates; DROP TABLE IF EXISTS pg_temp.at_stake, pg_temp.gate_lines"
-    )
-    await db.execute(
-        """CREATE TEMP TABLE at_stake ON COMMIT DROP AS
-           SELECT payment_id, sum(in_batch) AS in_batch, sum(withheld) AS withheld FROM (
-               SELECT payment_id, -amount AS in_batch, 0::bigint AS withheld FROM entries
-               WHERE merchant = $1 AND account_id = $2 AND seq > $3 AND seq <= $4
-                 AND payment_id IN (TABLE candidates)
-               UNION ALL SELECT payment_id, amount, 0 FROM settlement_lines
-                         WHERE settlement_id = $5 AND payment_id IN (TABLE candidates)
-               UNION ALL SELECT payment_id, 0, amount FROM withheld WHERE account_id = $2 AND $6
-           ) parts GROUP BY payment_id""",
-        *span(batch),
-        batch.id,
-        may_release,
-    )
-    await db.execute("ANALYZE at_stake")
-    await db.execute(
-        f"""CREATE TEMP TABLE gate_lines ON COMMIT DROP AS SELECT payment_id, refusal,
-                CASE WHEN refusal IS NULL THEN withheld ELSE least(withheld, -in_batch) END AS line
-            FROM ({holds.with_refusals("at_stake")}) answers""",
+        f"""CREATE TEMP TABLE gate_lines ON COMMIT DROP AS
+            SELECT payment_id, withheld, {line} AS line, refusal
+            FROM ({holds.with_refusals("at_stake")} OFFSET 0) answers""",
         proof_valid_for,
         is_all_stopped,
     )
@@ -115,21 +115,49 @@ async def stage_gate_lines(
     )
 
 
+async def _stage_at_stake(db: Db, batch: Batch) -> None:
+    """The candidates that have a credit in the batch, or something withheld."""
+    await db.execute(
+        f"""ANALYZE candidates; DROP TABLE IF EXISTS pg_temp.at_stake, pg_temp.gate_lines;
+            {MEDIUM_WORK_MEM}"""
+    )
+    # Where they are so many, picking them out costs more than asking about the others too.
+    count = await db.fetchval("SELECT count(*) FROM candidates")
+    are_many = 4 * count > batch.to_seq - batch.from_seq
+    picked = "true" if are_many else "payment_id IN (TABLE candidates)"
+    query = f"""
+        CREATE TEMP TABLE at_stake ON COMMIT DROP AS
+        SELECT payment_id, sum(in_batch)::bigint AS in_batch, max(withheld) AS withheld FROM (
+            SELECT payment_id, -amount AS in_batch, 0::bigint AS withheld FROM entries e
+            WHERE {IN_SPAN} AND {picked}
+            UNION ALL SELECT payment_id, amount, 0 FROM settlement_lines
+                      WHERE settlement_id = $5 AND {picked}
+            UNION ALL SELECT payment_id, 0, amount FROM withheld WHERE account_id = $2
+        ) parts WHERE payment_id IS NOT NULL
+        GROUP BY payment_id HAVING sum(in_batch) > 0 OR max(withheld) > 0"""
+    async with planned_without(db, "hashagg"):  # the indexes that follow are quicker in order
+        await db.execute(query, *span(batch), batch.id)
+    await db.execute("ANALYZE at_stake (payment_id)")
+
+
 async def add_gate_lines(db: Db, batch: Batch) -> None:
     """Add the staged lines, and bring the table of what is withheld up to date."""
+    # The table can go from empty to huge in one batch. So no statement reads it as it adds to it,
+    # and none trusts it to be small.
+    of_lines = "account_id = $1 AND w.payment_id = g.payment_id AND g.withheld > 0"
+    async with planned_without(db, "nestloop"):
+        await db.execute(
+            f"""WITH released AS (
+                    DELETE FROM withheld w USING gate_lines g WHERE {of_lines} AND line = g.withheld
+                ) UPDATE withheld w SET amount = amount - line, reason = refusal FROM gate_lines g
+                  WHERE {of_lines} AND line <> g.withheld AND (line <> 0 OR reason <> refusal)""",
+            batch.account_id,
+        )
     await db.execute(
-        """WITH updated AS (
-               UPDATE withheld w SET amount = amount - line, reason = refusal FROM gate_lines g
-               WHERE account_id = $1 AND w.payment_id = g.payment_id
-                 AND (line <> 0 OR reason <> refusal)
-           )
-           INSERT INTO withheld SELECT $1, payment_id, -line, refusal FROM gate_lines g
-           WHERE line < 0 AND NOT EXISTS (
-               SELECT FROM withheld WHERE account_id = $1 AND payment_id = g.payment_id
-           )""",
+        """INSERT INTO withheld SELECT $1, payment_id, -line, refusal FROM gate_lines
+           WHERE line < 0 AND withheld = 0""",
         batch.account_id,
     )
-    await db.execute("DELETE FROM withheld WHERE account_id = $1 AND amount = 0", batch.account_id)
     totals = await db.fetch(
         """WITH added AS (
                INSERT INTO settlement_lines (settlement_id, kind, payment_id, amount, reason)

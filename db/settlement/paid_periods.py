@@ -5,15 +5,17 @@ from collections.abc import AsyncIterator, Sequence
 from asyncpg import Range, Record
 from msgspec import json
 
-from db.postgres.pool import Db, columns
-from db.settlement.batches import span
+from db.postgres.pool import MEDIUM_WORK_MEM, Db, columns, planned_without
+from db.settlement.batches import IN_SPAN, span
 from domain.ledger.facts import Fact
+from domain.ledger.position import Status
 from domain.merchant.profile import Merchant
 from domain.settlement.batch_lines import is_partly_paid
 from domain.settlement.batches import Batch
 from domain.settlement.paid_periods import FOREVER, PaidPeriods, Periods, Share, from_fields
 
 _PAGE = 5000
+_DATE_OF_A_FACT = Fact.__struct_fields__.index("at")
 _decode_facts = json.Decoder(list[Fact]).decode
 
 
@@ -48,37 +50,61 @@ async def take_change(db: Db, merchant: str) -> tuple[bool, bool]:
     return bool(row), bool(row and row[0])
 
 
-async def shares_to_check(
-    db: Db, batch: Batch, ours_from: int, *, periods_changed: bool
-) -> AsyncIterator[list[tuple[int, Share, int]]]:
-    """Pages of each payment's id, its share, and how much earlier batches have left out.
-
-    Applies `needs_payer_check`, but skips the payments that began at `ours_from` or later.
-    """
-    await db.execute("DROP TABLE IF EXISTS pg_temp.to_check")
+async def stage_checks(db: Db, batch: Batch, periods: PaidPeriods, *, have_changed: bool) -> None:
+    """Applies `needs_payer_check`, but skips the payments that began at `ours_from` or later."""
     await db.execute(
-        """CREATE TEMP TABLE to_check ON COMMIT DROP AS
-           WITH in_batch AS NOT MATERIALIZED (
-               SELECT * FROM entries WHERE merchant = $1 AND account_id = $2
-                  AND seq > $3 AND seq <= $4
-           ), left_out AS NOT MATERIALIZED (
-               SELECT payment_id FROM settlement_lines l JOIN settlements s ON s.id = settlement_id
-               WHERE s.account_id = $2 AND l.kind = 'before_start'
-           )
-           SELECT p.id FROM in_batch JOIN payments p ON p.id = payment_id
-           WHERE p.merchant = $1 AND p.began_at < $5
-           UNION SELECT payment_id FROM left_out WHERE $6
-           UNION SELECT payment_id FROM withheld WHERE account_id = $2 AND $6
-           -- Reversed entries: a payment that was left out may have gone to another merchant.
-           UNION SELECT payment_id FROM left_out WHERE payment_id IN (
-               SELECT payment_id FROM in_batch
-               WHERE line = 'capture' AND amount > 0 OR line <> 'capture' AND amount < 0
-           )""",
+        f"DROP TABLE IF EXISTS pg_temp.began_earlier, pg_temp.to_check; {MEDIUM_WORK_MEM}"
+    )
+    await _stage_began_earlier(db, batch, periods)
+    await db.execute(
+        f"""CREATE TEMP TABLE to_check ON COMMIT DROP AS
+            WITH left_out AS NOT MATERIALIZED (
+                SELECT payment_id FROM settlement_lines l JOIN settlements s ON s.id = settlement_id
+                WHERE s.account_id = $2 AND l.kind = 'before_start'
+            )
+            SELECT id FROM began_earlier WHERE is_plain IS NOT TRUE
+            UNION SELECT payment_id FROM left_out WHERE $5
+            UNION SELECT payment_id FROM withheld WHERE account_id = $2 AND $5
+            -- Reversed entries: a payment that was left out may have gone to another merchant.
+            UNION SELECT payment_id FROM left_out WHERE payment_id IN (
+                SELECT payment_id FROM entries e WHERE {IN_SPAN}
+                   AND (line = 'capture' AND amount > 0 OR line <> 'capture' AND amount < 0)
+            )""",
         *span(batch),
-        ours_from,
-        periods_changed,
+        have_changed,
     )
     await db.execute("CREATE INDEX ON to_check (id); ANALYZE to_check")
+
+
+async def _stage_began_earlier(db: Db, batch: Batch, periods: PaidPeriods) -> None:
+    """`is_plain` marks those of which `left_out` is the whole, as after a backfill.
+
+    No batch has had such a payment, and all its facts are from before our first period.
+    """
+    began_earlier = "p.id = payment_id AND p.merchant = $1 AND p.began_at < $5"
+    query = f"SELECT count(*) FROM entries e JOIN payments p ON {began_earlier} WHERE {IN_SPAN}"
+    has_any = bool(await db.fetchval(query, *span(batch), periods.ours_from))
+    query = f"""CREATE TEMP TABLE began_earlier ON COMMIT DROP AS
+            SELECT p.id, owed, is_usual AND captured > 0 AND status <> '{Status.PRE_OPENING}'
+                AND NOT facts::jsonb @? $6::text::jsonpath
+                AND ($3 = 0 OR NOT EXISTS (
+                    SELECT FROM entries WHERE payment_id = p.id
+                       AND merchant = $1 AND account_id = $2 AND seq <= $3 OFFSET 0
+                )) AS is_plain
+            FROM (
+                SELECT payment_id, -sum(amount)::bigint AS owed,
+                       sum(amount) FILTER (WHERE line = 'capture') < 0
+                       AND coalesce(sum(amount) FILTER (WHERE line = 'refund'), 0) >= 0
+                       AND coalesce(sum(amount) FILTER (WHERE line = 'dispute'), 0) >= 0 AS is_usual
+                FROM entries e WHERE {IN_SPAN} AND $7 GROUP BY payment_id
+            ) e JOIN payments p ON {began_earlier}"""
+    later_fact = f"strict $[*][{_DATE_OF_A_FACT}] ? (@ >= {periods.ever_declared[0][0]})"
+    async with planned_without(db, "hashagg"):
+        await db.execute(query, *span(batch), periods.ours_from, later_fact, has_any)
+
+
+async def shares_to_check(db: Db, batch: Batch) -> AsyncIterator[list[tuple[int, Share, int]]]:
+    """Pages of the other staged payments: id, share, and how much earlier batches left out."""
     after = 0
     while page := await _page(db, batch, after):
         yield [(row["id"], _share(row), row["left_out"]) for row in page]

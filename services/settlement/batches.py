@@ -14,6 +14,7 @@ from domain.settlement.batches import NO_BANK, ONE_DAY, Adjustment, Batch, Batch
 from domain.settlement.paid_periods import PaidPeriods, left_out
 from services.database import Database
 from services.settlement.review import review
+from services.statistics import refresh_statistics_if_due
 from settings.model import Policy, Settings
 
 _BROUGHT_BACK = "it has money that was left out before, and may have been paid some other way"
@@ -21,6 +22,7 @@ _BROUGHT_BACK = "it has money that was left out before, and may have been paid s
 
 async def settle_ended_day(database: Database, merchant_id: str) -> list[int] | None:
     """Run `settle_next_day` in a transaction of its own, and return the batches' ids."""
+    await refresh_statistics_if_due(database)
     async with database.transaction() as db:
         cut = await settle_next_day(db, database.settings, merchant_id, database.now())
     return None if cut is None else [batch.id for batch in cut]
@@ -88,9 +90,9 @@ async def _leave_out(
 
     Returns whether that added a line, and whether changed periods brought any money back.
     """
-    has_lines = brought_back = False
-    pages = paid_periods.shares_to_check(db, batch, periods.ours_from, periods_changed=changed)
-    async for page in pages:
+    await paid_periods.stage_checks(db, batch, periods, have_changed=changed)
+    has_lines, brought_back = await batch_lines.leave_out_plainly_earlier(db, batch), False
+    async for page in paid_periods.shares_to_check(db, batch):
         lines, written_off = [], []
         for payment_id, share, so_far in page:
             amount, cut_off = left_out(share, periods)
