@@ -32,7 +32,7 @@ class Lists(Protocol):
 
     def rows(
         self, source: Source, account: str, start: datetime, end: datetime
-    ) -> AsyncIterator[list[Row]]: ...
+    ) -> AsyncGenerator[list[Row], None]: ...
 
     def sellers(self) -> AsyncGenerator[dict[str, str], None]:
         """Pages of connected accounts, newest first, each with its business name if it has one."""

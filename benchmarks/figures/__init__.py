@@ -14,6 +14,7 @@ NAMES = (
     "workflows",
     "poison",
     "drift",
+    "loaded",
     "settlement",
     "statement",
     "exports",

@@ -166,9 +166,17 @@ def lapsing(
 
 
 async def uncaptured(db: DbOrPool, connection: str, since: float, before: float) -> list[Record]:
-    query = """SELECT ref, account FROM payments WHERE status IN ('authorized', 'pending')
-               AND began_at BETWEEN $2::float::bigint AND $3::float::bigint AND connection = $1"""
+    query = """SELECT ref, account, began_at FROM payments
+               WHERE status IN ('authorized', 'pending') AND connection = $1
+                 AND began_at BETWEEN $2::float::bigint AND $3::float::bigint"""
     return await db.fetch(query, connection, since, before)
+
+
+async def newest_authorized(db: Db, connection: str, count: int) -> list[str]:
+    """Of the connection's own account."""
+    query = """SELECT ref FROM payments WHERE connection = $1 AND account = '' AND authorized > 0
+               ORDER BY id DESC LIMIT $2"""
+    return await pool.fetch_column(db, query, connection, count)
 
 
 async def earliest(db: Db, connection: str) -> int | None:

@@ -204,7 +204,7 @@ class StripeClient:
 
     async def rows(
         self, source: Source, account: str, start: datetime, end: datetime
-    ) -> AsyncIterator[list[Row]]:
+    ) -> AsyncGenerator[list[Row], None]:
         window = _between(start, end)
         if source is Source.SETTLEMENT:
             query = [*window, _WITH_SOURCE]

@@ -1,6 +1,5 @@
 """The steps of a run: begin, read each provider, compare, and store the verdict."""
 
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -22,7 +21,7 @@ from services.delivery.apply import store_and_apply
 from services.delivery.catch_up import drain
 from services.delivery.rereading import reread
 from services.disputes import tracking as disputes
-from services.evidence import listing, sellers
+from services.evidence import listing, look_ups, sellers
 from services.evidence.healing import heal
 from services.evidence.polling import poll_seller
 from services.ledger.redating import redate_older_books
@@ -119,13 +118,6 @@ async def _read_lists(
             await _read_invoices(runtime, connection, lists, account, start)
         starts.append(start)
 
-    async def look_up(older: dict[str, str]) -> AsyncIterator[list[Row]]:
-        for ref, account in older.items():
-            rows = []
-            async with sellers.noting_refusal(runtime, connection, account):
-                rows = await lists.payment_rows(ref, account)
-            yield rows
-
     await read("")
     if await orders.is_in_use(runtime):
         await itemize_payouts(runtime, connection.name, lists)
@@ -133,7 +125,8 @@ async def _read_lists(
     if connection.adapter.polls_events:
         await drain(runtime, connection, _LONGEST_DRAIN_SECONDS)
     older, began = await _older_payments(runtime, connection, max(starts).timestamp())
-    await listing.store_pages(runtime, connection, Source.PAYMENTS, look_up(older), ("look-up", ""))
+    found = look_ups.rows_of(runtime, connection, lists, older, max(starts))
+    await listing.store_pages(runtime, connection, Source.PAYMENTS, found, ("look-up", ""))
     # A payment captured in parts may have its first rows before the books, and so in no list yet.
     for account, start in began.items():
         rows = lists.rows(Source.SETTLEMENT, account, start, connection.books_open_at or start)
@@ -152,25 +145,31 @@ async def _read_invoices(
 
 async def _older_payments(
     runtime: Runtime, connection: ProviderConnection, window_start: float
-) -> tuple[dict[str, str], dict[str, datetime]]:
+) -> tuple[dict[str, look_ups.Wanted], dict[str, datetime]]:
     """Lists go by the day a payment began, so an older one that may have changed is looked up.
 
-    Returns each such payment's account and, by account, the earliest date of a payment that was
+    Returns each such payment and, by account, the earliest date of a payment that was
     captured partly before the books opened and partly after.
     """
     since = runtime.now().timestamp() - _LONGEST_AUTHORIZATION
     uncaptured = await payments.uncaptured(runtime.pool, connection.name, since, window_start)
-    accounts = {row["ref"]: row["account"] for row in uncaptured}
+    wanted = {row["ref"]: look_ups.Wanted(row["account"], row["began_at"]) for row in uncaptured}
     began: dict[str, datetime] = {}
     async with snapshot(runtime, connection, full=False) as snap:
         async for page in snap.examined():
             for each in (each for each in page if _needs_look_up(each, window_start)):
-                accounts[each.ref] = each.account
+                wanted[each.ref] = look_ups.Wanted(each.account, _began_at(each, window_start))
                 if each.payment and _is_captured_across_opening(each.payment, each):
                     at = datetime.fromtimestamp(min(f.at for f in each.payment.facts if f.at), UTC)
                     began[each.account] = min(at, began.get(each.account, at))
     refused = await sellers_db.refused(runtime.pool, connection.name)
-    return {ref: each for ref, each in accounts.items() if each not in refused}, began
+    return {ref: each for ref, each in wanted.items() if each.account not in refused}, began
+
+
+def _began_at(examined: ComparedPayment, latest: float) -> float:
+    dates = [row.at.timestamp() for rows in examined.rows.values() for row in rows]
+    dates += [fact.at for fact in examined.payment.facts if fact.at] if examined.payment else []
+    return min(dates, default=latest)
 
 
 def _is_captured_across_opening(payment: Payment, examined: ComparedPayment) -> bool:
