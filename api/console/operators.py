@@ -4,7 +4,7 @@ from aiohttp import web
 
 from api.console.visit import ADMINS, Routes, Visit
 from cells.routing import routed
-from domain.access.operators import ROLES
+from domain.access.operators import ROLES, checked_name
 from domain.errors import BadInputError
 from services.access import operators, totp
 
@@ -32,7 +32,7 @@ async def change(visit: Visit) -> web.Response:
     if to == "link":
         path = await operators.link(visit.runtime, actor, name, visit.person)
         return visit.show("operator_link", name=name, path=path)
-    if name.lower() == actor.lower():
+    if checked_name(name).lower() == actor.lower():
         raise BadInputError("another admin must change your role or second factor, or disable you")
     if to == "reset_totp":
         await totp.reset(visit.runtime, actor, name)

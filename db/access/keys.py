@@ -32,7 +32,7 @@ async def create(
 
 async def holder(db: Db, key_digest: bytes) -> KeyHolder | None:
     """An operator's key may do no more than the operator, whose role a provider may take away."""
-    query = f"""SELECT k.*, o.name, o.role AS operator_role, o.issuer
+    query = f"""SELECT k.*, o.name, o.role AS operator_role, o.issuer, o.email
                 FROM api_keys k LEFT JOIN operators o ON o.id = operator_id
                 WHERE digest = $1 AND {_WORKS}
                   AND (o.issuer IS NULL OR o.role_checked_at > now() - $2::interval)"""
@@ -43,7 +43,8 @@ async def holder(db: Db, key_digest: bytes) -> KeyHolder | None:
     if row["operator_id"]:
         role = min(role, Role(row["operator_role"]), key=list(Role).index)
         issued = frozenset({COMMAND_LINE}), row["created_at"]
-        operator = Operator(row["operator_id"], row["name"], role, *issued, row["issuer"])
+        at_provider = row["issuer"], row["email"]
+        operator = Operator(row["operator_id"], row["name"], role, *issued, *at_provider)
     return KeyHolder(row["id"], role, row["merchant"], row["per_second"], operator)
 
 

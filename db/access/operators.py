@@ -15,7 +15,7 @@ from domain.access.roles import Operator, Role
 
 def as_operator(row: Record) -> Operator:
     issued = frozenset(row["issued_by"]), row["issued_at"]
-    return Operator(row["id"], row["name"], Role(row["role"]), *issued, row["issuer"])
+    return Operator(row["id"], row["name"], Role(row["role"]), *issued, row["issuer"], row["email"])
 
 
 async def lock_all(db: Db) -> None:
@@ -101,7 +101,7 @@ async def new_link(db: Db, operator_id: int | None, issued_by: Collection[int]) 
 async def link(db: Db, token: str) -> Record | None:
     """A valid link's operator. The first admin's has none, and is void once an operator exists."""
     return await db.fetchrow(
-        """SELECT id, name, role, l.issued_by, issued_at, issuer, totp_secret
+        """SELECT id, name, role, l.issued_by, issued_at, issuer, email, totp_secret
            FROM operator_links l LEFT JOIN operators ON id = operator_id
            WHERE digest = $1 AND expires_at > now()
              AND (id IS NOT NULL OR NOT EXISTS (SELECT FROM operators))""",
@@ -125,7 +125,7 @@ async def begin_session(db: Db, operator_id: int) -> str:
 async def session(db: Db, token: str, step_up_lasts: timedelta) -> Record | None:
     """A valid session's operator and pending notice. Reading it resets the idle timeout."""
     row = await db.fetchrow(
-        """SELECT id, name, role, issued_by, issued_at, issuer, notice,
+        """SELECT id, name, role, issued_by, issued_at, issuer, email, notice,
                   totp_secret IS NOT NULL AS has_totp,
                   (stepped_up_at > now() - $4::interval) IS TRUE AS is_stepped_up,
                   (role_checked_at < now() - $5::interval) IS TRUE AS needs_role_check,

@@ -81,7 +81,7 @@ async def provenance(db: Db, approval_id: int) -> Record:
     """Who made the request, its first operator's credential, and the age of what it replaces."""
     return await fetch_one(
         db,
-        f"""SELECT a.from_command_line, a.from_operator, o.id, o.name, o.role, o.issuer,
+        f"""SELECT a.from_command_line, a.from_operator, o.id, o.name, o.role, o.issuer, o.email,
                    a.first_issued_by AS issued_by, a.first_issued_at AS issued_at,
                    (SELECT approved_at FROM approvals WHERE id = a.payee_approval
                        AND a.action = '{Action.BANK_ACCOUNT}') AS replaced_at

@@ -34,6 +34,7 @@ class Identity:
     issuer: str
     subject: str
     name: str
+    email: str | None
     role: Role | None
     authenticated_at: datetime | None
 
@@ -71,14 +72,32 @@ def role_in(claims: Claims, path: str, granted_by: Mapping[Role, Collection[str]
             f"the provider left `{path}` out, as it does for someone who is in too many groups. "
             "Have it send only this application's groups, or its roles"
         )
-    values = [v for v in (found if isinstance(found, list) else [found]) if isinstance(v, str)]
+    values = _texts(found)
     if path == "email":
         # Some providers let people type any address.
-        is_verified = claims.get("email_verified") in (True, "true")
-        values = [value.lower() for value in values if is_verified]
+        values = [value.lower() for value in values if _has_verified_email(claims)]
         granted_by = {role: [each.lower() for each in named] for role, named in granted_by.items()}
     held = [role for role, named in granted_by.items() if any(v in named for v in values)]
     return max(held, key=list(Role).index, default=None)
+
+
+def why_no_role(claims: Claims, path: str) -> str:
+    """What the provider's admin needs to know. The values are the person's own."""
+    if (found := claim_at(claims, path)) is None:
+        return f"the provider sent no claim `{path}`"
+    if path == "email" and not _has_verified_email(claims):
+        return "the provider has not verified that address"
+    if not (values := ", ".join(_texts(found)).replace("\0", "")):
+        return f"the provider's claim `{path}` names nothing"
+    return f"the provider's claim `{path}` has only {values[:300]}"
+
+
+def _texts(claim: object) -> list[str]:
+    return [v for v in (claim if isinstance(claim, list) else [claim]) if isinstance(v, str)]
+
+
+def _has_verified_email(claims: Claims) -> bool:
+    return claims.get("email_verified") in (True, "true")
 
 
 def name_in(claims: Claims) -> str:
@@ -87,6 +106,14 @@ def name_in(claims: Claims) -> str:
             with suppress(BadInputError):
                 return checked_name(value[:70])  # which leaves room for a number after it
     return "unnamed"
+
+
+def email_in(claims: Claims) -> str | None:
+    """Verified or not: it is only ever a reason to refuse an approval."""
+    stated = claims.get("email")
+    if not isinstance(stated, str) or not stated.isprintable():
+        return None
+    return stated.strip().lower()[:320] or None
 
 
 def auth_time_in(claims: Claims, now: datetime) -> datetime | None:

@@ -32,6 +32,7 @@ class Operator:
     issued_by: frozenset[int]
     issued_at: datetime
     issuer: str | None = None  # the OpenID Connect provider at which they sign in, if any
+    email: str | None = None  # as that provider last gave it
 
     def possible_users(self, now: datetime) -> frozenset[int]:
         """Who could be acting as them: for its first day, a credential's issuers know it too."""

@@ -1,5 +1,6 @@
 """The rule of two operators: when two sign-ins count as two people."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -45,12 +46,17 @@ def check_not_issued_by_command_line(operator: Operator, now: datetime) -> None:
 
 
 def check_two_people(
-    first: Operator, second: Operator, now: datetime, set_up_until: datetime | None
+    first: Operator,
+    second: Operator,
+    now: datetime,
+    set_up_until: datetime | None,
+    admins_at_provider: Collection[int] = (),
 ) -> None:
     """Refuse two sign-ins that one person could hold.
 
     A new credential from the command line could be held by the other operator. The first operators
     can come from nowhere else, so those issued by `set_up_until` are accepted all the same.
+    `admins_at_provider` are those who issued either credential, and sign in at a provider.
     """
     if first.id == second.id:
         raise BadInputError(
@@ -63,10 +69,18 @@ def check_two_people(
             "person. Both must have passwords, or both sign in at the same provider",
             code="same_operator",
         )
+    if first.email and first.email == second.email:
+        raise BadInputError(
+            f"{first.name} and {second.name} have the same email address at the provider, so they "
+            "could be one person. Somebody else must approve it",
+            code="same_operator",
+        )
     for one, other in ((second, first), (first, second)):
         users = one.possible_users(now)
         if other.id in users:
             raise _too_new(one, f"by {other.name}")
+        if other.issuer is None and not users.isdisjoint(admins_at_provider):
+            raise _too_new(one, f"by an admin at the provider, who could also be {other.name},")
         if COMMAND_LINE in users and not (set_up_until and one.issued_at <= set_up_until):
             raise _too_new(one, "at the command line")
     if (first.possible_users(now) & second.possible_users(now)) - {COMMAND_LINE}:

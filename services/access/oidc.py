@@ -95,6 +95,7 @@ async def finish(database: Database, cookie: str, flow: Flow, code: str, address
         given.issuer,
         claims["sub"],
         rules.name_in(claims),
+        rules.email_in(claims),
         rules.role_in(claims, given.roles_claim, given.granted_by),
         rules.auth_time_in(claims, wall_clock()),
     )
@@ -119,9 +120,7 @@ async def finish(database: Database, cookie: str, flow: Flow, code: str, address
     # Raised after the commit, which has recorded the loss of a role.
     if row and row["disabled"]:
         raise BadInputError(f"{name} is disabled here. An admin can enable the account")
-    raise BadInputError(
-        f"{name} has no role here: nothing in the provider's claim `{given.roles_claim}` grants one"
-    )
+    raise BadInputError(f"{name} has no role here: {rules.why_no_role(claims, given.roles_claim)}")
 
 
 async def _of_session(
@@ -158,7 +157,7 @@ async def _admit(db: Db, identity: Identity, row: Record | None) -> Operator | N
     person = operators.as_operator(row)
     if identity.role != (person.role if row["role_checked_at"] else None):
         await change_role(db, _PROVIDER, person, identity.role)
-    await oidc.note_role_check(db, person.id, has_role=identity.role is not None)
+    await oidc.note_claims(db, person.id, identity)
     if identity.role is None:
         await operators.end_sessions(db, person.id)
         return None

@@ -14,12 +14,12 @@ from services.settlement import approval_ending
 list_operators = streaming(operators.listing)
 
 
-@transactional
-async def first_link(db: Db) -> str | None:
-    """The path at which the first admin is made. None once any operator exists."""
-    if await operators.first_added_at(db):
-        return None
-    return LINK_PATH + await operators.new_link(db, None, {COMMAND_LINE})
+async def first_link(database: Database) -> str | None:
+    """The path at which the first admin is made. None once anyone exists, or without passwords."""
+    async with database.transaction() as db:
+        if not database.settings.sign_in.allow_passwords or await operators.first_added_at(db):
+            return None
+        return LINK_PATH + await operators.new_link(db, None, {COMMAND_LINE})
 
 
 async def add(

@@ -57,12 +57,14 @@ async def _valid_link(db: Db, token: str) -> Record:
     return found
 
 
-read_link = transactional(_valid_link)
+async def read_link(database: Database, token: str) -> Record:
+    _check_passwords_allowed(database)
+    async with database.transaction() as db:
+        return await _valid_link(db, token)
 
 
 async def use_link(database: Database, token: str, name: str, password: str, code: str = "") -> str:
     """Set the password, and return a session token. Only the first admin's link takes a `name`."""
-    _check_passwords_allowed(database)
     owner = await read_link(database, token)
     rules.check_new_password(password)
     # A link replaces only the password. It is no way around the second factor.

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from db import merchant as merchant_db
-from db.access import keys, operators
+from db.access import keys, oidc, operators
 from db.access.keyring import Keyring
 from db.ledger import calendar as calendar_db
 from db.postgres.pool import Db
@@ -161,7 +161,9 @@ async def _is_second(db: Db, approval_id: int, operator: Operator, now: datetime
         return False
     began = await operators.first_added_at(db) or now
     set_up_until = rules.end_of_set_up(began, source["replaced_at"], now)
-    rules.check_two_people(operators.as_operator(source), operator, now, set_up_until)
+    first = operators.as_operator(source)
+    admins = await oidc.at_provider(db, first.issued_by | operator.issued_by)
+    rules.check_two_people(first, operator, now, set_up_until, admins)
     return True
 
 

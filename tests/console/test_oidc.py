@@ -7,7 +7,7 @@ import pytest
 
 from domain.access.operators import token_digest
 from services.access import keys
-from tests.support.console import Client
+from tests.support.console import PASSWORD, Client
 from tests.support.identity_provider import run_identity_provider
 
 ACCOUNT = {"merchant": "default", "holder": "Shop Ltd", "iban": "DE89370400440532013000"}
@@ -56,7 +56,8 @@ async def test_a_person_is_a_subject_whose_role_the_provider_decides(site, provi
     await Client.signed_in(site, "admin", "ann@example.com")
     provider.knows("ann", "staff", "finance")
     provider.knows("guest", "visitors")
-    assert "has no role here" in (await sign_in(site, provider, "guest")).text
+    assert "claim groups has only visitors" in (await sign_in(site, provider, "guest")).text
+    assert "sent no claim groups" in (await sign_in(site, provider, "stranger")).text
     assert "access_denied" in (await sign_in(site, provider, None)).text
     ann, name = await sign_in(site, provider, "ann"), "ann@example.com (2)"
     assert await is_in(ann)
@@ -90,7 +91,7 @@ async def test_a_person_is_a_subject_whose_role_the_provider_decides(site, provi
     await site.json("operators", "enable", name)
     ann = await sign_in(site, provider, "ann")
     assert await is_in(ann)
-    assert (await actions(site)).count("operator_sign_in_refused") == 3
+    assert (await actions(site)).count("operator_sign_in_refused") == 4
     await site.configure("")
     assert not await is_in(ann)
 
@@ -166,7 +167,36 @@ async def test_a_password_and_a_provider_are_not_two_people_until_the_account_mo
     assert await site.pool.fetchval("SELECT approved_by FROM approvals") == "bob@example.com"
 
     clerk = await Client.signed_in(site, "viewer")
+    link = (await site.json("operators", "link", "viewer"))["link"]
     await site.configure("[sign_in]\nallow_passwords = false\n" + provider.settings_for(site))
     assert (await is_in(clerk), await is_in(ann)) == (False, True)
     assert (await clerk.post("/sign-in", name="viewer")).status == 403
     assert 'type="password"' not in clerk.text
+    assert (await clerk.request("GET", link)).status == 400
+    provider.knows("bob", "money-admins")
+    page = await (await sign_in(site, provider, "bob")).get("/operators")
+    assert ("Add a person" in page, "one-time link" in page) == (False, False)
+
+
+async def test_one_person_with_two_accounts_cannot_approve_their_own_request(site, provider):
+    provider.knows("ann", "money-admins")
+    provider.knows("ann-by-google", "finance", email="Ann@Example.com")
+    ann, again = [await sign_in(site, provider, each) for each in ("ann", "ann-by-google")]
+    await ann.act("/money/merchants/bank-account", **ACCOUNT)
+    assert "same email address" in await again.act("/money/approvals/1/approve")
+
+    # She also has an old password, and as the provider's admin makes the account that seconds it.
+    local = await Client.signed_in(site, "operator", "ann")
+    await site.pool.execute("UPDATE operators SET issued_at = '2020-01-01'")
+    await local.act("/money/merchants/bank-account", **ACCOUNT)
+    await ann.post("/operators", name="puppet", role="operator")
+    puppet, link = Client(site), re.search(r'href="(/console/link/[^"]+)"', ann.text)[1]
+    await puppet.post(link, again=PASSWORD)
+    assert "who could also be ann" in await puppet.act("/money/approvals/2/approve")
+    await site.pool.execute("UPDATE operators SET issued_at = '2020-01-01'")
+    await puppet.act("/money/approvals/2/approve")
+    approved = await site.pool.fetch("SELECT approved_by FROM approvals ORDER BY id")
+    assert [row[0] for row in approved] == [None, "puppet"]
+
+    wide_letters = {"operator": "\N{FULLWIDTH LATIN SMALL LETTER A}nn@example.com"}
+    assert "Another admin" in await ann.act("/operators/change", change="disable", **wide_letters)

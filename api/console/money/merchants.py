@@ -9,6 +9,7 @@ from aiohttp import web
 
 from api.console.rendering import counted, percent, url
 from api.console.visit import Fields, Routes, Visit
+from api.console.wording import sentence
 from cells.routing import routed
 from cells.scope import current_scope
 from domain.access.roles import OPERATORS
@@ -70,7 +71,10 @@ async def save(visit: Visit) -> web.Response:
 @routes.view("/money/settle", OPERATORS)
 async def preview_settling(visit: Visit) -> web.Response:
     only = visit.query.optional("merchant")
-    return visit.show("settle", only=only, batches=await _settle(visit, only, is_dry=True))
+    try:
+        return visit.show("settle", only=only, batches=await _settle(visit, only, is_dry=True))
+    except BadInputError as error:
+        return visit.show("settle", only=only, why_not=sentence(error))
 
 
 @routes.confirmed("/money/settle")

@@ -67,7 +67,7 @@ def test_only_a_past_number_is_an_auth_time():
 
 
 def test_a_sign_in_is_fresh_for_as_long_as_a_step_up_lasts():
-    identity, lasts = oidc.Identity("i", "s", "n", None, NOW), timedelta(minutes=10)
+    identity, lasts = oidc.Identity("i", "s", "n", None, None, NOW), timedelta(minutes=10)
     oidc.check_fresh(identity, NOW + lasts - timedelta(seconds=1), lasts)
     with pytest.raises(BadInputError, match="sign in again"):
         oidc.check_fresh(identity, NOW + lasts, lasts)
