@@ -120,6 +120,11 @@ class Adapter(ABC):
         """The key that this row's movement has when it comes by webhook."""
         return row.movement_ref or row.key
 
+    @staticmethod
+    def stated_money(body: bytes) -> tuple[str, int] | None:
+        """The currency and amount in a dead letter. It may raise DeliveryError or MoneyError."""
+        return None
+
     def follows(self, route: str) -> bool:
         """Whether a route that a report's row gives counts under this connection's settings."""
         return True

@@ -20,6 +20,16 @@ Seconds = Annotated[int, Meta(ge=0, le=UNDATED)]
 T = TypeVar("T")
 
 
+class Money(msgspec.Struct, gc=False):
+    """Any object that states an amount, in its provider's units."""
+
+    amount: Amount
+    currency: str
+
+
+MONEY = msgspec.json.Decoder(Money)
+
+
 def decode(decoder: msgspec.json.Decoder[T], body: bytes | msgspec.Raw) -> T:
     try:
         return decoder.decode(body)

@@ -3,11 +3,12 @@
 They are found by looking, and not recorded by whoever applies them, which would slow every batch.
 """
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from asyncpg import Record
 
-from db.postgres.pool import Db
+from db.postgres.pool import Db, RowStream, stream
 from domain.delivery.inbox import RETRYING, Reason
 
 _SHOWN_AGAIN_EVERY = timedelta(days=1)
@@ -52,6 +53,13 @@ async def take_unalerted(db: Db, quiet_for: timedelta) -> list[Record]:
            FROM taken JOIN deliveries USING (id) ORDER BY id""",
         quiet_for,
     )
+
+
+def with_bodies(db: Db, ids: Sequence[int]) -> RowStream:
+    query = """SELECT d.origin, d.connection, d.identity, b.body, c.provider
+               FROM deliveries d JOIN delivery_bodies b USING (id)
+               JOIN connections c ON c.name = d.connection WHERE d.id = ANY($1)"""
+    return stream(db, query, ids)
 
 
 async def take_due(db: Db, limit: int) -> list[Record]:

@@ -106,6 +106,8 @@ class Adyen(base.Adapter):
         )
         return given | {"method_defaults": METHOD_DEFAULTS, "revision": events.REVISION}
 
+    stated_money = staticmethod(events.stated_money)
+
     @staticmethod
     def translator(rules: ParsingRules) -> base.Translator:
         return events.Translator(rules)

@@ -71,7 +71,22 @@ class _Body(Struct, rename="camel", gc=False):
     type: Id | None = None  # of a platform webhook, which has no items
 
 
+class _Priced(Struct, gc=False):
+    amount: _Amount = field(default_factory=_Amount)
+
+
+class _PlatformBody(Struct, gc=False):
+    data: _Priced
+
+
 _BODY = json.Decoder(_Body, strict=False)  # Adyen writes booleans, and some numbers, as strings
+_PLATFORM_BODY = json.Decoder(_PlatformBody)
+
+
+def stated_money(body: bytes) -> tuple[str, int]:
+    items = decode(_BODY, body).notification_items
+    stated = items[0].item.amount if items else decode(_PLATFORM_BODY, body).data.amount
+    return stated.currency.upper(), from_provider(stated.value, stated.currency.upper(), SCALES)
 
 
 class Translator:

@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from domain.delivery.inbox import ParsingRules, Received, identity_of
 from domain.errors import BadInputError, SignatureError
 from providers import base
-from providers.standard.events import translate
+from providers.standard.events import stated_money, translate
 from providers.wire import Options, Secrets
 
 
@@ -48,6 +48,8 @@ class Standard(base.Adapter):
 
     def translation_options(self) -> dict[str, object]:
         return {}
+
+    stated_money = staticmethod(stated_money)
 
     @staticmethod
     def translator(rules: ParsingRules) -> base.Translator:

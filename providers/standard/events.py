@@ -9,7 +9,7 @@ from domain.delivery.inbox import DeliveryError, ParsedEvent, ParsingRules, Reas
 from domain.ledger.facts import Fact, Kind, PaymentUpdate
 from domain.ledger.history import UNNAMED_IN_EVENT
 from domain.money import MoneyError, from_provider
-from providers.wire import UNDATED, Amount, Id, decode, text
+from providers.wire import MONEY, UNDATED, Amount, Id, decode, text
 
 _KINDS = {
     "payment.pending": Kind.PENDING,
@@ -84,6 +84,11 @@ def translate(rules: ParsingRules, body: bytes) -> ParsedEvent:
     failure.event_type = name
     failure.payment_ref = _payment_named(event)  # whatever else is wrong, its payment is held
     raise failure
+
+
+def stated_money(body: bytes) -> tuple[str, int]:
+    stated = decode(MONEY, decode(_EVENT, body).data)
+    return stated.currency.upper(), from_provider(stated.amount, stated.currency.upper(), {})
 
 
 def _payment_named(event: _Event) -> str | None:

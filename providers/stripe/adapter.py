@@ -70,6 +70,8 @@ class Stripe(base.Adapter):
         wanted = {"account", "merchant_metadata_key", "reference_metadata_key"}
         return {**self._options.model_dump(include=wanted), "revision": facts.REVISION}
 
+    stated_money = staticmethod(events.stated_money)
+
     @staticmethod
     def translator(rules: ParsingRules) -> base.Translator:
         return events.Translator(rules)

@@ -13,7 +13,7 @@ from providers.stripe.facts import read_charge, read_dispute, read_intent, read_
 from providers.stripe.objects import Link, id_of
 from providers.stripe.reading import KNOWS_CONNECT, Reading
 from providers.stripe.rows import balance_row, payout_rows
-from providers.wire import UNDATED, Id, Seconds, decode
+from providers.wire import MONEY, UNDATED, Id, Seconds, decode
 
 FETCHED = "fetched."  # the type of the envelope that we put around an object from the API
 _FIRST_WITHOUT_RELEASE_REFUNDS = "2025-03-31"
@@ -267,6 +267,11 @@ def _owner(event: _Event) -> _Owner:
 def _concerns_money(event: _Event) -> bool:
     family, owner = event.type.removeprefix("v1.").partition(".")[0], _owner(event)
     return bool({family, owner.object} & _MONEY_OBJECTS or owner.payment_intent or owner.charge)
+
+
+def stated_money(body: bytes) -> tuple[str, int]:
+    stated = decode(MONEY, (decode(_EVENT, body).data or _Data()).object)
+    return stated.currency.upper(), objects.minor(stated.amount, stated.currency)
 
 
 def _payment_named(event: _Event) -> str | None:

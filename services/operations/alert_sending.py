@@ -57,7 +57,7 @@ async def watch(database: Database, *, standby: bool = False) -> None:
             if adapter_class(each.provider).has_connected_accounts
         ]
         async with database.transaction() as db:
-            await alerts.queue_dead_letters(db, settings.alerts)
+            await alerts.queue_dead_letters(db, database.keyring, settings.alerts)
             await alerts.queue_missed_run(db, settings)
             now = database.now().astimezone(ZoneInfo(settings.books.timezone))
             await alerts.queue_failed_provider_payouts(db, settings.alerts, now, with_sellers)

@@ -6,18 +6,23 @@ An alert is queued in the transaction that records its cause, or marks it as ale
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
 from db import cells, findings
 from db.access import audit
-from db.delivery import broken
+from db.access.keyring import Keyring
+from db.delivery import broken, inbox
 from db.operations import alerts as alerts_db
 from db.postgres.pool import Db
 from domain.alerts import MOST_LINES, Alert, Channel, Urgency, amounts, message_for
+from domain.delivery.inbox import DeliveryError
+from domain.errors import BadInputError, MissingKeyError
 from domain.findings.kinds import FindingKind, Severity, SourceCheck, SourceStatus, Verdict
 from domain.money import with_currency
+from providers.base import adapter_class
 from services.database import Database
 from settings.model import Alerts, Settings
 
@@ -203,22 +208,42 @@ async def queue_failed_provider_payouts(
         await queue(db, settings, alert)
 
 
-async def queue_dead_letters(db: Db, settings: Alerts) -> None:
+async def _stated_in(db: Db, keyring: Keyring, ids: Sequence[int]) -> list[tuple[str, int]]:
+    """The currency and amount of each that states them. No fault in one may stop the alert."""
+    found = []
+    async for stored in broken.with_bodies(db, ids):
+        with suppress(DeliveryError, BadInputError, MissingKeyError):
+            body = await inbox.open_body(db, keyring, stored)
+            if body and (money := adapter_class(stored["provider"]).stated_money(body)):
+                found.append(money)
+    return found
+
+
+async def queue_dead_letters(db: Db, keyring: Keyring, settings: Alerts) -> None:
     if not (dead := await broken.take_unalerted(db, _BETWEEN_DEAD_LETTER_ALERTS)):
         return
     named = [(row["connection"], row["provider_ref"]) for row in dead if row["provider_ref"]]
     captured = await alerts_db.captured_of(db, named)
-    known = f"The booked payments that they name come to {amounts(captured)}. " if captured else ""
+    found = await _stated_in(db, keyring, [row["id"] for row in dead])
+    stated: Counter[str] = Counter()
+    for currency, amount in found:
+        stated[currency] += amount
+    money = [f"They state {amounts(stated)} in all."] if found else []
+    if unread := len(dead) - len(found):
+        money.append(f"No amount can be read in {unread} of them.")
+    if captured:
+        money.append(f"The booked payments that they name come to {amounts(captured)}.")
     causes = Counter((row["connection"], row["reason"], row["event_type"]) for row in dead)
     alert = Alert(
         type="deliveries.dead",
         title=f"{len(dead)} new dead letter(s) could not be booked",
         data={
             "count": len(dead),
+            "stated": dict(stated),
             "captured": captured,
             "deliveries": [dict(row) for row in dead[:_ROWS_IN_A_MESSAGE]],
         },
-        money=f"{known}Their own amounts are unknown until they are booked.",
+        money=" ".join(money),
         command="deliveries list --state dead",
         page="/deliveries",
         lines=[

@@ -4,10 +4,12 @@ import asyncio
 import json
 import re
 
+import pytest
 from standardwebhooks import Webhook
 
 from db.settlement import payouts
 from domain.findings.kinds import SourceCheck
+from providers.base import adapter_class
 from services.operations.alert_sending import send_due, watch
 from services.reconciliation import running
 from services.settlement import payout_statuses
@@ -17,6 +19,9 @@ from tests.support.running_clock import running_clock
 from tests.support.settling import Seller
 from tests.support.site import connection, eventually, section
 from tests.support.traffic import NOW, OLD, SECRET, Processor, day, receiver, sale, tell
+
+KRONUR = {"value": 70_000, "currency": "ISK"}
+UNKNOWN_ITEM = {"eventCode": "TELEPORTED", "success": "true", "amount": KRONUR}
 
 
 async def alerting(open_site, **settings):
@@ -109,11 +114,13 @@ async def test_runs_and_dead_letters_are_alerted_once_with_the_money_and_the_pla
         processor, site = await Processor.open(open_site, alerts, worker=False)
         await processor.tell("captured", "p1", 1250, movement_id="c1")
         await processor.tell("authorized", "p1", 1250)
-        await processor.tell("teleported", "p1", 100)
+        for amount, currency in ((100, "EUR"), (250, "eur"), (900, "JPY"), (5, "???")):
+            await processor.tell("teleported", "p1", amount, currency=currency)
         await site.settle()
         await site.pool.execute("UPDATE deliveries SET payment_ref = 'p1' WHERE state = 'dead'")
         (dead,) = await told(site, requests)
-        assert "1 new dead letter(s)" in dead
+        assert "4 new dead letter(s)" in dead
+        assert "They state 3.50 EUR, 900 JPY in all. No amount can be read in 1 of them." in dead
         assert "come to 12.50 EUR" in dead
         assert "--state dead` or https://books.test/console/deliveries" in dead
 
@@ -164,6 +171,19 @@ async def test_an_override_and_a_failed_payout_are_alerted_once(open_site, tmp_p
         await eventually(lambda: asyncio.sleep(0, requests), 5)
         (failed,) = await told(site, requests)
         assert "failed: AC04 closed\nIt was for 10.00 EUR.\nSee `tallygate settlements" in failed
+
+
+@pytest.mark.parametrize(
+    ("provider", "body"),
+    [
+        ("stripe", {"type": "charge.x", "data": {"object": {"amount": 70_000, "currency": "isk"}}}),
+        ("adyen", {"notificationItems": [{"NotificationRequestItem": UNKNOWN_ITEM}]}),
+        ("adyen", {"type": "balancePlatform.payment.x", "data": {"amount": KRONUR}}),
+    ],
+)
+def test_a_dead_letters_amount_is_read_at_its_providers_scale(provider, body):
+    """Both write ISK with two decimals, where ISO has none."""
+    assert adapter_class(provider).stated_money(json.dumps(body).encode()) == ("ISK", 700)
 
 
 async def test_a_providers_payout_that_fails_is_alerted_once(open_site):
