@@ -22,8 +22,9 @@ async def run() -> None:
         with busy("Archiving"):
             done = await routed(run_archive)(opened)
     sentence = (
-        f"Anchor {done.anchor} is the newest. Archived {len(done.months)} month(s) and "
-        f"{done.bodies:,} bodies, {'under' if done.locked else 'with no'} object lock."
+        f"Anchor {done.anchor} is the newest. Archived {len(done.months)} month(s), "
+        f"{done.bodies:,} bodies and {done.payments:,} payments, "
+        f"{'under' if done.locked else 'with no'} object lock."
     )
     await print_result(vars(done), sentence)
 
@@ -31,7 +32,7 @@ async def run() -> None:
 @archive.command("list")
 @paged
 async def list_(limit: int | None, after: str | None) -> None:
-    """The files of months and of bodies, newest first. `ledger verify` reads the anchors."""
+    """The files of months, bodies and payments, newest first. `ledger verify` reads the anchors."""
     async with opened_database() as database:
         rows = routed(list_files)(database, number(after), limit)
         await print_rows(rows, "id written_at month rows bytes name", limit=limit)

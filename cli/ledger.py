@@ -158,7 +158,7 @@ def _about_anchors(result: "Verified") -> Iterator[str]:
         newest = f"{result.newest_anchor_at:%F %R} UTC, {age} ago"
         yield f"Checked against {result.anchors:,} anchor(s). The newest is of {newest}."
     if result.files:
-        yield f"Checked {result.files:,} file(s) of months and bodies against their SHA-256."
+        yield f"Checked {result.files:,} archived file(s) against their SHA-256."
     if result.files_lost:
         yield f"{result.files_lost:,} file(s) of bodies were given up as lost at a restore."
     for each in result.restores:

@@ -123,6 +123,11 @@ async def counts_by_month(
                   AND began_at >= extract(epoch FROM $1::date - 1)::bigint
                 GROUP BY 1, 2
                 UNION ALL
+                SELECT sold_on, connection, count(*), 0, 0, 0, 0
+                FROM retired_files f JOIN retired_payments p
+                  ON p.id >= lower(payments) AND p.id < upper(payments) AND file_id = f.id
+                WHERE last_day >= $1 AND ($3::text IS NULL OR connection = $3) GROUP BY 1, 2
+                UNION ALL
                 SELECT {day_of("opened_at")}, connection, 0,
                        (NOT is_inquiry AND status <> '{Status.PREVENTED}')::int, is_inquiry::int,
                        (status = '{Status.WON}')::int, (status = '{Status.LOST}')::int

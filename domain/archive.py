@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 FORMAT = 1
-ANCHORS, MONTHS, BODIES = "anchors/", "months/", "bodies/"
+ANCHORS, MONTHS, BODIES, PAYMENTS = "anchors/", "months/", "bodies/", "payments/"
 _ANCHOR = re.compile(rf"{ANCHORS}(\d{{8}})\.parquet")
 
 
@@ -71,6 +71,7 @@ class Archived:
     months: list[str] = field(default_factory=list)
     bodies: int = 0
     locked: bool = False
+    payments: int = 0  # that retired
 
 
 def entries_in(files: Iterable[MonthFile]) -> Counter[date]:

@@ -4,6 +4,7 @@ from datetime import date
 from typing import Any
 
 from db import fees as fees_db
+from db.archive import retired
 from db.fees import Contract
 from db.ledger import calendar
 from db.postgres.pool import Db, RowStream
@@ -12,10 +13,12 @@ from domain.fees import claim, percent
 from domain.findings.kinds import Difference
 from domain.ledger.calendar import end_of_month, end_of_previous_month
 from providers.base import adapter_class
+from services.archive.retired import recall, show_days
 from services.database import Database
 from settings.model import Connection
 
 Period = tuple[date, date]
+_READ = ("payments", "report_rows")
 _SUMMED = ("captures", "gross", "fees", "unchecked", "overcharges", "overcharged")
 
 
@@ -44,6 +47,7 @@ async def audit(
         raise BadInputError("the period ends before it begins")
     methods, totals = [], []
     async with database.transaction(snapshot=True) as db:
+        await show_days(db, database.settings.archive, period, connection=connection, tables=_READ)
         for contract in _contracts(database, connection):
             rows = await fees_db.totals(db, contract, period)
             methods += [row | {"rate_percent": percent(row["fees"], row["gross"])} for row in rows]
@@ -62,11 +66,34 @@ async def overcharges(
     database: Database, period: Period, connection: str | None = None, limit: int | None = None
 ) -> RowStream:
     """Each capture that was charged more than agreed. `limit` is for each connection."""
-    async with database.transaction() as db:
+    async with database.transaction(snapshot=True) as db:
         for contract in _contracts(database, connection):
             if contract.prices:
+                archive, name = database.settings.archive, contract.connection
+                await show_days(db, archive, period, connection=name, tables=_READ)
                 async for row in fees_db.overcharges(db, contract, period, limit):
                     yield row
+
+
+async def overcharged(db: Db, database: Database, connection: str, last: date) -> set[str]:
+    """The payments that were overcharged up to that day. Claims are worked out from their rows."""
+    settings = database.settings.connections.get(connection)
+    if not (settings and settings.prices):
+        return set()
+    rows = fees_db.overcharges(db, _contract(connection, settings), (date.min, last), None)
+    return {row["provider_ref"] async for row in rows if row["provider_ref"]}
+
+
+async def recall_overcharged(database: Database, connection: str) -> None:
+    """For when the prices have changed: a retired payment may be overcharged by the new ones."""
+    archive = database.settings.archive
+    async with database.transaction(snapshot=True) as db:
+        if not (last := await retired.through(db, connection)):
+            return
+        await show_days(db, archive, (date.min, last), connection=connection, tables=_READ)
+        refs = await overcharged(db, database, connection, last)
+    async with database.transaction() as db:
+        await recall(db, archive, connection, refs)
 
 
 async def claims(

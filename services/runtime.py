@@ -18,7 +18,7 @@ from providers.base import Adapter, Translator, adapter_class
 from services.database import Clock, Database, wall_clock
 from services.restore.witness import Witness
 from settings import loading
-from settings.model import Connection, Settings
+from settings.model import Archive, Connection, Settings
 
 _POOL_SIZE = 12
 
@@ -31,8 +31,8 @@ class ProviderConnection:
     keyring: Keyring
     now: Clock
 
-    def __init__(self, name: str, settings: Connection) -> None:
-        self.name = name
+    def __init__(self, name: str, settings: Connection, archive: Archive | None = None) -> None:
+        self.name, self.archive = name, archive or Archive()
         self.refusal: BooksFromError | None = None  # why the file's `books_from` is not followed
         within = f"connections.{name}"
         try:
@@ -61,7 +61,10 @@ class ProviderConnection:
 
 
 def connect_all(settings: Settings) -> dict[str, ProviderConnection]:
-    return {name: ProviderConnection(name, each) for name, each in settings.connections.items()}
+    return {
+        name: ProviderConnection(name, each, settings.archive)
+        for name, each in settings.connections.items()
+    }
 
 
 def _changed_at(path: Path) -> int | None:

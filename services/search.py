@@ -8,8 +8,9 @@ from db.bank import matching
 from db.ledger import payments
 from db.postgres.pool import Db
 from domain.money import with_currency
+from services.archive.retired import about_payment, recall_by_reference
 from services.bank.matching import providers_with_connected_accounts
-from services.database import transactional
+from services.database import Database
 
 LISTED_STATES = search.LISTED_STATES
 _NAMED = re.compile(
@@ -22,11 +23,16 @@ class Found(NamedTuple):
     others: list[dict[str, Any]]
 
 
-@transactional
-async def find(db: Db, text: str, most: int) -> Found:
+async def find(database: Database, text: str, most: int) -> Found:
     """A payment's own id matches nothing else. A number may follow its noun, as in "line 131"."""
-    if by_id := await payments.find(db, text):
-        return Found(by_id, [])
+    async with about_payment(database, text) as db:
+        if by_id := await payments.find(db, text):
+            return Found(by_id, [])
+        await recall_by_reference(db, database.settings.archive, text, most)
+        return await _by_other_names(db, text, most)
+
+
+async def _by_other_names(db: Db, text: str, most: int) -> Found:
     positions = await payments.with_reference(db, text, most)
     named = _NAMED.fullmatch(text)
     noun, name = (named[1] and named[1].lower(), named[2]) if named else (None, text)
@@ -60,13 +66,11 @@ async def _payouts_without_line(db: Db, name: str) -> list[dict[str, Any]]:
     ]
 
 
-@transactional
-async def finding_condition(db: Db, text: str) -> dict[str, str]:
+async def finding_condition(database: Database, text: str) -> dict[str, str]:
     """The findings' filter for any id of a payment, or else for a merchant's reference."""
-    if by_id := await payments.find(db, text):
-        return {"payment": by_id[0]["provider_ref"]}
-    is_known = any(
-        m["noun"] == "payment" and m["key"] == text
-        for m in await search.matches(db, text, None, None, 100)
-    )
+    async with about_payment(database, text) as db:
+        if by_id := await payments.find(db, text):
+            return {"payment": by_id[0]["provider_ref"]}
+        matches = await search.matches(db, text, None, None, 100)
+    is_known = any(m["noun"] == "payment" and m["key"] == text for m in matches)
     return {"payment" if is_known else "reference": text}

@@ -2,6 +2,7 @@
 
 import structlog
 
+from db.archive import retiring
 from db.delivery import connections as connections_db
 from db.ledger import calendar as calendar_db
 from db.postgres.migrate import migrate
@@ -31,6 +32,7 @@ async def prepare(runtime: Runtime) -> list[int]:
         if runtime.keyring.masters:
             await runtime.keyring.start(db)
         calendar = await _calendar_for(runtime, db, runtime.settings)
+        await retiring.allow(db, runtime.settings.archive.keep_payments_for)
         for connection in connections:
             await _register(runtime, db, connection, calendar)
     return applied

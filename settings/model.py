@@ -360,6 +360,7 @@ class Archive(Section):
     store: str | None = None
     schedule: str = "0 3 * * *"
     keep_bodies_for: Duration = timedelta(days=90)
+    keep_payments_for: Duration | None = None
     endpoint_url: HttpUrl | None = None
     region: str | None = None
     access_key_id: str | None = None
@@ -371,6 +372,13 @@ class Archive(Section):
         if store is None or Path(store).is_absolute() or _BUCKET_AND_PREFIX.fullmatch(store):
             return store
         raise ValueError("give a folder's full path, or s3://BUCKET/PREFIX")
+
+    @field_validator("keep_payments_for")
+    @classmethod
+    def _outlasts_authorizations(cls, period: timedelta | None) -> timedelta | None:
+        if period is not None and period < timedelta(days=60):
+            raise ValueError("give at least 60d, which is how far back a run looks for captures")
+        return period
 
     @model_validator(mode="after")
     def _has_a_whole_key(self) -> "Archive":

@@ -49,9 +49,16 @@ def embedded_stack(port: int | None, webhook_port: int | None = None) -> Iterato
     connections = connect_all(settings).values()
     try:
         config, keys = where.file(with_stack=False), settings.encryption_keys
+        kept = settings.archive.keep_payments_for
         cells = [n for n, each in settings.cells.items() if not each.database_url and n != MAIN]
         with run_stack(
-            where.data, config, port, webhook_port=webhook_port, keys=keys, cells=cells
+            where.data,
+            config,
+            port,
+            webhook_port=webhook_port,
+            keys=keys,
+            cells=cells,
+            keep_payments_for=kept,
         ) as stack:
             receiving = [c.name for c in connections if c.adapter.receives_webhooks] or ["NAME"]
             lines = [

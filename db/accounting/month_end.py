@@ -78,7 +78,7 @@ def entries(db: Db, first: date, last: date, merchant: str | None) -> RowStream:
                    e.line, e.currency, e.amount, p.ref AS payment, p.reference, j.memo
             FROM {DATED_ENTRIES} LEFT JOIN payments p ON p.id = e.payment_id
             WHERE effective_on BETWEEN $1 AND $2 AND ($3::text IS NULL OR e.merchant = $3)
-            ORDER BY effective_on, j.id, e.line, e.amount DESC""",
+            ORDER BY effective_on, j.id, e.line, e.amount DESC, e.account_id""",
         first,
         last,
         merchant,

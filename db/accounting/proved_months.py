@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from db.ledger.calendar import day_of
 from db.ledger.journals import LATE, TRUE_DAY
-from db.postgres.pool import Db
+from db.postgres.pool import Db, fetch_column
 from domain.accounting.proof_of_cash import ProvedMonths
 
 
@@ -20,6 +20,13 @@ async def before(db: Db, connection: str, day: date) -> ProvedMonths | None:
                ORDER BY last_day DESC LIMIT 1"""
     body = await db.fetchval(query, connection, day)
     return msgpack.decode(body, type=ProvedMonths) if body else None
+
+
+async def open_payments(db: Db, connection: str, day: date) -> set[str]:
+    """Those that a proof of any month after that day reads again."""
+    query = "SELECT body FROM proved_months WHERE connection = $1 AND last_day >= $2"
+    bodies = await fetch_column(db, query, connection, day)
+    return {ref for each in bodies for ref in msgpack.decode(each, type=ProvedMonths).open_payments}
 
 
 async def touched_since(db: Db, connection: str, closed: date) -> tuple[set[date], set[str]]:

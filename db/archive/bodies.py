@@ -88,6 +88,11 @@ async def drop_partition(db: Db, partition: Record) -> None:
             await db.execute("SELECT drop_body_partition($1, $2)", partition["name"], kept)
 
 
+async def keep_partitions(db: Db) -> None:
+    """Call it first in a snapshot. A partition that was dropped later would be gone from it too."""
+    await db.execute("LOCK delivery_bodies IN ACCESS SHARE MODE")
+
+
 async def add_partition(db: Db, size: int) -> None:
     """If the table is busy, new bodies go to the default partition until the next run."""
     with suppress(*_BUSY):

@@ -27,10 +27,19 @@ async def _summed_through(db: DbOrPool) -> int:
 
 
 async def source(db: Db, *, afresh: bool = False) -> str:
-    """SQL for the totals `t` of every entry, with their accounts `a`. `afresh` trusts none."""
-    through = 0 if afresh else await _summed_through(db)
-    return f"""(SELECT * FROM day_totals WHERE last_journal <= {through}
-                UNION ALL {_summed(through)}) t JOIN accounts a ON a.id = t.account_id"""
+    """SQL for the totals `t` of every entry, with their accounts `a`.
+
+    `afresh` trusts only the totals of days whose entries may have retired.
+    """
+    through = await _summed_through(db)
+    totals = (
+        f"SELECT * FROM day_totals WHERE last_journal <= {through} UNION ALL {_summed(through)}"
+    )
+    if afresh:
+        retired = "(SELECT coalesce(max(last_day), '-infinity') FROM retired_files)"
+        totals = f"""SELECT * FROM ({totals}) kept WHERE day <= {retired}
+                     UNION ALL SELECT * FROM ({_summed(0)}) summed WHERE day > {retired}"""
+    return f"({totals}) t JOIN accounts a ON a.id = t.account_id"
 
 
 async def unsummed(db: DbOrPool) -> int:

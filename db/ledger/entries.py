@@ -148,6 +148,7 @@ async def journal(db: Db, journal_id: int) -> tuple[Record, list[Record]] | None
     of_payment = f"= {found['payment_id']}" if found["payment_id"] else "IS NULL"
     return found, await db.fetch(
         f"""SELECT e.line, a.name AS account, a.scope, e.currency, e.amount FROM {DATED_ENTRIES}
-            WHERE e.payment_id {of_payment} AND e.journal_id = $1 ORDER BY e.line, e.amount DESC""",
+            WHERE e.payment_id {of_payment} AND e.journal_id = $1
+            ORDER BY e.line, e.amount DESC, e.account_id""",
         journal_id,
     )

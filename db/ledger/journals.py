@@ -149,7 +149,7 @@ async def entries_of(db: Db, payment_id: int) -> list[Record]:
         f"""SELECT e.journal_id AS journal, j.effective_on, j.posted_at, j.delivery_id AS delivery,
                    e.merchant, e.line, a.name AS account, e.currency, e.amount, j.memo
             FROM {DATED_ENTRIES}
-            WHERE e.payment_id = $1 ORDER BY e.journal_id, e.line, e.amount DESC""",
+            WHERE e.payment_id = $1 ORDER BY e.journal_id, e.line, e.amount DESC, e.account_id""",
         payment_id,
     )
 

@@ -10,7 +10,7 @@ from msgspec import json, structs
 from db.delivery.queues import LISTED as DELIVERY
 from db.postgres import pool
 from db.postgres.pool import Db, DbOrPool, RowStream, columns, names, stream, unnest
-from domain.ledger.booking import ID_PREFIX, Booking, Payment
+from domain.ledger.booking import ID_PREFIX, Booking, Payment, number_of
 from domain.ledger.facts import Fact, Kind
 from domain.ledger.position import Position, Status
 
@@ -109,8 +109,6 @@ async def save(db: Db, connection: str, booking: Booking) -> None:
 
 async def find(db: Db, name: str, connection: str | None = None) -> list[dict[str, Any]]:
     """Find a payment by our id, the provider's or an alias. Two connections may share a name."""
-    number = name.removeprefix(ID_PREFIX)
-    is_our_id = number != name and number.isascii() and number.isdecimal() and len(number) < 19
     return await pool.fetch_dicts(
         db,
         f"""WITH found AS (
@@ -124,7 +122,7 @@ async def find(db: Db, name: str, connection: str | None = None) -> list[dict[st
             ), within AS (SELECT * FROM found WHERE $3::text IS NULL OR connection = $3)
             SELECT {LISTED} FROM within WHERE rank = (SELECT min(rank) FROM within)""",
         name.replace("\0", ""),
-        int(number) if is_our_id else None,
+        number_of(name),
         connection,
     )
 
@@ -137,13 +135,19 @@ async def with_reference(db: Db, reference: str, limit: int) -> list[dict[str, A
 
 
 def listing(
-    db: Db, connection: str | None, merchant: str | None, before: int | None, limit: int | None
+    db: Db,
+    connection: str | None,
+    merchant: str | None,
+    before: int | None,
+    limit: int | None,
+    since: int = 0,
 ) -> RowStream:
     query = f"""SELECT {LISTED} FROM payments p
                 WHERE ($1::text IS NULL OR connection = $1) AND ($2::text IS NULL OR merchant = $2)
-                  AND ($3::bigint IS NULL OR p.id < $3) AND status <> '{Status.NO_SALE}'
+                  AND ($3::bigint IS NULL OR p.id < $3) AND p.id >= $5
+                  AND status <> '{Status.NO_SALE}'
                 ORDER BY p.id DESC LIMIT $4"""
-    return stream(db, query, connection, merchant, before, limit)
+    return stream(db, query, connection, merchant, before, limit, since)
 
 
 def lapsing(

@@ -9,8 +9,8 @@ _GRANTS = """
     SELECT format('REVOKE ALL ON %1$s FROM %2$I; GRANT %3$s ON %1$s TO %2$I;',
         c.oid::regclass, r.rolname, CASE
             WHEN c.relkind = 'S' THEN 'SELECT, USAGE'
-            WHEN c.relkind IN ('v', 'm') OR c.relname IN ('migrations', 'service_roles')
-                THEN 'SELECT'
+            WHEN c.relkind IN ('v', 'm') THEN 'SELECT'
+            WHEN c.relname IN ('migrations', 'service_roles', 'retirement') THEN 'SELECT'
             WHEN c.relname = 'accounts' THEN 'SELECT, INSERT, UPDATE (seq, hash, balance)'
             WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'append_only')
                 THEN 'SELECT, INSERT'

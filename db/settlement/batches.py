@@ -14,7 +14,7 @@ _BATCH = ", ".join(Batch.__struct_fields__)
 # A payout workflow is started again after this long. That does nothing unless Temporal lost it.
 _LOOK_AGAIN = "interval '1 minute'"
 OUR_PAYABLE = f"name = '{Account.MERCHANT_PAYABLE}' AND scope = ''"
-_IS_OR_WAS_OURS = """(
+IS_OR_WAS_OURS = """(
     paid_by = 'us' OR id IN (SELECT merchant FROM paid_periods WHERE NOT isempty(ever_declared))
 )"""
 # The entries of a batch, for a query whose first parameters are `span(batch)`.
@@ -27,7 +27,7 @@ def span(batch: Batch) -> tuple[str, int, int, int]:
 
 async def paid_by_us(db: Db) -> list[str]:
     """The merchants that we pay, and those that we once paid, since we may still owe them."""
-    return await fetch_column(db, f"SELECT id FROM merchants WHERE {_IS_OR_WAS_OURS} ORDER BY id")
+    return await fetch_column(db, f"SELECT id FROM merchants WHERE {IS_OR_WAS_OURS} ORDER BY id")
 
 
 async def settled_through(db: Db, merchant: str, if_new: date) -> date:
@@ -50,7 +50,7 @@ async def merchants_to_look_at(db: Db, limit: int) -> list[Record]:
                 FROM paid_periods WHERE merchant = id
             ), paid_from) AS first_day
             FROM merchants LEFT JOIN settlement_days ON merchant = id
-            WHERE {_IS_OR_WAS_OURS} AND (look_at IS NULL OR look_at <= now())
+            WHERE {IS_OR_WAS_OURS} AND (look_at IS NULL OR look_at <= now())
             ORDER BY look_at LIMIT $1""",
         limit,
     )

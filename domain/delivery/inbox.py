@@ -152,6 +152,19 @@ class ParsedEvent(Struct, gc=False):
     changes_access: bool = False  # the connected account has given or revoked it
 
 
+def payments_named(event: ParsedEvent) -> list[str]:
+    """Every id in an event that may lead to a payment."""
+    names = [event.update.ref, *event.update.aliases] if event.update else []
+    names += [row.payment_ref for row in event.rows if row.payment_ref]
+    if event.leg and event.leg.payment_ref:
+        names.append(event.leg.payment_ref)
+    if event.dispute:
+        names.append(event.dispute.payment_ref or event.dispute.ref)
+    if event.invoice:
+        names += [event.invoice.id, *event.invoice.payments]
+    return names
+
+
 _MAX_TOTAL = 10 * MAX_AMOUNT  # an event states one amount several times over
 
 

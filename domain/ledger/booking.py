@@ -22,6 +22,13 @@ from domain.reconciliation.integrity import is_troubled
 ID_PREFIX = "pay_"  # before our own number for a payment, wherever users see it
 
 
+def number_of(name: str) -> int | None:
+    """Our own number for a payment, if that is what the name gives."""
+    number = name.removeprefix(ID_PREFIX)
+    is_ours = number != name and number.isascii() and number.isdecimal() and len(number) < 19
+    return int(number) if is_ours else None
+
+
 class Payment(Struct, gc=False):
     id: int
     ref: str

@@ -1,4 +1,4 @@
-"""The archive's three kinds of Parquet file. Columns may be added, and never changed."""
+"""The archive's four kinds of Parquet file. Columns may be added, and never changed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from domain.archive import ANCHORS, BODIES, FORMAT, MONTHS
+from domain.archive import ANCHORS, BODIES, FORMAT, MONTHS, PAYMENTS
 from domain.errors import BadInputError, DamagedError
 
 _FORMAT_KEY, _ABOUT_KEY = b"tallygate.format", b"tallygate.about"
@@ -37,10 +37,12 @@ _BODIES: _Columns = {
     "received_at": _TIME,
     "body": _BYTES,
 }
+_PAYMENTS: _Columns = {"payment": _NUMBER, "table": _TEXT, "row": _TEXT}
+_BY_FOLDER = {ANCHORS: _HEADS, MONTHS: _ENTRIES, BODIES: _BODIES, PAYMENTS: _PAYMENTS}
 
 
 def _columns_of(name: str) -> _Columns:
-    return {ANCHORS: _HEADS, MONTHS: _ENTRIES, BODIES: _BODIES}[name[: name.index("/") + 1]]
+    return _BY_FOLDER[name[: name.index("/") + 1]]
 
 
 class Writer:

@@ -92,6 +92,6 @@ async def _seal(runtime: Runtime, month: date, *, may_seal: bool) -> Seal | str:
             return await seal_of(db, store, month)
 
     if (seal := await find()) is None and may_seal:
-        await run_archive(runtime, bodies_too=False)
+        await run_archive(runtime, removing=False)
         seal = await find()
     return seal or "The month has not been archived yet. The nightly archive will seal it."

@@ -25,7 +25,7 @@ async def trial_balance(database: Database, day: date | None = None) -> dict[str
     await sum_days(database)
     async with database.transaction(snapshot=True) as db:
         day = day or await calendar.today(db, database.now())
-        return report_of(await month_to(db, database.settings.books, day), database.settings)
+        return report_of(await month_to(db, database.settings, day), database.settings)
 
 
 def report_of(month: Month, settings: Settings) -> dict[str, Any]:

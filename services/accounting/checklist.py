@@ -14,9 +14,12 @@ from domain.accounting.checklist import Situation, Step, checklist
 from domain.errors import BadInputError
 from domain.settlement.approvals import ApprovalState
 from services.accounting.month_end import days_of, month_report, platforms_of
-from services.database import transactional
+from services.archive.retired import show_days
+from services.database import Database, transactional
 from services.runtime import Runtime
+from settings.model import Archive
 
+_Takings = dict[str, dict[date, dict[str, Any]]]
 _EARLIEST = date(1990, 1, 1)
 _REPORTED_AT_ONCE = 50_000  # entries, whose report takes well under a second
 
@@ -47,19 +50,26 @@ async def read_month(runtime: Runtime, month: date) -> Month:
     return Month(report, situation, checklist(report, situation))
 
 
-@transactional
-async def year_of_takings(db: Db, month: Month) -> dict[str, dict[date, dict[str, Any]]]:
+async def year_of_takings(database: Database, month: Month) -> _Takings:
     """That month's and the eleven before, by currency and first day. A close keeps its own."""
+    async with database.transaction(snapshot=True) as db:
+        return await _year_of_takings(db, database.settings.archive, month)
+
+
+async def _year_of_takings(db: Db, archive: Archive, month: Month) -> _Takings:
     first, last = month.situation.first, month.situation.last
     booked_from, _ = await first_and_last_days(db) or (first, last)
     day = max(first - timedelta(days=330), booked_from)
     known, platforms = await month_end_db.stored_takings(db, day, last), await platforms_of(db)
     if "takings" in month.report:
         known[last] = month.report["takings"]
-    found: dict[str, dict[date, dict[str, Any]]] = defaultdict(dict)
+    found: _Takings = defaultdict(dict)
     while day <= last:
         began, end = days_of(day)
-        for each in known[end] if end in known else await fees.takings(db, (began, end), platforms):
+        if end not in known:
+            await show_days(db, archive, (began, end), tables=["report_rows"])
+            known[end] = await fees.takings(db, (began, end), platforms)
+        for each in known[end]:
             found[each["currency"]][began] = each
         day = end + timedelta(days=1)
     return found

@@ -4,9 +4,11 @@ from datetime import date
 from typing import Any
 
 from db.accounting import month_end
-from db.postgres.pool import Db, RowStream
+from db.archive.retired import LEDGER
+from db.postgres.pool import RowStream
 from domain.money import to_major
-from services.database import streaming, transactional
+from services.archive.retired import show_days
+from services.database import Database, streaming, transactional
 
 trial_balance = streaming(month_end.trial_balance)
 daily_totals = streaming(month_end.daily_totals)
@@ -18,14 +20,16 @@ def export_columns(*, daily: bool) -> list[str]:
     return summed if daily else [*summed, "merchant", "payment", "reference", "memo"]
 
 
-@streaming
 async def export(
-    db: Db, first: date, last: date, merchant: str | None, *, daily: bool
+    database: Database, first: date, last: date, merchant: str | None, *, daily: bool
 ) -> RowStream:
     """Entries as accounting systems take them: debit and credit apart, in major units."""
     rows = month_end.daily_totals if daily else month_end.entries
-    async for row in rows(db, first, last, merchant):
-        yield as_exported(row, daily=daily)
+    async with database.transaction(snapshot=True) as db:
+        if not daily:
+            await show_days(db, database.settings.archive, (first, last), tables=LEDGER)
+        async for row in rows(db, first, last, merchant):
+            yield as_exported(row, daily=daily)
 
 
 def as_exported(row: dict[str, Any], *, daily: bool) -> dict[str, Any]:

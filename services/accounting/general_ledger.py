@@ -18,7 +18,8 @@ from domain.errors import BadInputError
 from domain.evidence.reports import RowKind
 from domain.ledger.calendar import end_of_month, end_of_previous_month
 from domain.ledger.journals import HOUSE, Account
-from settings.model import Books
+from services.archive.retired import show_days
+from settings.model import Books, Settings
 
 _ONE_DAY = timedelta(days=1)
 _FIRST_YEAR = 1900
@@ -30,13 +31,13 @@ def own_merchants(books: Books) -> list[str]:
 
 
 async def months(
-    db: Db, books: Books, first: date, last: date, *, revalue_last: bool = True
+    db: Db, settings: Settings, first: date, last: date, *, revalue_last: bool = True
 ) -> AsyncIterator[Month]:
     """Each month that has one of those days, from the ledger's first. The last ends on `last`.
 
     A month that has been kept is read as it was kept. Others are worked out from the one before.
     """
-    currency = books.currency or ""
+    currency = settings.books.currency or ""
     _check_year(last)
     kept = {each.day: each for each in await general_ledger.stored_closings(db, currency, last)}
     booked_from, booked_to = await general_ledger.first_and_last_days(db) or (last, last)
@@ -58,7 +59,7 @@ async def months(
             stored = await general_ledger.stored_movements(db, currency, end)
             movements = [each for each in stored if max(each.day, each.converted_on) <= last]
         else:
-            movements = await _movements(db, books, opening.day + _ONE_DAY, min(end, last))
+            movements = await _movements(db, settings, opening.day + _ONE_DAY, min(end, last))
         fixed = kept[end].rates if end in kept else {}
         rates = await _rates_of(db, currency, opening, movements, min(end, last), fixed)
         revalue = end < last or revalue_last
@@ -68,24 +69,24 @@ async def months(
             yield month
 
 
-async def month_to(db: Db, books: Books, day: date, *, keep: bool = False) -> Month:
+async def month_to(db: Db, settings: Settings, day: date, *, keep: bool = False) -> Month:
     """The days of its month up to `day`, with what is held valued at that day's rates.
 
     To `keep` it is to fix it for good, with the months before, unless a rate is missing.
     """
-    currency, first = books.currency or "", day
+    currency, first = settings.books.currency or "", day
     if keep:
         kept = await general_ledger.stored_closings(db, currency, day)
         first = min(kept[-1].day + _ONE_DAY, day) if kept else date.min
-    async for month in months(db, books, first, day):
+    async for month in months(db, settings, first, day):
         if keep and month.movements is not None and not month.closing.missing:
             await general_ledger.store(db, currency, month)
     return month
 
 
-async def keep_closed_months(db: Db, books: Books) -> None:
+async def keep_closed_months(db: Db, settings: Settings) -> None:
     if closed := await month_end.closed_through(db):
-        await month_to(db, books, closed, keep=True)
+        await month_to(db, settings, closed, keep=True)
 
 
 async def rates_between(db: Db, currency: str, first: date, last: date, fixed: FixedRates) -> Rates:
@@ -109,11 +110,13 @@ async def _rates_of(
     return await rates_between(db, currency, earliest, last, known)
 
 
-async def _movements(db: Db, books: Books, first: date, last: date) -> list[Movement]:
+async def _movements(db: Db, settings: Settings, first: date, last: date) -> list[Movement]:
+    books = settings.books
     own = own_merchants(books)
     totals = await general_ledger.totals(db, first, last, own)
     if not totals:
         return []
+    await show_days(db, settings.archive, (first, last))
     span = await day_totals.span(db, first, last)
     movements = [_movement(row) for row in totals]
     for row in await general_ledger.taxes(db, first, last, own, span):

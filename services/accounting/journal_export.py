@@ -23,6 +23,7 @@ from domain.accounting.journal_files import PACKAGES, Choices, csv_files, hledge
 from domain.errors import BadInputError
 from domain.ledger.calendar import end_of_month
 from services.accounting.general_ledger import months, own_merchants, rates_between
+from services.archive.retired import show_days
 from services.database import Database
 from services.ledger.day_totals import sum_days
 from settings.model import Books, Settings
@@ -84,7 +85,9 @@ async def read_journals(
         closed = await month_end.closed_through(db) or date.min
         first, last = days or (booked_from, end)
         last = min(last, max(end, today))
-        read = [each async for each in _months(db, books, first, last, today, by_payout)]
+        read = [
+            each async for each in _months(db, database.settings, first, last, today, by_payout)
+        ]
     for month in read:
         # Late rows would change a closed month's payouts, under the numbers that they have had.
         if by_payout and month.movements is None:
@@ -117,12 +120,12 @@ def written(read: Journals, settings: Settings, form: str, choices: Choices) -> 
 
 
 async def _months(
-    db: Db, books: Books, first: date, last: date, today: date, by_payout: bool
+    db: Db, settings: Settings, first: date, last: date, today: date, by_payout: bool
 ) -> AsyncIterator[Month]:
     has_ended = _has_ended(last, today)
-    async for month in months(db, books, min(first, last), last, revalue_last=has_ended):
-        _check_rates(month.closing.missing, books)
-        journals = await _by_payout(db, books, month, today) if by_payout else month.journals
+    async for month in months(db, settings, min(first, last), last, revalue_last=has_ended):
+        _check_rates(month.closing.missing, settings.books)
+        journals = await _by_payout(db, settings, month, today) if by_payout else month.journals
         yield month._replace(journals=journals)
 
 
@@ -135,13 +138,15 @@ def _check_rates(missing: Iterable[tuple[str, date]], books: Books) -> None:
         raise BadInputError(f"{'; '.join(named)}. Load rates with `tallygate rates import`.")
 
 
-async def _by_payout(db: Db, books: Books, month: Month, today: date) -> list[GeneralJournal]:
+async def _by_payout(db: Db, settings: Settings, month: Month, today: date) -> list[GeneralJournal]:
+    books = settings.books
     first, last, currency = month.opening.day + _ONE_DAY, month.closing.day, books.currency or ""
     if (kept := await general_ledger.stored_by_payout(db, currency, last)) is not None:
         return kept
     rates = None
     if currency:
         rates = await rates_between(db, currency, first, last, month.closing.rates)
+    await show_days(db, settings.archive, (first, last))
     rows = await general_ledger.paid_rows(db, first, last, own_merchants(books))
     payouts = await general_ledger.payout_rows(db, first, last)
     journals = deposits.by_payout(month.journals, rows, payouts, last, rates)

@@ -8,6 +8,7 @@ from db.access import audit
 from db.accounting import month_end, proof_of_cash as proof_db
 from db.accounting.checklist import current_run
 from db.accounting.general_ledger import first_and_last_days
+from db.archive import retired
 from db.delivery import connections
 from db.evidence import reports
 from db.ledger import calendar as calendar_db
@@ -19,6 +20,7 @@ from domain.ledger.calendar import end_of_month
 from domain.ledger.journals import Account
 from providers.base import adapter_class
 from services.accounting import books, general_ledger, proof_of_cash
+from services.archive.retired import show_days
 from services.bank.balances import reconciliation_in
 from services.database import transactional
 from services.runtime import Runtime
@@ -64,9 +66,10 @@ async def _report(
     stored, settings = await month_end.stored_report(db, last), runtime.settings
     if stored and settings.books.currency in (None, stored.get("books", {}).get("currency")):
         return stored
-    in_chart = await general_ledger.month_to(db, settings.books, last, keep=closing)
+    in_chart = await general_ledger.month_to(db, settings, last, keep=closing)
     if stored:  # it was closed before the books had this currency
         return stored | {"books": books.report_of(in_chart, settings)}
+    await show_days(db, settings.archive, (first, last))
     accounts = await month_end.movements(db, first, last)
     for account in accounts:
         account["closing"] = account["opening"] + account["debits"] - account["credits"]
@@ -129,6 +132,7 @@ async def close_month(
     await check_may_close(runtime, month, acceptance)
     await proof_of_cash.prepare(runtime, closing=True)
     async with runtime.transaction() as db:
+        await retired.keep_in_place(db, None)
         # A row that is stored after the proof must see the month closed, to be noted as late.
         for connection in await proof_db.connections(db):
             await reports.lock(db, connection)

@@ -26,9 +26,11 @@ from domain.errors import BadInputError
 from domain.reconciliation import account_coverage
 from domain.reconciliation.judgement import RunRules
 from services.accounting import books, coverage
+from services.archive.retired import show_days
 from services.ledger.day_totals import sum_days
 from services.reconciliation.comparison import items_of, name_rows_by_payment, run_rules
 from services.runtime import Runtime
+from settings.model import Archive
 
 _ONE_DAY = timedelta(days=1)
 _PAGE = 2000
@@ -69,9 +71,10 @@ async def prove_in(
     """
     accounts: list[Proof] = []
     unknown, unreported = [], []
+    archive = runtime.settings.archive
     for name in await proof_of_cash.connections(db):
         rules = await run_rules(runtime, db, name)
-        proofs, proved = await _prove_connection(db, name, rules, first, last, earlier_too)
+        proofs, proved = await _prove_connection(db, archive, name, rules, first, last, earlier_too)
         if closing:
             await proved_months.store(db, name, proved)
         ends = account_coverage.reported_until(rules)
@@ -126,7 +129,7 @@ def _document(proof: Proof) -> dict[str, Any]:
 
 
 async def _prove_connection(
-    db: Db, name: str, rules: RunRules, first: date, last: date, earlier_too: bool
+    db: Db, archive: Archive, name: str, rules: RunRules, first: date, last: date, earlier_too: bool
 ) -> tuple[list[Proof], ProvedMonths]:
     """Of closed months, only what was left open, or has been touched since, is read again."""
     basis = [f"{rules.books_from}", *await proof_of_cash.accounts_with_listed_payouts(db, name)]
@@ -141,6 +144,7 @@ async def _prove_connection(
         earlier = ProvedMonths(date.min, basis, [], [], [], [])
         start, again, refs, stated = date.min, set(), set(), []
 
+    await show_days(db, archive, (start, last), *((day, day) for day in again), connection=name)
     refs.update(await proof_of_cash.differing(db, name, start, last))
     of_payments = [i async for page in _payments_items(db, name, rules, sorted(refs)) for i in page]
     of_days = []

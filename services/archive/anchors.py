@@ -1,6 +1,7 @@
 """Anchors: each account's last hash, kept where whoever can rewrite the database cannot."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from asyncpg import Record
 from msgspec import DecodeError, json
 
-from db.archive import contents
+from db.archive import contents, retired
 from db.postgres.pool import Db
 from domain import archive
 from domain.archive import ANCHORS, MONTHS, Anchor, Head, MonthFile, Restore, Seal
 from domain.errors import DamagedError
+from services.archive.retired import show_from
 from services.archive.store import ArchiveFiles
 
 _PAGE = 5000
@@ -145,10 +147,26 @@ class _Comparison:
         new = [head for head in heads if head not in self._matched]
         self._matched, faults = set(heads), {}
         for start in range(0, len(new), _PAGE):
-            for row in await contents.unmatched_heads(self._db, new[start : start + _PAGE]):
+            for row in await self._unmatched(new[start : start + _PAGE]):
                 self._matched.discard(Head(*row[:6]))
                 faults[archive.account_title(*row[:4])] = _how_it_differs(row)
         return faults
+
+    async def _unmatched(self, heads: Sequence[Head]) -> list[Record]:
+        """The newest anchor's entries never retire, so the nightly run reads no retired payment."""
+        rows = await contents.unmatched_heads(self._db, heads)
+        if all(row["has_entry"] for row in rows):
+            return rows
+        async with self._with_retired():
+            return await contents.unmatched_heads(self._db, heads)
+
+    @asynccontextmanager
+    async def _with_retired(self) -> AsyncIterator[None]:
+        db = self._db
+        snapshot = db.transaction(isolation="repeatable_read")
+        async with nullcontext() if db.is_in_transaction() else snapshot:
+            await show_from(db, self._store, await retired.files(db), ("journals", "entries"))
+            yield
 
     async def of_months(self, files: Sequence[MonthFile]) -> dict[str, str]:
         if not files:
@@ -161,7 +179,8 @@ class _Comparison:
             if each.name not in self._stored
         }
         if self._entries is None:
-            self._entries = await contents.entries_by_month(self._db)
+            async with self._with_retired():
+                self._entries = await contents.entries_by_month(self._db)
         for month, count in archive.entries_in(files).items():
             if (now := self._entries.get(month, 0)) != count:
                 how = f"it was closed with {count:,} entries, and now closes {now:,}"

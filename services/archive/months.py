@@ -6,12 +6,13 @@ from itertools import count
 
 from asyncpg import Record
 
-from db.archive import contents
+from db.archive import contents, retired
 from db.postgres.pool import Db
 from domain.archive import MONTHS, account_title
 from domain.errors import DamagedError
 from domain.ledger.journals import Journal, Posting, link
 from services.accounting.month_end import accounts_unlike_close
+from services.archive.retired import show_from
 from services.archive.store import ArchiveFiles
 
 _PAGE = 10_000
@@ -24,6 +25,8 @@ async def archive_months(db: Db, store: ArchiveFiles) -> list[str]:
     for closed in await contents.months_due(db):
         # A written file cannot be removed, so the whole month is checked first, in one snapshot.
         async with db.transaction(isolation="repeatable_read"):
+            if closed["month"] <= (await retired.through(db) or date.min):  # its file was lost
+                await show_from(db, store, await retired.files(db), retired.LEDGER)
             if fault := await _fault_in(db, closed["month"]):
                 raise DamagedError(
                     f"nothing of {closed['month']:%Y-%m} or later was archived, and no anchor was "

@@ -1,4 +1,4 @@
-"""The nightly archive: closed months, an anchor, and then the bodies that are past retention."""
+"""The nightly archive: closed months, an anchor, and then old bodies and payments."""
 
 from contextlib import suppress
 
@@ -9,10 +9,10 @@ from domain.errors import BadInputError, DamagedError, UnreachableError
 from services.archive.anchors import check_anchors, files_expected, list_anchors, write_anchor
 from services.archive.bodies import archive_bodies_older_than
 from services.archive.months import archive_months
+from services.archive.retiring import retire_payments
 from services.archive.store import open_archive
 from services.database import Database
 from services.statistics import refresh_statistics
-from settings.model import Archive
 
 _IF_RESTORED = "If the database was restored or moved, see `tallygate restore accept`."
 
@@ -23,16 +23,15 @@ def describe_failure(error: Exception) -> str:
     return str(error) if is_safe else type(error).__name__
 
 
-async def run_archive(database: Database, *, bodies_too: bool = True) -> Archived:
+async def run_archive(database: Database, *, removing: bool = True) -> Archived:
     """Each step is recorded only once its file has been read back, so any can be cut short."""
-    settings = database.settings.archive
-    if settings.store is None:
+    if database.settings.archive.store is None:
         raise BadInputError("no archive is configured: set archive.store")
     await refresh_statistics(database)
     async with session(database.url) as db:
         await contents.lock_archive(db)
         try:
-            done = await _run(db, settings, bodies_too=bodies_too)
+            done = await _run(db, database, removing=removing)
         except Exception as error:
             with suppress(*UNAVAILABLE):
                 await contents.note_outcome(db, describe_failure(error))
@@ -41,7 +40,8 @@ async def run_archive(database: Database, *, bodies_too: bool = True) -> Archive
     return done
 
 
-async def _run(db: Db, settings: Archive, *, bodies_too: bool) -> Archived:
+async def _run(db: Db, database: Database, *, removing: bool) -> Archived:
+    settings = database.settings.archive
     async with open_archive(settings) as store:
         listed = await list_anchors(db, store)
         checked = await check_anchors(db, store, listed, every=False)
@@ -69,6 +69,7 @@ async def _run(db: Db, settings: Archive, *, bodies_too: bool) -> Archived:
                 f"{done.anchor} is written, but no body left the database. Put back what is "
                 "missing or, if it is lost for good, see `tallygate restore accept`."
             )
-        if bodies_too:
+        if removing:
             done.bodies = await archive_bodies_older_than(db, store, settings.keep_bodies_for)
+            done.payments = await retire_payments(db, store, database)
     return done

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from db.archive import contents
-from domain.archive import ANCHORS, BODIES, MONTHS, name_by_content
+from domain.archive import ANCHORS, BODIES, MONTHS, PAYMENTS, name_by_content
 from domain.errors import BadInputError, DamagedError
 from providers.archive.folder import Folder
 from providers.archive.store import Store
@@ -69,8 +69,9 @@ class ArchiveFiles:
         return (await self._fetch(name)).hex()
 
     async def missing(self, names: Iterable[str]) -> list[str]:
-        """The month and body files in `names` that the store does not list. No file is read."""
-        return sorted(set(names).difference(await self.names(MONTHS), await self.names(BODIES)))
+        """Those of `names` that the store does not list. No file is read."""
+        stored = [await self.names(folder) for folder in (MONTHS, BODIES, PAYMENTS)]
+        return sorted(set(names).difference(*stored))
 
     async def damaged(self, names: Iterable[str]) -> dict[str, str]:
         """Read every named file, and return the fault of each one that is missing or changed."""

@@ -28,12 +28,14 @@ from domain.delivery.inbox import (
     State,
     check_total,
     identity_of,
+    payments_named,
 )
 from domain.ledger.booking import Booking
 from domain.ledger.facts import Kind, PaymentUpdate
 from domain.payment.requests import Request, as_request_id
 from providers.base import Translator
 from services import invoices
+from services.archive.retired import recall
 from services.disputes import tracking as disputes
 from services.ledger import balance_rows
 from services.merchant import terms
@@ -87,6 +89,7 @@ async def apply(
         except DeliveryError as error:
             failure = (error.reason, error.detail, error.event_type, error.payment_ref)
             outcomes.append(DeliveryResult(row["id"], State.DEAD, *failure))
+    outcomes += await _recall_payments(db, connection, events)
     await add_routes(db, connection.adapter, events.values())
     if due := {each.connected_account for each in events.values() if each.changes_access} - {""}:
         await sellers_db.mark_due(db, connection.name, due)
@@ -113,6 +116,19 @@ async def apply(
     if outcomes:
         await inbox.record(db, outcomes, connection.rules_id, follow_up=follow_up)
     return outcomes
+
+
+async def _recall_payments(
+    db: Db, connection: ProviderConnection, events: dict[int, ParsedEvent]
+) -> list[DeliveryResult]:
+    """Bring back the retired payments that they name, and take out the events that those had."""
+    names = {name for event in events.values() for name in payments_named(event)}
+    repeats = await recall(db, connection.archive, connection.name, names) if names else []
+    return [
+        DeliveryResult(id_, State.DUPLICATE, event_type=events.pop(id_).event_type)
+        for id_ in repeats
+        if id_ in events
+    ]
 
 
 async def _take_effect(

@@ -11,6 +11,7 @@ from db.postgres.pool import Db
 from domain.delivery.inbox import ParsedEvent
 from domain.disputes import Notice, disputes_of, movement_notices
 from providers.base import Lists
+from services.archive.retired import recall
 from services.runtime import ProviderConnection, Runtime
 
 
@@ -48,4 +49,7 @@ async def ask_provider(runtime: Runtime, connection: ProviderConnection, lists: 
     async for notices in lists.disputes(since, now):
         if notices:
             async with runtime.transaction() as db:
+                await recall(
+                    db, connection.archive, name, {n.payment_ref or n.ref for n in notices}
+                )
                 await _merge(db, name, notices)

@@ -21,6 +21,7 @@ from providers.files.report import Report
 from providers.formats import open_report
 from services.evidence.digests import file_digest
 from services.evidence.loading import load
+from services.evidence.recalling import recall_for_report
 from services.ledger import balance_rows
 from services.runtime import ProviderConnection, Runtime
 
@@ -53,6 +54,8 @@ async def import_files(
     ]
     results, to_book = [], []
     async with runtime.transaction() as db:
+        for _, report, connection in planned:
+            await recall_for_report(db, connection, report, stated_period)
         for name in sorted({connection.name for _, _, connection in planned}):
             await reports.lock(db, name)
         for path, report, connection in planned:

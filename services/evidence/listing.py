@@ -10,6 +10,7 @@ from db.reconciliation import comparison
 from domain.errors import UnreachableError
 from domain.evidence.reports import CONNECTION_SOURCES, Period, Row, Source
 from providers.base import Lists
+from services.archive.retired import days_around, recall, recall_all
 from services.ledger import balance_rows
 from services.runtime import ProviderConnection, Runtime
 
@@ -57,8 +58,14 @@ async def store_pages(
     name = connection.name
     async with runtime.transaction() as db:
         await merging.begin(db)
+        refs: set[str] = set()
         async for rows in pages:
             await merging.add(db, rows)
+            refs.update(row.payment_ref for row in rows if row.payment_ref)
+        await recall(db, connection.archive, name, refs)
+        if period:
+            days = days_around(period.start, period.end)
+            await recall_all(db, connection.archive, connection=name, periods=[days])
         await reports.lock(db, name)
         import_id = await reports.begin_import(db, name, source, *named)
         merged = await merging.merge_staged(db, name, source, import_id, unique_keys=True)

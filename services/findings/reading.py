@@ -7,6 +7,7 @@ from typing import Any
 from db import findings
 from db.operations import overview
 from domain.findings.selection import Filter
+from services.archive.retired import recall_one
 from services.database import Database, transactional
 from services.delivery.connections import check_connection
 from services.ledger.positions import ref_of
@@ -27,6 +28,8 @@ async def list_findings(
 ) -> AsyncIterator[dict[str, Any]]:
     async with database.transaction() as db:
         await check_connection(db, database.settings, which.connection)
+        if which.payment:
+            await recall_one(db, database.settings.archive, which.payment)
         which = replace(which, payment=await ref_of(db, which.payment))
         async for row in findings.listing(db, which, after, limit, order):
             yield row

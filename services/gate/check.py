@@ -11,6 +11,7 @@ from db.ledger import payments as payments_db
 from db.postgres.pool import Db
 from domain.gate import EXPLANATIONS, Payable, Refusal, amount_refusal, payout_refusal
 from providers.base import adapter_class
+from services.archive.retired import about_payment
 from services.database import Database
 from settings.model import Policy
 
@@ -83,5 +84,5 @@ async def ask(
     database: Database, name: str, connection: str | None, amount: int | None = None
 ) -> Answer:
     """Check the gate in a transaction of its own, for a caller who moves the money itself."""
-    async with database.transaction() as db:
+    async with about_payment(database, name, connection) as db:
         return await check_payout(db, database.settings.policy, name, connection, amount)

@@ -2,11 +2,13 @@
 
 from asyncpg import Record
 
+from db.archive import retired
 from db.ledger import entries
 from db.ledger.entries import EntryFilter
-from db.postgres.pool import Db, RowStream
+from db.postgres.pool import RowStream
 from domain.errors import NotFoundError
-from services.database import Database, transactional
+from services.archive.retired import about_payment, show, show_days
+from services.database import Database
 from services.ledger.day_totals import sum_days
 from services.ledger.positions import find_one
 
@@ -23,17 +25,27 @@ async def list_entries(
 ) -> RowStream:
     if payment is None and which.has_days:
         await sum_days(database)
-    async with database.transaction() as db:
-        payment_id = None
-        if payment is not None:
+    archive, payment_id = database.settings.archive, None
+    async with (
+        database.transaction(snapshot=True)
+        if payment is None
+        else about_payment(database, payment, connection)
+    ) as db:
+        if payment is None:
+            await show_days(db, archive, (which.first, which.last), tables=retired.LEDGER)
+        else:
             found = await find_one(db, payment, connection)
             payment_id = await entries.payment_id(db, found["connection"], found["provider_ref"])
         async for row in entries.listing(db, which, payment_id, after, limit):
             yield row
 
 
-@transactional
-async def journal(db: Db, journal_id: int) -> tuple[Record, list[Record]]:
-    if found := await entries.journal(db, journal_id):
+async def journal(database: Database, journal_id: int) -> tuple[Record, list[Record]]:
+    async with database.transaction(snapshot=True) as db:
+        if not (found := await entries.journal(db, journal_id)):
+            files = await retired.files_of_journal(db, journal_id)
+            await show(db, database.settings.archive, files, retired.LEDGER)
+            found = await entries.journal(db, journal_id)
+    if found:
         return found
     raise NotFoundError(f"the ledger has no journal {journal_id}")

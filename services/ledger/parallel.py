@@ -13,6 +13,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from typing import TypeVar
 
+from db.archive import retired
 from db.postgres import snapshots
 from db.postgres.pool import Db
 
@@ -50,7 +51,7 @@ class Readers:
 @asynccontextmanager
 async def open_readers(db: Db, url: str, rows: int) -> AsyncIterator[Readers]:
     """They see what `db` sees, which must be in a repeatable-read transaction."""
-    if rows < WORTH_SHARING_ROWS:
+    if rows < WORTH_SHARING_ROWS or await retired.is_shown(db):
         yield Readers(db, url, "", None)
         return
     snapshot = await snapshots.export(db)

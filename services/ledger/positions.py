@@ -2,12 +2,36 @@
 
 from typing import Any
 
+from db.archive import retired
 from db.ledger import payments
 from db.postgres.pool import Db, RowStream
 from domain.errors import BadInputError, NotFoundError
-from services.database import Database, streaming, transactional
+from services.archive.retired import about_payment, show
+from services.database import Database, streaming
 
-list_positions = streaming(payments.listing)
+_FILES_AT_ONCE = 10
+
+
+async def list_positions(
+    database: Database,
+    connection: str | None,
+    merchant: str | None,
+    before: int | None,
+    limit: int | None,
+) -> RowStream:
+    """Newest first. Retired payments are fetched as the list reaches them."""
+    async with database.transaction(snapshot=True) as db:
+        files = await retired.newest_files(db, connection, merchant, before)
+        while True:
+            since = files[0]["beyond"] if files else 0
+            async for row in payments.listing(db, connection, merchant, before, limit, since):
+                limit = limit and limit - 1
+                yield row
+            if limit == 0 or not files:
+                return
+            before = min(since, before or since)
+            some, files = files[:_FILES_AT_ONCE], files[_FILES_AT_ONCE:]
+            await show(db, database.settings.archive, [each["id"] for each in some], ["payments"])
 
 
 async def find_one(db: Db, name: str, connection: str | None) -> dict[str, Any]:
@@ -20,7 +44,9 @@ async def find_one(db: Db, name: str, connection: str | None) -> dict[str, Any]:
     return found[0]
 
 
-position = transactional(find_one)
+async def position(database: Database, name: str, connection: str | None) -> dict[str, Any]:
+    async with about_payment(database, name, connection) as db:
+        return await find_one(db, name, connection)
 
 
 async def refs_of(db: Db, name: str) -> list[str]:

@@ -20,6 +20,7 @@ from msgspec import Struct, structs, to_builtins
 
 from db import merchant
 from db.access.keyring import Keyring
+from db.archive import bodies, retired
 from db.delivery import connections, inbox
 from db.ledger import replaying as replaying_db
 from db.postgres.pool import Db, session
@@ -30,6 +31,7 @@ from domain.ledger.replaying import DeliveredUpdate, StoredPayment, agrees, gath
 from domain.splits.replaying import DeliveredLeg, StoredTransfer, merged, transfer_agrees
 from providers.base import adapter_class
 from services.archive.bodies import ArchivedBodies
+from services.archive.retired import show_all
 from services.database import Database
 from services.delivery.apply import interpret
 from services.ledger.parallel import Job, open_readers, process_count, ranges
@@ -72,8 +74,10 @@ async def replay(
     result, settings = Replayed(), database.settings
     async with (
         session(database.url) as db,
-        db.transaction(isolation="repeatable_read", readonly=True),
+        db.transaction(isolation="repeatable_read"),
     ):
+        await bodies.keep_partitions(db)
+        await show_all(db, settings.archive, ("payments", "aliases", *retired.DELIVERIES))
         deliveries = await replaying_db.extent(db, "deliveries")
         payments = await replaying_db.extent(db, "payments")
         rows = deliveries.rows + payments.rows + await replaying_db.transfer_count(db)

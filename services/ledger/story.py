@@ -19,6 +19,7 @@ from domain.findings.selection import Filter
 from domain.ledger.events import events_of
 from domain.ledger.facts import Kind
 from domain.ledger.history import history_of
+from services.archive.retired import about_payment
 from services.database import Database
 from services.gate.check import check_payout
 from services.ledger.positions import find_one
@@ -46,7 +47,7 @@ async def _locate(
 async def explain(
     database: Database, name: str, connection: str | None, *, with_batches: bool = False
 ) -> dict[str, Any]:
-    async with database.transaction() as db:
+    async with about_payment(database, name, connection) as db:
         story = await _story(db, database.settings.policy, name, connection)
         if with_batches:
             ids = [line["settlement"] for line in story["settlement_lines"]]

@@ -6,10 +6,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from db.archive import retired
 from db.ledger import day_totals, journals, verifying
 from db.postgres.pool import Db, session
 from domain.archive import account_title
+from domain.errors import DamagedError
 from services.archive.anchors import check_anchors, files_expected, list_anchors
+from services.archive.retired import show_all
 from services.archive.store import open_archive
 from services.database import Database
 from services.ledger.chains import Chain, Stretch, check_stretch, check_sums
@@ -27,7 +30,7 @@ class Verified:
     entries: int = 0
     faults: list[str] = field(default_factory=list)
     anchors: int | None = None  # None where there is no archive
-    files: int = 0  # of months and bodies
+    files: int = 0  # of months, bodies and payments
     files_lost: int = 0
     newest_anchor_at: datetime | None = None
     newest_anchor_age_seconds: int | None = None
@@ -42,14 +45,17 @@ async def verify(
 ) -> Verified:
     archive = database.settings.archive
     async with session(database.url) as db:
-        snapshot = db.transaction(isolation="repeatable_read", readonly=True)
+        snapshot = db.transaction(isolation="repeatable_read")
         if archive.store is None or not with_archive:
             async with snapshot:
-                return await _verify_books(db, database.url, on_entries)
+                return await _verify_books(db, database, on_entries)
         async with open_archive(archive) as store:
             listed = await list_anchors(db, store)
             async with snapshot:
-                result = await _verify_books(db, database.url, on_entries)
+                try:
+                    result = await _verify_books(db, database, on_entries)
+                except DamagedError as error:  # no chain is whole without its retired entries
+                    return Verified(faults=[str(error)], anchors=0)
                 checked = await check_anchors(db, store, listed, every=True)
                 files = await files_expected(db, checked)
             damaged = await store.damaged(files)
@@ -71,7 +77,8 @@ async def verify(
     return result
 
 
-async def _verify_books(db: Db, url: str, on_entries: Callable[[int], None]) -> Verified:
+async def _verify_books(db: Db, database: Database, on_entries: Callable[[int], None]) -> Verified:
+    await show_all(db, database.settings.archive, retired.LEDGER)
     accounts = await journals.accounts(db)
     chains = {row["id"]: Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
     result, of_sums, lost = Verified(len(accounts)), list[str](), Chain("", "", "", "")
@@ -84,7 +91,7 @@ async def _verify_books(db: Db, url: str, on_entries: Callable[[int], None]) -> 
             for first, last in ranges(journal_ids[0], journal_ids[1], _JOURNALS_IN_A_STRETCH)
         ),
     ]
-    async with open_readers(db, url, entries // _ENTRIES_TO_A_ROW) as readers:
+    async with open_readers(db, database.url, entries // _ENTRIES_TO_A_ROW) as readers:
         async for stretch in readers.run(jobs):
             for account_id, (first, rest) in stretch.chains.items():
                 chains.get(account_id, lost).join(first, rest)

@@ -1,12 +1,14 @@
 """Set a database up: its schema, the role that the services use, and the embedded stack's key."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from db import cells
 from db.access.keyring import data_keys
+from db.archive import retiring
 from db.postgres import roles
 from db.postgres.migrate import migrate
 from db.postgres.pool import explaining_failures, session
@@ -37,17 +39,19 @@ def service_url(owner_url: str) -> str:
     return owner._replace(netloc=netloc).geturl()
 
 
-async def prepare_cell(owner_url: str, name: str) -> str:
+async def prepare_cell(
+    owner_url: str, name: str, keep_payments_for: timedelta | None = None
+) -> str:
     """Make and migrate a cell's database in the embedded Postgres. Returns its service's URL."""
     url = urlsplit(owner_url)._replace(path=f"/cell_{name}")
     with explaining_failures():
         async with session(owner_url) as db:
             await cells.make_database(db, url.path[1:])
-    await prepare_schema(url.geturl())
+    await prepare_schema(url.geturl(), keep_payments_for)
     return service_url(url.geturl())
 
 
-async def prepare_schema(owner_url: str) -> None:
+async def prepare_schema(owner_url: str, keep_payments_for: timedelta | None = None) -> None:
     """Migrate the embedded Postgres as its owner, and make the role that all else uses."""
     with explaining_failures():
         async with session(owner_url) as db:
@@ -55,6 +59,7 @@ async def prepare_schema(owner_url: str) -> None:
             if not await roles.exists(db, SERVICE_ROLE):
                 await roles.create(db, SERVICE_ROLE, _password(owner_url))
             await roles.admit(db, SERVICE_ROLE)
+            await retiring.allow(db, keep_payments_for)
 
 
 def _password(owner_url: str) -> str:

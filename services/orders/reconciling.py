@@ -25,6 +25,7 @@ from domain.findings.kinds import (
 from domain.orders.judging import OrderFault, OrderRules, judge
 from domain.orders.matching import Group
 from domain.orders.records import ORDERS, SUBJECT_PREFIX
+from services.archive.retired import recall_all
 from services.bank.matching import providers_with_connected_accounts
 from services.cells import reach_all
 from services.database import Database
@@ -54,6 +55,9 @@ async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
             await read_query(database, full=full)
         except (UnreachableError, BadInputError) as cause:
             error = str(cause)
+    for each in database.cells or [database]:  # no payment retires while there are orders
+        async with each.transaction() as db:
+            await recall_all(db, each.settings.archive)
     async with session(database.url) as snapshot:
         await comparison.lock(snapshot)
         await settle_start(database, full=full)

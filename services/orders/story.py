@@ -8,13 +8,14 @@ from msgspec import structs
 from db import findings
 from db.evidence import reports
 from db.ledger import payments as payments_db
-from db.orders import loading, stages
+from db.orders import loading, periods, stages
 from db.postgres.pool import Db
 from domain.errors import NotFoundError
 from domain.evidence.reports import Source
 from domain.orders.matching import Group, Match
 from domain.orders.records import Order
-from services.database import transactional
+from services.archive.retired import about_payment, recall_all, recall_by_reference
+from services.database import Database, transactional
 from services.orders.decisions import candidates
 
 _MOST_SHOWN = 500
@@ -76,8 +77,14 @@ async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, lis
     }
 
 
-@transactional
-async def tell(db: Db, name: str) -> dict[str, Any]:
+async def tell(database: Database, name: str) -> dict[str, Any]:
+    async with database.transaction() as db:
+        if await periods.last_received(db):  # the first run with orders may be yet to do this
+            await recall_all(db, database.settings.archive)
+        return await _tell(db, name)
+
+
+async def _tell(db: Db, name: str) -> dict[str, Any]:
     if (found := await _find(db, name)) is None:
         raise NotFoundError(f"no order has the id {name}")
     order, group = found
@@ -102,10 +109,13 @@ async def order_id_of(db: Db, name: str) -> str | None:
     return found[0].id if found else None
 
 
-@transactional
-async def payments_with_reference(db: Db, name: str, limit: int) -> list[dict[str, Any]]:
+async def payments_with_reference(
+    database: Database, name: str, limit: int
+) -> list[dict[str, Any]]:
     """The positions of the order of that name or, if there is none, those that carry the name."""
-    return await _with_reference(db, name, await _find(db, name), limit)
+    async with database.transaction() as db:
+        await recall_by_reference(db, database.settings.archive, name, limit)
+        return await _with_reference(db, name, await _find(db, name), limit)
 
 
 async def _with_reference(
@@ -116,13 +126,16 @@ async def _with_reference(
     return await payments_db.with_reference(db, name.replace("\0", ""), limit)
 
 
-@transactional
-async def positions_named(db: Db, name: str, connection: str | None) -> list[dict[str, Any]] | None:
+async def positions_named(
+    database: Database, name: str, connection: str | None
+) -> list[dict[str, Any]] | None:
     """The payments of the order or reference. None if the name is neither, or a payment's id."""
-    if await payments_db.find(db, name, connection):
-        return None
-    order = await _find(db, name)
-    found = await _with_reference(db, name, order, _MOST_SHOWN)
+    async with about_payment(database, name, connection) as db:
+        if await payments_db.find(db, name, connection):
+            return None
+        await recall_by_reference(db, database.settings.archive, name, _MOST_SHOWN)
+        order = await _find(db, name)
+        found = await _with_reference(db, name, order, _MOST_SHOWN)
     found = [each for each in found if connection in (None, each["connection"])]
     return found if found or order else None
 

@@ -12,6 +12,7 @@ from domain.access.roles import KeyHolder
 from domain.errors import NotFoundError
 from domain.payment.outcomes import STATE_BY_STATUS
 from domain.payment.requests import FINAL, Request, RequestKind, RequestState, Search, as_request_id
+from services.archive.retired import about_payment, recall
 from services.database import Database, autocommit, streaming, transactional
 from services.orders.story import payments_with_reference
 
@@ -37,11 +38,17 @@ class FoundPayment:
 
 async def find(database: Database, name: str, holder: KeyHolder) -> FoundPayment:
     """Find a payment by any of its ids. A merchant's key cannot see another's payments."""
-    async with database.pool.acquire() as db:
+    # Clients poll by a request's id, so that looks among retired payments only if it has to.
+    reading = database.pool.acquire() if as_request_id(name) else about_payment(database, name)
+    async with reading as db:
         request = await requests.read(db, name) if as_request_id(name) else None
         if request and request.kind == RequestKind.PAYMENT:
             ref = request.payment_ref
             positions = await payments.find(db, ref, request.connection) if ref else []
+            if ref and not positions:
+                async with db.transaction():
+                    await recall(db, database.settings.archive, request.connection, [ref])
+                    positions = await payments.find(db, ref, request.connection)
         elif not request and len(positions := await payments.find(db, name)) == 1:
             request = await _request_of(db, positions[0])
         else:

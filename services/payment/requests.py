@@ -22,6 +22,7 @@ from domain.money import with_currency
 from domain.payment.requests import FINAL, Request, RequestKind, RequestState, id_for_key
 from domain.payment.sellers import RefundChoices, check_refund
 from providers.calls import Calls
+from services.archive.retired import about_payment, recall
 from services.delivery.apply import follow_request
 from services.gate.check import check_payout
 from services.group_commit import GroupCommit
@@ -181,6 +182,7 @@ async def _add_modification(
     db: Db, runtime: Runtime, new: KeyedRequest, choices: RefundChoices
 ) -> Request:
     request = new.request
+    await recall(db, runtime.settings.archive, request.connection, [request.payment_ref or ""])
     # One at a time for each merchant, so that two refunds cannot both spend the same balance.
     owner = await merchant.lock(db, request.merchant)
     if earlier := await _earlier_request(db, new):
@@ -244,7 +246,7 @@ async def resolve(
     """
     if not person.strip() or not note.strip():
         raise BadInputError("a resolution needs the name of a person and a note")
-    async with runtime.transaction() as db:
+    async with about_payment(runtime, provider_ref or "") as db:
         request = await lock_with_connection(db, await requests.get(db, request_id))
         if request.state in (*FINAL, RequestState.RECEIVED) or request.call_deadline:
             raise ConflictError(

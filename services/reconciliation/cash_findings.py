@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
 from db.accounting import proof_of_cash as proof_of_cash_db
+from db.archive import retired
 from db.evidence import row_classes
 from db.postgres.pool import Db, alongside
 from domain.accounting.proof_of_cash import breaks
@@ -23,10 +24,12 @@ from domain.findings.kinds import (
 from domain.money import shown
 from domain.reconciliation.account_coverage import checks, without_settlement
 from services.accounting import coverage, proof_of_cash
+from services.archive.retired import show_days
 from services.ledger import opening
 from services.ledger.redating import redate
 from services.reconciliation.comparison import ComparedPayment, Snapshot
 from services.runtime import ProviderConnection, Runtime
+from settings.model import Archive
 
 
 @dataclass
@@ -76,11 +79,12 @@ class CashCheck:
         changed = await opening.book_under_way(runtime, connection, self._debits_in_opening)
         return bool(await redate(runtime, connection, self._misdated)) or changed
 
-    async def differences(self) -> dict[str, Difference]:
+    async def differences(self, archive: Archive) -> dict[str, Difference]:
         """Unexplained cash, by subject. A payment with a break of its own gets no second one."""
         snap = self.snap
         if Source.SETTLEMENT in snap.rules.coverage:
             items = await (self._of_accounts or self._of_changed_days(snap.db))
+            items += await self._of_retired_days(archive)
             self._open_days = {item.since for item in items}
             self._unexplained += [item for item in items if item.is_unexplained]
         unraised = [
@@ -91,14 +95,26 @@ class CashCheck:
         return breaks(unraised) | await _unclassified(snap.db, snap.connection)
 
     async def _of_changed_days(self, db: Db) -> list[Item]:
-        snap = self.snap
-        days = None
+        snap, days = self.snap, None
+        last = await retired.through(db, snap.connection)
+        first = last + timedelta(days=1) if last else date.min
         if snap.only_changes:
             days = await proof_of_cash_db.days_to_prove(db, snap.connection, snap.imports)
-        if days == set():
+        if days is not None and not (days := {day for day in days if day >= first}):
             return []
-        every_day = proof_of_cash_db.Period(date.min, date(9999, 1, 1))
+        every_day = proof_of_cash_db.Period(first, date(9999, 1, 1))
         return await proof_of_cash.of_accounts(db, snap.connection, snap.rules, days or every_day)
+
+    async def _of_retired_days(self, archive: Archive) -> list[Item]:
+        """Even a full pass proves these only if they have changed, or still had an item."""
+        db, name = self.snap.db, self.snap.connection
+        if not (last := await retired.through(db, name)):
+            return []
+        changed = await proof_of_cash_db.days_to_prove(db, name, self.snap.imports)
+        if not (days := {day for day in changed or () if day <= last}):
+            return []
+        await show_days(db, archive, *((day, day) for day in days), connection=name)
+        return await proof_of_cash.of_accounts(db, name, self.snap.rules, days)
 
     async def uncovered_accounts(self, db: Db) -> list[SourceCheck]:
         """`db` has this run's findings. A payment's break may itself explain a wrong balance."""

@@ -118,7 +118,8 @@ async def _stage_account_findings(
 ) -> None:
     """The findings that do not come from comparing a payment with its rows."""
     snap, grading = cash.snap, runtime.settings.policy.grading
-    differences = await _of_account(snap, balances, in_flight) | await cash.differences()
+    differences = await _of_account(snap, balances, in_flight)
+    differences |= await cash.differences(connection.archive)
     differences |= await stated_balances.gaps(snap.db, connection.name, connection.books_open_at)
     differences |= await fees.claims(
         snap.db, connection.name, connection.settings, only_changes=snap.only_changes

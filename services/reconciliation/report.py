@@ -12,6 +12,7 @@ from db.ledger import calendar, payments
 from db.postgres.pool import Db
 from db.reconciliation import runs
 from domain.findings.kinds import Severity, verdict
+from services.archive.retired import show_days
 from services.database import Database
 
 _LAPSED_OVERRIDES_SHOWN_FOR = timedelta(days=7)
@@ -29,6 +30,7 @@ async def exception_report(
     async with database.transaction(snapshot=True) as db:
         report = await _of_run(db, database, run_id, limit)
         if days:
+            await show_days(db, database.settings.archive, days)
             counts = await month_end.count_findings(db, *days)
             statuses = {source["status"] for source in report["sources"]}
             totals = await month_end.three_way_totals(db, *days)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from db import findings
-from db.delivery import inbox
+from db.archive import retired
+from db.delivery import connections, inbox
 from db.evidence import reports, sellers as sellers_db
 from db.ledger import payments
 from db.reconciliation import runs
@@ -15,7 +16,8 @@ from domain.evidence.reports import CONNECTION_SOURCES, Row, RowKind, Source
 from domain.findings.kinds import SourceCheck, SourceStatus, Verdict, verdict
 from domain.ledger.booking import Payment
 from providers.base import Lists
-from services import invoices
+from services import fees, invoices
+from services.archive.retired import recall
 from services.database import autocommit
 from services.delivery.apply import store_and_apply
 from services.delivery.catch_up import drain
@@ -30,7 +32,7 @@ from services.orders import reconciling as orders
 from services.orders.stages import itemize_payouts
 from services.payment import sweeps
 from services.reconciliation import across_cells, recording
-from services.reconciliation.comparison import ComparedPayment, snapshot
+from services.reconciliation.comparison import ComparedPayment, basis_of, run_rules, snapshot
 from services.reconciliation.report import count_breaks
 from services.runtime import ProviderConnection, Runtime
 from services.settlement import reserve
@@ -184,8 +186,23 @@ def _needs_look_up(examined: ComparedPayment, window_start: float) -> bool:
     return not just_listed and bool(examined.judgement.differences or examined.judgement.waiting)
 
 
+async def _recall_for_run(runtime: Runtime, connection: ProviderConnection) -> None:
+    """Bring back the retired payments that a dead letter names, or that new prices fault."""
+    name = connection.name
+    if not await retired.through(runtime.pool, name):
+        return
+    async with runtime.transaction() as db:
+        dead = [row["ref"] for row in await inbox.dead_letters(db, name) if row["ref"]]
+        await recall(db, connection.archive, name, dead)
+        basis = basis_of(await run_rules(runtime, db, name))
+        is_new_basis = basis != (await connections.state(db, name))["checked_sources"]
+    if is_new_basis and connection.settings.prices:
+        await fees.recall_overcharged(runtime, name)
+
+
 async def compare(runtime: Runtime, reading: ProviderReading, *, full: bool) -> list[SourceCheck]:
     connection = runtime.connection(reading.connection)
+    await _recall_for_run(runtime, connection)
     imported = await reports.last_imports(runtime.pool, connection.name)
     overdue_before = runtime.now() - connection.settings.reports_overdue_after
     checks = []

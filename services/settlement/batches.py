@@ -12,6 +12,7 @@ from domain.errors import BadInputError, NotFoundError
 from domain.settlement.batch_lines import brings_back, debt_line, totals_of
 from domain.settlement.batches import NO_BANK, ONE_DAY, Adjustment, Batch, BatchState, Cutoff
 from domain.settlement.paid_periods import PaidPeriods, left_out
+from services.archive.retired import recall_all
 from services.database import Database
 from services.settlement.review import review
 from services.statistics import refresh_statistics_if_due
@@ -68,6 +69,8 @@ async def settle_next_day(
         return None
     batches = []
     changed, needs_release = await paid_periods.take_change(db, merchant_id)
+    if changed:  # what was left out, or never batched, is judged again
+        await recall_all(db, settings.archive, merchant=merchant_id)
     for entries in await batches_db.open_spans(db, merchant_id):
         to_seq = entries["to_seq"]
         if day < last:

@@ -29,7 +29,7 @@ async def import_rates(
     async with database.transaction() as db:
         # Months that were closed before there was a reporting currency keep the rates they had.
         if database.settings.books.currency:
-            await keep_closed_months(db, database.settings.books)
+            await keep_closed_months(db, database.settings)
         if changed := await rates.store(db, found):
             await audit.write(db, actor, "rates_imported", {"file": path.name, "changed": changed})
             await batches.wake_waiting(db)

@@ -5,16 +5,18 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from db.postgres.pool import RowStream
+from db.archive import retired
+from db.postgres.pool import Db, RowStream
 from db.settlement import batch_reports, payouts, rates, reserve
 from domain.errors import NotFoundError
+from services.archive.retired import show
 from services.database import Database, streaming, transactional
+from settings.model import Archive
 
 # Takes the last item of the page before, and a limit.
 ReadItems = Callable[..., AsyncIterator[dict[str, Any]]]
 
 list_batches = streaming(batch_reports.batches)
-list_items = streaming(batch_reports.items)
 list_withheld = streaming(batch_reports.withheld)
 list_payouts = streaming(payouts.listing)
 payout_states = transactional(batch_reports.payout_states)
@@ -23,6 +25,18 @@ list_rates = streaming(rates.listing)
 
 def list_reserve(database: Database, after: str | None, limit: int | None) -> RowStream:
     return streaming(reserve.by_merchant)(database, int(database.now().timestamp()), after, limit)
+
+
+async def _items(db: Db, archive: Archive, settlement_id: int, *page: Any, **how: Any) -> RowStream:
+    await show(db, archive, await retired.files_of_batch(db, settlement_id), retired.LEDGER)
+    async for row in batch_reports.items(db, settlement_id, *page, **how):
+        yield row
+
+
+async def list_items(database: Database, settlement_id: int, *page: Any, **how: Any) -> RowStream:
+    async with database.transaction(snapshot=True) as db:
+        async for row in _items(db, database.settings.archive, settlement_id, *page, **how):
+            yield row
 
 
 class BatchDetail(NamedTuple):
@@ -40,7 +54,8 @@ async def batch_details(database: Database, **filters: Any) -> AsyncIterator[lis
         batches = [row async for row in batch_reports.batches(db, **filters)]
         for batch in batches:
             batch["payouts"] = [row async for row in payouts.listing(db, settlement_id=batch["id"])]
-        yield [BatchDetail(each, partial(batch_reports.items, db, each["id"])) for each in batches]
+        items = partial(_items, db, database.settings.archive)
+        yield [BatchDetail(each, partial(items, each["id"])) for each in batches]
 
 
 @asynccontextmanager

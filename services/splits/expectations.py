@@ -17,6 +17,7 @@ from domain.merchant.terms import in_force
 from domain.payment.requests import Request, RequestKind
 from domain.splits import legs
 from domain.splits.legs import Basis, Bucket, Part, StatedSplit
+from services.archive.retired import recall_one
 from services.delivery.apply import apply_updates
 from services.runtime import ProviderConnection, Runtime
 from services.splits.judging import judge_payments
@@ -96,6 +97,8 @@ async def _record_and_judge(
     db: Db, connection: ProviderConnection, actor: str, stated: Sequence[StatedSplit]
 ) -> set[str]:
     """Returns the provider's ids of the payments."""
+    for each in stated:
+        await recall_one(db, connection.archive, each.payment, connection.name)
     await connections.lock(db, connection.name)
     refs = set()
     for each in stated:

@@ -53,7 +53,13 @@ async def test_a_locked_bucket_keeps_its_first_versions_for_seven_years(open_sit
     shop = await Shop().open(open_site, store=f"s3://{bucket}/eu", **s3.settings)
     await shop.site.json("close", "2024-01", *UNPROVED)
     await shop.age(91)
-    assert await shop.archive() == {"anchor": 1, "months": ["2024-01"], "bodies": 4, "locked": True}
+    assert await shop.archive() == {
+        "anchor": 1,
+        "months": ["2024-01"],
+        "bodies": 4,
+        "locked": True,
+        "payments": 0,
+    }
     anchor, bodies, month = (o["Key"] for o in client.list_objects_v2(Bucket=bucket)["Contents"])
     for key in (anchor, bodies, month):
         said, now = client.head_object(Bucket=bucket, Key=key), datetime.now(UTC)

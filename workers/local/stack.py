@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from domain.access.master_key import MasterKey
@@ -57,6 +58,7 @@ def run_stack(
     webhook_port: int | None = None,
     keys: Sequence[MasterKey] = (),
     cells: Sequence[str] = (),
+    keep_payments_for: timedelta | None = None,
 ) -> Iterator[Stack]:
     """Yield once the API is ready.
 
@@ -67,7 +69,7 @@ def run_stack(
         try:
             data = held.enter_context(claim_folder(data))
             config = config.absolute() if config else None
-            yield _start(held, data, config, port, webhook_port, keys, cells)
+            yield _start(held, data, config, port, webhook_port, keys, cells, keep_payments_for)
         finally:
             signals.disarm()
 
@@ -80,6 +82,7 @@ def _start(
     webhook_port: int | None,
     keys: Sequence[MasterKey],
     cells: Sequence[str],
+    keep_payments_for: timedelta | None,
 ) -> Stack:
     stack_file, logs = data / STACK_FILE, data / "logs"
     stack_file.unlink(missing_ok=True)
@@ -96,9 +99,11 @@ def _start(
     held.callback(stop_together, postgres.child, temporal.child)
     postgres.wait_ready()
     asyncio.run(find_or_make_keys(postgres.url, data / KEY_FILE, keys))
-    asyncio.run(prepare_schema(postgres.url))
+    asyncio.run(prepare_schema(postgres.url, keep_payments_for))
     database_url = service_url(postgres.url)
-    of_cells = {name: asyncio.run(prepare_cell(postgres.url, name)) for name in cells}
+    of_cells = {
+        name: asyncio.run(prepare_cell(postgres.url, name, keep_payments_for)) for name in cells
+    }
     temporal.wait_ready()
 
     env = {

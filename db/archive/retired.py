@@ -1,0 +1,221 @@
+"""Find retired payments, and put their rows back: for good, or for one transaction to read."""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import date
+
+from asyncpg import Record
+from msgspec import json
+
+from db.postgres.pool import Db, DbOrPool, fetch_column, fetch_value
+from domain.ledger.booking import number_of
+
+EVIDENCE = ("report_rows", "listed_rows")
+LEDGER = ("payments", "journals", "entries")
+BOOKS = (*LEDGER, "aliases", *EVIDENCE)
+DELIVERIES = ("deliveries", "archived_bodies")
+TABLES = (*BOOKS, *DELIVERIES)  # in an order in which they can be filled
+REFERENCE = "reference "  # begins a merchant's reference among a payment's names
+_STILL_RETIRED = """SELECT id FROM retired_payments
+    WHERE id >= lower(f.payments) AND id < upper(f.payments) AND file_id = f.id"""
+
+
+async def through(db: DbOrPool, connection: str | None = None) -> date | None:
+    """The last day of which anything may have retired."""
+    query = "SELECT max(last_day) FROM retired_files WHERE connection = coalesce($1, connection)"
+    return await fetch_value(db, query, connection)
+
+
+async def keep_in_place(db: Db, connection: str | None) -> None:
+    """No payment of that connection, or of any, retires until the transaction ends."""
+    await named(db, connection, ())
+
+
+async def named(
+    db: Db, connection: str | None, names: Collection[str], most: int | None = None
+) -> list[int]:
+    """The retired payments with any of those names. It also does what `keep_in_place` does."""
+    query = "SELECT retired_among($1, $2, $3)"
+    return await fetch_column(db, query, connection, list(names), most)
+
+
+async def known_as(db: Db, connection: str | None, name: str) -> list[int]:
+    """Like `named`, for what a person typed, which may be our own id."""
+    found = await named(db, connection, [name.replace("\0", "")])
+    if (number := number_of(name)) is None:
+        return found
+    return found + await fetch_column(db, "SELECT id FROM retired_payments WHERE id = $1", number)
+
+
+async def files_of(db: Db, payment_ids: Collection[int]) -> list[int]:
+    query = "SELECT DISTINCT file_id FROM retired_payments WHERE id = ANY($1) ORDER BY 1"
+    return await fetch_column(db, query, list(payment_ids))
+
+
+async def files(
+    db: Db,
+    *,
+    connection: str | None = None,
+    merchant: str | None = None,
+    periods: Collection[tuple[date, date]] = ((date.min, date.max),),
+) -> list[int]:
+    """The files that may hold payments which fit all that is given. Pairs include both ends."""
+    return await fetch_column(
+        db,
+        """SELECT id FROM retired_files
+           WHERE ($1::text IS NULL OR connection = $1) AND ($2::text IS NULL OR $2 = ANY(merchants))
+             AND EXISTS (SELECT FROM unnest($3::date[], $4::date[]) AS period (first, last)
+                         WHERE first_day <= last AND last_day >= first)
+           ORDER BY id""",
+        connection,
+        merchant,
+        [first for first, _ in periods],
+        [last for _, last in periods],
+    )
+
+
+async def files_of_journal(db: Db, journal_id: int) -> list[int]:
+    query = "SELECT id FROM retired_files WHERE journals @> $1::bigint ORDER BY id"
+    return await fetch_column(db, query, journal_id)
+
+
+async def files_of_batch(db: Db, settlement_id: int) -> list[int]:
+    """Those that may hold its entries, or the payments that its lines name."""
+    nearest = """(SELECT journal_id FROM entries e WHERE e.merchant = s.merchant
+                     AND e.account_id = s.account_id AND seq {} LIMIT 1)"""
+    return await fetch_column(
+        db,
+        f"""SELECT f.id FROM settlements s, retired_files f
+            WHERE s.id = $1 AND s.merchant = ANY(merchants) AND journals && int8range(
+                {nearest.format("<= from_seq ORDER BY seq DESC")},
+                {nearest.format("> to_seq ORDER BY seq")})
+              AND to_seq - from_seq > (
+                  SELECT count(*) FROM entries e, settlements own WHERE own.id = $1
+                     AND (e.merchant, e.account_id) = (own.merchant, own.account_id)
+                     AND seq > own.from_seq AND seq <= own.to_seq)
+            UNION SELECT file_id FROM settlement_lines JOIN retired_payments p ON p.id = payment_id
+            WHERE settlement_id = $1 ORDER BY 1""",
+        settlement_id,
+    )
+
+
+async def newest_files(
+    db: Db, connection: str | None, merchant: str | None, before: int | None
+) -> list[Record]:
+    """Files with payments before that id, each with the id that is `beyond` its newest."""
+    return await db.fetch(
+        """SELECT id, upper(payments) AS beyond FROM retired_files
+           WHERE ($1::text IS NULL OR connection = $1) AND ($2::text IS NULL OR $2 = ANY(merchants))
+             AND ($3::bigint IS NULL OR lower(payments) < $3) ORDER BY 2 DESC""",
+        connection,
+        merchant,
+        before,
+    )
+
+
+async def contents(db: Db, file_id: int) -> tuple[str, set[int]]:
+    """The file's name, and those of its payments that have not come back."""
+    (row,) = await db.fetch(
+        f"""SELECT name, ARRAY({_STILL_RETIRED})
+            FROM archive_files LEFT JOIN retired_files f USING (id) WHERE id = $1""",
+        file_id,
+    )
+    return row[0], set(row[1])
+
+
+async def claim(db: Db, payment_ids: Collection[int], file_id: int) -> set[int]:
+    """Of two transactions that would bring a payment back, the second waits and gets nothing."""
+    query = """DELETE FROM retired_payments WHERE id = ANY(ARRAY(
+                   SELECT id FROM retired_payments WHERE id = ANY($1) AND file_id = $2
+                   ORDER BY id FOR UPDATE
+               )) RETURNING id"""
+    claimed = set(await fetch_column(db, query, list(payment_ids), file_id))
+    query = f"DELETE FROM retired_files f WHERE id = $1 AND NOT EXISTS ({_STILL_RETIRED})"
+    await db.execute(query, file_id)
+    return claimed
+
+
+@asynccontextmanager
+async def moving(db: Db) -> AsyncIterator[None]:
+    await db.execute("SET LOCAL tallygate.moving_retired = on")
+    yield
+    await db.execute("SET LOCAL tallygate.moving_retired = off")
+
+
+def _recordset(table: str, parameter: int) -> str:
+    return f"json_populate_recordset(NULL::{table}, ${parameter}::text::json)"
+
+
+def _as_array(rows: Sequence[str]) -> str:
+    return f"[{','.join(rows)}]"
+
+
+async def _insert(db: Db, table: str, rows: Sequence[str]) -> None:
+    """A column that was added after the file was written gets its default."""
+    if rows:
+        columns = ", ".join('"{}"'.format(name.replace('"', "")) for name in json.decode(rows[0]))
+        await db.execute(
+            f"""INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
+                SELECT {columns} FROM {_recordset(table, 1)}""",
+            _as_array(rows),
+        )
+
+
+async def put_back(db: Db, rows: Mapping[str, Sequence[str]]) -> list[int]:
+    """`rows` are those of claimed payments, by table.
+
+    A delivery that was sent again meanwhile has been stored anew, and has had no effect yet. It
+    gives way to the first. Returns the ids of those that did.
+    """
+    repeats = await fetch_column(
+        db,
+        f"""WITH repeats AS (
+                DELETE FROM deliveries WHERE id = ANY(ARRAY(
+                    SELECT (SELECT id FROM deliveries
+                            WHERE (identity, connection) = (old.identity, old.connection))
+                    FROM {_recordset("deliveries", 1)} old
+                )) RETURNING id
+            ), bodies AS (DELETE FROM delivery_bodies WHERE id = ANY(ARRAY(TABLE repeats)))
+            TABLE repeats""",
+        _as_array(rows["deliveries"]),
+    )
+    async with moving(db):
+        for table in TABLES:
+            await _insert(db, table, rows[table])
+    return repeats
+
+
+async def is_shown(db: Db) -> bool:
+    """Whether this transaction has rows of retired payments, which no other session can see."""
+    return bool(await db.fetchval("SELECT to_regclass('pg_temp.shown')"))
+
+
+async def cover(db: Db, tables: Collection[str]) -> None:
+    """Until the transaction ends, each of those names means a view that `add_shown` adds to."""
+    if not await is_shown(db):
+        if await db.fetchval("SHOW transaction_isolation") == "read committed":
+            await db.execute("LOCK retired_payments IN SHARE MODE")  # or one could be seen twice
+        await db.execute("CREATE TEMP TABLE shown (file_id int, name text) ON COMMIT DROP")
+    for table in tables:
+        if not await db.fetchval("SELECT to_regclass($1)", f"pg_temp.shown_{table}"):
+            await db.execute(
+                f"""CREATE TEMP TABLE shown_{table}
+                        (LIKE {table} INCLUDING INDEXES INCLUDING DEFAULTS) ON COMMIT DROP;
+                    CREATE TEMP VIEW {table} AS TABLE {table} UNION ALL TABLE shown_{table}"""
+            )
+    await db.execute("DISCARD PLANS")  # or statements that were prepared would not see the views
+
+
+async def note_shown(db: Db, file_id: int, tables: Collection[str]) -> list[str]:
+    """Returns those of the tables for which this transaction had not shown the file yet."""
+    query = """INSERT INTO shown SELECT $1, unnest($2::text[])
+               EXCEPT SELECT * FROM shown WHERE file_id = $1 RETURNING name"""
+    return await fetch_column(db, query, file_id, list(tables))
+
+
+async def add_shown(db: Db, table: str, rows: Sequence[str]) -> None:
+    await _insert(db, f"shown_{table}", rows)
+
+
+async def analyze_shown(db: Db, tables: Collection[str]) -> None:
+    await db.execute("ANALYZE " + ", ".join(f"shown_{table}" for table in tables))

@@ -1,0 +1,143 @@
+"""Reach payments that have retired to the archive.
+
+A payment is wholly in the database or wholly out of it. Whatever names one brings it back first,
+and whatever reads a period has the period's shown to its own transaction. So no other query knows
+of retirement.
+"""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, date, datetime, timedelta
+
+from db.archive import retired
+from db.archive.retired import BOOKS
+from db.postgres.pool import Db
+from domain.errors import DamagedError
+from services.archive.store import ArchiveFiles, open_archive
+from services.database import Database
+from settings.model import Archive
+
+_ONE_DAY = timedelta(days=1)
+
+
+def days_around(start: datetime, end: datetime) -> tuple[date, date]:
+    """Those that the span may touch, in any time zone."""
+    return start.astimezone(UTC).date() - _ONE_DAY, end.astimezone(UTC).date() + _ONE_DAY
+
+
+async def _read(store: ArchiveFiles, name: str, ids: set[int]) -> dict[str, list[str]]:
+    """The rows of those payments, by table."""
+    by_table: dict[str, list[str]] = defaultdict(list)
+    for payment_id, table, row in (await store.read(name, ("payment", "table", "row")))[1]:
+        if payment_id in ids:
+            by_table[table].append(row)
+    if len(by_table["payments"]) != len(ids):
+        raise DamagedError(f"{name} lacks a payment that retired to it")
+    return by_table
+
+
+async def _bring_back(
+    db: Db, settings: Archive, files: Sequence[int], only: Collection[int] | None = None
+) -> list[int]:
+    repeats: list[int] = []
+    if files:
+        async with open_archive(settings) as store:
+            for file_id in files:
+                name, held = await retired.contents(db, file_id)
+                if ids := await retired.claim(db, held if only is None else only, file_id):
+                    repeats += await retired.put_back(db, await _read(store, name, ids))
+    return repeats
+
+
+async def _bring_back_these(db: Db, settings: Archive, ids: Collection[int]) -> list[int]:
+    return await _bring_back(db, settings, await retired.files_of(db, ids), ids) if ids else []
+
+
+async def recall(
+    db: Db, settings: Archive, connection: str | None, names: Collection[str]
+) -> list[int]:
+    """Bring back the payments with any of the provider's ids in `names`.
+
+    They, and all others, then stay until the transaction ends. Returns the waiting deliveries that
+    turned out to repeat one of theirs, and are gone.
+    """
+    return await _bring_back_these(db, settings, await retired.named(db, connection, names))
+
+
+async def recall_one(db: Db, settings: Archive, name: str, connection: str | None = None) -> None:
+    """`name` is any id of a payment, as a person gave it."""
+    await _bring_back_these(db, settings, await retired.known_as(db, connection, name))
+
+
+@asynccontextmanager
+async def about_payment(
+    database: Database, name: str, connection: str | None = None
+) -> AsyncIterator[Db]:
+    """A transaction in which that payment, if there is one, is in the database."""
+    async with database.transaction() as db:
+        await recall_one(db, database.settings.archive, name, connection)
+        yield db
+
+
+async def recall_by_reference(db: Db, settings: Archive, reference: str, most: int) -> None:
+    ids = await retired.named(db, None, [retired.REFERENCE + reference.replace("\0", "")], most)
+    await _bring_back_these(db, settings, ids)
+
+
+async def recall_all(
+    db: Db,
+    settings: Archive,
+    *,
+    connection: str | None = None,
+    merchant: str | None = None,
+    periods: Collection[tuple[date, date]] = ((date.min, date.max),),
+) -> None:
+    """Bring back every payment that fits all that is given, with the others of its file."""
+    await retired.keep_in_place(db, connection)
+    files = await retired.files(db, connection=connection, merchant=merchant, periods=periods)
+    await _bring_back(db, settings, files)
+
+
+async def show_from(
+    db: Db, store: ArchiveFiles, files: Sequence[int], tables: Collection[str]
+) -> None:
+    """Until the transaction ends, those tables can only be read, and have those files' rows too.
+
+    Unless the transaction is a snapshot, call `keep_in_place` before choosing the files.
+    """
+    if not files:
+        return
+    await retired.cover(db, tables)
+    for file_id in files:
+        if lacking := await retired.note_shown(db, file_id, tables):
+            name, ids = await retired.contents(db, file_id)
+            rows = await _read(store, name, ids) if ids else {}
+            for table in lacking:
+                await retired.add_shown(db, table, rows.get(table, ()))
+    await retired.analyze_shown(db, tables)
+
+
+async def show(db: Db, settings: Archive, files: Sequence[int], tables: Collection[str]) -> None:
+    """`show_from` the configured store, which is opened only if there are files."""
+    if files:
+        async with open_archive(settings) as store:
+            await show_from(db, store, files, tables)
+
+
+async def show_all(db: Db, settings: Archive, tables: Collection[str]) -> None:
+    """For a snapshot that checks everything. It can then write nothing."""
+    await show(db, settings, await retired.files(db), tables)
+    await db.execute("SET TRANSACTION READ ONLY")
+
+
+async def show_days(
+    db: Db,
+    settings: Archive,
+    *periods: tuple[date, date],
+    connection: str | None = None,
+    tables: Collection[str] = BOOKS,
+) -> None:
+    """Show every payment that began, or has an entry or a report's row, in one of the periods."""
+    files = await retired.files(db, connection=connection, periods=periods)
+    await show(db, settings, files, tables)

@@ -1,0 +1,195 @@
+"""What may retire, what must stay, and that nothing is lost on the way."""
+
+import asyncio
+
+import asyncpg
+import pyarrow.parquet as pq
+import pytest
+
+from db.archive import retiring as retiring_db
+from db.postgres.pool import session
+from providers.archive.folder import Folder
+from services.archive import retiring
+from services.archive.nightly import run_archive
+from services.search import find
+from simulator import DAY, AdyenAccount, send
+from simulator.adyen import reports
+from tests.ledger.test_ledger import tamper
+from tests.support.retiring import (
+    FEBRUARY,
+    close_spring,
+    compare,
+    import_reports,
+    in_database,
+    keep_payments_for,
+)
+from tests.support.settling import Seller
+from tests.support.site import connection
+from tests.support.stopped_clock import NOW
+from tests.support.traffic import QUICK, tell
+
+
+class Shop:
+    """February's sales of 10.00, 20.00 and 30.00, of which the last is misreported, and one of
+    April's and of June's."""
+
+    async def open(self, open_site):
+        self.eu = eu = AdyenAccount()
+        self.old = [eu.pay(each, "EUR", at=FEBRUARY + 3 * DAY) for each in (1000, 2000, 3000)]
+        eu.announce("OFFER_CLOSED", at=FEBRUARY)
+        eu.settle(until=FEBRUARY + 20 * DAY)
+        self.young = {eu.pay(4000, "EUR", at=NOW - days * DAY) for days in (65, 12)}
+        eu.settle(until=NOW)
+        self.sent = [each for each in eu.webhooks if b"REPORT_AVAILABLE" not in each.signed()[0]]
+        eu.webhooks.clear()
+        self.settings = QUICK + connection("shop", eu)
+        self.site = site = await open_site(self.settings)
+        await keep_payments_for(site, self.settings, "60d")
+        await site.deliver("shop", self.sent, concurrency=1)
+        report = reports.settlement_details(eu)
+        assert report.count(b",30.00,") == 1
+        await import_reports(site, "shop", [report.replace(b",30.00,", b",30.01,")])
+        await compare(site)
+        await close_spring(site)
+        return self
+
+    async def gone(self):
+        return set(self.eu.payments) - await in_database(self.site)
+
+
+@pytest.fixture
+async def shop(open_site):
+    return await Shop().open(open_site)
+
+
+async def test_settled_payments_leave_whole_and_only_as_the_owner_allows(shop):
+    site, (first, second, _) = shop.site, shop.old
+    await site.pool.execute("UPDATE retirement SET keep_for = NULL")
+    refused = await site.run("archive", "run")
+    assert (refused.exit_code, "tallygate migrate" in refused.stderr) == (2, True)
+
+    async def as_service(statement):
+        async with session(site.runtime.url) as db:
+            await db.execute(f"SET tallygate.moving_retired = on; {statement}")
+
+    with pytest.raises(asyncpg.IntegrityConstraintViolationError):
+        await as_service("SELECT retire_journals('{1}')")
+    for statement in ("DELETE FROM entries", "UPDATE retirement SET keep_for = '0'"):
+        with pytest.raises(asyncpg.InsufficientPrivilegeError):
+            await as_service(statement)
+    await site.pool.execute("UPDATE retirement SET keep_for = '60 days'")
+    with pytest.raises(asyncpg.IntegrityConstraintViolationError):
+        await as_service("SELECT retire_journals('{1, 5}')")  # the fifth is June's
+    with pytest.raises(asyncpg.IntegrityConstraintViolationError):
+        await site.pool.execute("DELETE FROM entries")
+
+    await site.pool.execute("UPDATE deliveries SET received_at = '2026-02-04'")
+    assert (await site.json("archive", "run"))["payments"] == 2
+    assert await shop.gone() == {first, second}
+    (file,) = (site.folder / "archive" / "payments").iterdir()
+    tables = [row["table"] for row in pq.read_table(file).to_pylist() if row["payment"] == 1]
+    assert tables == [
+        *("archived_bodies", "deliveries", "entries", "entries", "journals", "payments"),
+        "report_rows",
+    ]
+    assert await site.pool.fetchval("SELECT count(*) FROM deliveries") == 3
+    assert await site.pool.fetchval("SELECT count(*) FROM late_rows") == 0
+
+    reference = shop.eu.attempts[first].merchant_reference
+    (found,) = (await find(site.runtime, reference, 10)).positions
+    assert (found["provider_ref"], await shop.gone()) == (first, {second})
+    await tamper(site, "DELETE FROM retired_payments")
+    assert "is missing" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
+
+
+async def test_a_run_that_dies_or_is_overtaken_loses_nothing(shop, monkeypatch):
+    site, (first, second, _) = shop.site, shop.old
+    add, remove, before = Folder.add, retiring_db.remove, await site.positions()
+
+    def add_half(self, name, source):
+        if name.startswith("payments/"):
+            source.write_bytes(source.read_bytes()[:100])
+        add(self, name, source)
+
+    async def die_before_the_commit(db, ids):
+        await remove(db, ids)
+        raise SystemError
+
+    async def overtaken(db, connection):
+        await site.pool.execute("UPDATE report_rows SET method = 'x' WHERE payment_ref = $1", first)
+        await lock(db, connection)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "add", add_half)
+        assert "does not read back" in (await site.run("archive", "run")).stderr
+    next((site.folder / "archive" / "payments").iterdir()).unlink()
+    with monkeypatch.context() as patch, pytest.raises(SystemError):  # noqa: PT012
+        patch.setattr(retiring_db, "remove", die_before_the_commit)
+        await run_archive(site.runtime)
+    assert await shop.gone() == set()
+    with monkeypatch.context() as patch:
+        lock = retiring_db.lock
+        patch.setattr(retiring_db, "lock", overtaken)
+        patch.setattr(retiring, "_MOST_IN_A_FILE", 1)
+        await run_archive(site.runtime)
+    assert await shop.gone() == {second}
+    await run_archive(site.runtime)
+
+    # Without the store, a redelivery waits, and is not taken for a new payment.
+    store = site.folder / "archive"
+    aside = store.rename(site.folder / "aside")
+    await send(f"{site.url}/webhooks/shop", shop.sent)
+    assert (await site.run("payments", "show", first)).exit_code == 3
+    await site.settle()
+    assert await shop.gone() == {first, second}
+    aside.rename(store)
+    await asyncio.gather(*(find(site.runtime, first, 1) for _ in range(3)))
+    assert await site.positions() == before
+    assert (await site.json("ledger", "verify"))["ok"]
+
+
+async def test_new_prices_and_first_orders_are_held_against_retired_payments(shop):
+    site, (first, second, _) = shop.site, shop.old
+    await run_archive(site.runtime)
+    priced = QUICK + connection("shop", shop.eu, max_fee={"fixed": 0, "basis_points": 1})
+    await keep_payments_for(site, priced, "60d")
+    _, findings = await compare(site)
+    (claim,) = [each for each in findings if each[0] == "fees:2026-02:EUR"]
+    assert claim[2] == 3  # a cent for each of February's three
+    await run_archive(site.runtime)
+    assert await shop.gone() == set()
+
+    await keep_payments_for(site, shop.settings, "60d")
+    await compare(site)
+    await run_archive(site.runtime)
+    assert await shop.gone() == {first, second}
+    order = shop.eu.attempts[first].merchant_reference
+    listed = f"order_id,amount,currency,status,created_at\n{order},10.00,EUR,paid,2026-02-04T00:00Z"
+    await site.json("orders", "import", site.file("orders.csv", listed))
+    story = await site.json("orders", "show", order)
+    assert [each["provider_ref"] for each in story["payments"]] == [first]
+    await run_archive(site.runtime)
+    assert await shop.gone() == set()
+
+
+async def test_money_that_we_owe_stays_until_its_batch_is_paid(open_site, tmp_path):
+    seller = await Seller().open(open_site, tmp_path)
+    site = seller.site
+    settings = site.config.read_text().partition("[deliveries]")
+    await keep_payments_for(site, "".join(settings[1:]), "60d")
+    old = seller.pay(1000)
+    await seller.prove()
+    seller.at += 14 * DAY
+    seller.pay(2000)
+    await seller.prove()
+    batch = await seller.cut()
+    await close_spring(site)
+    assert (await run_archive(site.runtime)).payments == 0
+
+    await seller.send(batch)
+    await seller.hear_bank()
+    before = await seller.batch(batch["id"])
+    await tell(site, seller.eu)
+    assert (await run_archive(site.runtime)).payments == 1
+    assert await seller.batch(batch["id"]) == before
+    assert old not in await in_database(site)
