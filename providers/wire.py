@@ -45,7 +45,8 @@ def text(value: object) -> str | None:
 def seconds(moment: str | None) -> int:
     try:
         when = datetime.fromisoformat(moment or "")
-        return max(0, min(UNDATED, int(when.replace(tzinfo=when.tzinfo or UTC).timestamp())))
+        when = when if when.tzinfo else when.replace(tzinfo=UTC)
+        return max(0, min(UNDATED, int(when.timestamp())))
     except (ValueError, OverflowError):
         return UNDATED
 

@@ -51,7 +51,8 @@ class Keyring:
         """MissingKeyError ends once the key is configured. BrokenSealError means altered data."""
         if len(sealed) >= _HEADER.size + _NONCE_BYTES + _TAG_BYTES:
             header = sealed[: _HEADER.size]
-            if key := await self._key(db, _HEADER.unpack(header)[1]):
+            key_id = _HEADER.unpack(header)[1]
+            if key := self._keys.get(key_id) or await self._key(db, key_id):
                 try:
                     packed = _decrypt(
                         _cipher(key, header), sealed[_HEADER.size :], header + label.encode()

@@ -22,12 +22,12 @@ async def account_names(db: Db, ids: Collection[int]) -> dict[int, tuple[str, ..
 
 
 async def entries(db: Db, size: int, first: int, last: int) -> AsyncIterator[list[Record]]:
-    """The entries of these journals, each with its journal, account by account."""
+    """The entries of these journals, each with its journal. Each account's are in order."""
     query = """SELECT e.account_id, e.seq, e.journal_id, e.line, e.currency, e.amount, e.hash,
                       e.payment_id, e.merchant, j.effective_on, j.payment_id, j.delivery_id, j.memo
                FROM entries e LEFT JOIN journals j
                  ON (j.merchant, j.id) = (e.merchant, e.journal_id) AND j.id BETWEEN $1 AND $2
-               WHERE e.journal_id BETWEEN $1 AND $2 ORDER BY e.account_id, e.seq"""
+               WHERE e.journal_id BETWEEN $1 AND $2 ORDER BY e.seq"""
     await db.execute(MEDIUM_WORK_MEM)
     async with planned_without(db, "nestloop", "mergejoin", "indexscan", "seqscan"):
         cursor = await db.cursor(query, first, last)

@@ -5,6 +5,7 @@ Nothing here may depend on the order of the facts.
 
 from collections.abc import Sequence
 from enum import StrEnum
+from operator import attrgetter
 
 from msgspec import Struct, structs
 
@@ -68,6 +69,7 @@ _IN_ANY_CURRENCY = frozenset(
 )
 # Most payments have no others, and nothing after the capture reads these by themselves.
 _OF_A_PLAIN_SALE = frozenset({*_AUTHORIZING, Kind.CAPTURED, Kind.CAPTURED_TOTAL, Kind.ROUTED})
+_OLDEST_FIRST = attrgetter("at", "key", "amount", "note")
 _ENOUGH_REFUNDS_TO_SEARCH = 14
 
 
@@ -104,7 +106,7 @@ def _grouped(history: History, facts: Sequence[Fact]) -> tuple[Groups, list[Fact
     """The facts by kind, oldest first, and apart from them the disputes in another currency."""
     groups: Groups = {}
     foreign: list[Fact] = []
-    for fact in sorted(facts, key=lambda f: (f.at, f.key, f.amount, f.note)):
+    for fact in sorted(facts, key=_OLDEST_FIRST):
         if fact.currency == history.currency or fact.kind in _IN_ANY_CURRENCY:
             groups.setdefault(fact.kind, []).append(fact)
         elif converted_disputes.is_converted(fact, history.currency):
@@ -131,7 +133,7 @@ def standing_facts(facts: Sequence[Fact]) -> list[Fact]:
 
 
 def total(movements: Sequence[Movement]) -> int:
-    return sum([movement.amount for movement in movements])
+    return sum([movement.amount for movement in movements]) if movements else 0
 
 
 def _currency(facts: Sequence[Fact]) -> str:
@@ -167,7 +169,8 @@ def _authorize(history: History, groups: Groups) -> None:
 def _authorization_state(history: History, groups: Groups) -> Kind | None:
     if Kind.EXPIRED in groups:
         return Kind.EXPIRED
-    if Kind.VOIDED in groups or any(f.note == "cancel" for f in groups.get(Kind.REVERSED, _NONE)):
+    reversals = groups.get(Kind.REVERSED)
+    if Kind.VOIDED in groups or (reversals and any(f.note == "cancel" for f in reversals)):
         return Kind.VOIDED
     if history.authorized_at is not None:
         return Kind.AUTHORIZED
@@ -185,10 +188,11 @@ def _capture(history: History, groups: Groups) -> None:
     if history.authorized_at is None and not history.pre_opening:
         history.parked += stated + totals + failures
         return
-    history.captures = _movements(stated, _increases(totals))
+    if stated or totals:
+        history.captures = _movements(stated, _increases(totals))
     if Kind.CHARGE_FAILED in groups and history.captures:
         failures = _one_per_key(history, failures + _late_failures(groups))
-    if any(fact.note == AUTOMATIC for fact in groups.get(Kind.AUTHORIZED, _NONE)):
+    if AUTOMATIC in [fact.note for fact in groups.get(Kind.AUTHORIZED, _NONE)]:
         if stated:
             # A stated capture replaces the implied one, and so does away with its failure.
             keys = {fact.key for fact in stated}

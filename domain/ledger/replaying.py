@@ -42,11 +42,14 @@ def gathered(updates: Sequence[DeliveredUpdate], *, is_alias: bool) -> dict[str,
     With `is_alias`, another payment has that one's id as an alias, and so takes it in unless an
     event has named it as a payment's own.
     """
-    facts: list[Fact] = []
+    first = updates[0]
+    if len(updates) == 1 and first.is_final_ref and len(first.facts) == 1:
+        return {first.ref: first.facts}
     if all(each.is_final_ref for each in updates):
+        facts: list[Fact] = []
         for each in updates:
             merge(facts, each.facts)
-        return {updates[0].ref: facts}
+        return {first.ref: facts}
     booking = Booking("", 0, HOUSE, {}, {}, count(), lambda payment, at: None)
     for each in updates:
         update = PaymentUpdate(each.ref, each.facts, each.is_final_ref, each.aliases)

@@ -14,7 +14,7 @@ from db.ledger import verifying
 from db.postgres.pool import Db
 from domain.ledger.journals import GENESIS, Journal, Posting, link
 
-_PAGE = 5000
+_PAGE = 2000
 
 
 @dataclass(slots=True)
@@ -57,17 +57,17 @@ class Stretch:
 
 
 async def check_stretch(first_journal: int, last_journal: int, most_faults: int, db: Db) -> Stretch:
-    stretch, account_id, chain = Stretch(), None, Chain("", "", "", "")
+    stretch, chains = Stretch(), dict[int, Chain]()
     async for page in verifying.entries(db, _PAGE, first_journal, last_journal):
-        named = await verifying.account_names(db, {row[0] for row in page})
+        new = {row[0] for row in page}.difference(chains)
+        named = await verifying.account_names(db, new) if new else {}
         for row in page:
-            if row[0] == account_id:
+            if chain := chains.get(row[0]):
                 chain.extend(row)
             else:
-                account_id = row[0]
-                merchant, name, scope, currency = named.get(account_id, ("", "", "", ""))
-                chain = Chain(merchant, name, scope, currency, seq=row[1], hash=row[6])
-                stretch.chains[account_id] = (tuple(row), chain)
+                merchant, name, scope, currency = named.get(row[0], ("", "", "", ""))
+                chains[row[0]] = Chain(merchant, name, scope, currency, seq=row[1], hash=row[6])
+                stretch.chains[row[0]] = (tuple(row), chains[row[0]])
         stretch.entries += len(page)
     stretch.faults = await verifying.unbalanced(db, first_journal, last_journal, most_faults)
     return stretch
