@@ -140,6 +140,8 @@ async def _of_session(
         raise ConflictError(f"that person already signs in here, as {row['name']}")
     if identity.role is None:
         raise BadInputError(f"{identity.name} has no role at the provider, so nothing was changed")
+    if identity.authenticated_at:  # an old sign-in may be that of whoever last used this browser
+        rules.check_fresh(identity, wall_clock(), settings.sign_in.step_up_lasts)
     await oidc.attach(db, session["id"], identity)
     await operators.end_sessions(db, session["id"], but=cookie)
     detail = {"issuer": identity.issuer, "subject": identity.subject}

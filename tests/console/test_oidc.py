@@ -157,7 +157,12 @@ async def test_a_password_and_a_provider_are_not_two_people_until_the_account_mo
     bob = await sign_in(site, provider, "bob")
     assert "could be one person" in await bob.act("/money/approvals/1/approve")
 
-    for subject, outcome in (("bob", "already signs in here"), ("ann", "From now on")):
+    for subject, ago, outcome in (
+        ("bob", 0, "already signs in here"),
+        ("ann", 3600, "did not have you sign in again"),
+        ("ann", 0, "From now on"),
+    ):
+        provider.signed_in_ago = ago
         await local.post("/account/provider")
         assert outcome in await local.notice_after(await go_to_provider(local, provider, subject))
     assert (await Client(site).post("/sign-in", name="ann")).status == 403
