@@ -15,7 +15,7 @@ from domain.ledger.calendar import end_of_month, end_of_previous_month
 from providers.base import adapter_class
 from services.archive.retired import recall, show_days
 from services.database import Database
-from settings.model import Connection
+from settings.connections import Connection
 
 Period = tuple[date, date]
 _READ = ("payments", "report_rows")

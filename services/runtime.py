@@ -18,7 +18,8 @@ from providers.base import Adapter, Translator, adapter_class
 from services.database import Clock, Database, wall_clock
 from services.restore.witness import Witness
 from settings import loading
-from settings.model import Archive, Connection, Settings
+from settings.connections import Connection
+from settings.model import Archive, Settings
 
 _POOL_SIZE = 12
 

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from domain.errors import BadInputError
+from settings.connections import Connection
 from settings.loading import explain
-from settings.model import Connection, Settings
+from settings.model import Settings
 
 
 def checked_connection(name: str, values: Mapping[str, Any]) -> Connection:

@@ -12,7 +12,7 @@ from domain.bank.messages import BankAccount
 from domain.settlement.approvals import Action, ApprovalState
 from domain.settlement.payouts import PayoutState
 from services.settlement import approval_ending, approvals, reading
-from settings.model import AccountDetails
+from settings.paying import AccountDetails
 
 routes = Routes()
 

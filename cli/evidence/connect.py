@@ -27,8 +27,9 @@ from domain.text.duration import parse_duration
 from services.evidence import connecting
 from services.merchant.profiles import import_merchants
 from settings.adding import add_connection, checked_connection, make_private_file
+from settings.connections import Connection
 from settings.loading import load
-from settings.model import Connection, Settings
+from settings.model import Settings
 
 _CUSTOMER_AREA = """
 In Adyen's {mode} Customer Area:

@@ -19,7 +19,8 @@ from services.access import sessions
 from services.access.audit import write_and_alert
 from services.access.operators import change_role, insert_operator
 from services.database import Database, wall_clock
-from settings.model import Oidc, Settings
+from settings.model import Settings
+from settings.sign_in import Oidc
 
 if TYPE_CHECKING:
     from providers.oidc import Client

@@ -19,7 +19,8 @@ from domain.evidence.reports import RowKind
 from domain.ledger.calendar import end_of_month, end_of_previous_month
 from domain.ledger.journals import HOUSE, Account
 from services.archive.retired import show_days
-from settings.model import Books, Settings
+from settings.books import Books
+from settings.model import Settings
 
 _ONE_DAY = timedelta(days=1)
 _FIRST_YEAR = 1900

@@ -26,7 +26,8 @@ from services.accounting.general_ledger import months, own_merchants, rates_betw
 from services.archive.retired import show_days
 from services.database import Database
 from services.ledger.day_totals import sum_days
-from settings.model import Books, Settings
+from settings.books import Books
+from settings.model import Settings
 
 _ONE_DAY = timedelta(days=1)
 

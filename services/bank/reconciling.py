@@ -34,7 +34,7 @@ from services.bank.sharing import lines_in_step, match_here, match_lines, share_
 from services.database import Database, autocommit
 from services.evidence import mappings
 from services.runtime import Runtime
-from settings.model import Policy
+from settings.reconciliation import Policy
 
 if TYPE_CHECKING:
     from providers.bank.formats import BankFile

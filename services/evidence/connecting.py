@@ -10,7 +10,8 @@ from db.postgres.pool import UNAVAILABLE, session
 from domain.errors import BadInputError
 from services.database import Database
 from services.runtime import ProviderConnection
-from settings.model import Connection, Settings
+from settings.connections import Connection
+from settings.model import Settings
 
 _POLL_SECONDS = 0.5
 

@@ -13,7 +13,7 @@ from domain.gate import EXPLANATIONS, Payable, Refusal, amount_refusal, payout_r
 from providers.base import adapter_class
 from services.archive.retired import about_payment
 from services.database import Database
-from settings.model import Policy
+from settings.reconciliation import Policy
 
 
 @dataclass(frozen=True)

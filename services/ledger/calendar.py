@@ -11,7 +11,7 @@ from db.ledger.journals import stop_postings
 from db.postgres.pool import Db, DbOrPool
 from domain.ledger.calendar import Calendar, TimezoneError
 from services.database import Database, autocommit
-from settings.model import Books
+from settings.books import Books
 
 _WEEK = 7 * 86_400
 

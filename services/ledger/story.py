@@ -24,7 +24,7 @@ from services.database import Database
 from services.gate.check import check_payout
 from services.ledger.positions import find_one
 from services.orders.story import orders_of, way_to_bank
-from settings.model import Policy
+from settings.reconciliation import Policy
 
 # The call itself is left out, since it holds the customer's payment method.
 _REQUEST_FIELDS = ("id", "created_at", "kind", "currency", "amount", "state", "code")

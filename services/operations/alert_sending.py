@@ -25,7 +25,7 @@ from providers.base import adapter_class
 from services.database import Database, autocommit, wall_clock
 from services.operations import alerts
 from services.repeating import repeat
-from settings.model import Alerts
+from settings.notifying import Alerts
 
 log = structlog.get_logger()
 _STANDBY_SECONDS = 5

@@ -24,7 +24,8 @@ from domain.findings.kinds import FindingKind, Severity, SourceCheck, SourceStat
 from domain.money import with_currency
 from providers.base import adapter_class
 from services.database import Database
-from settings.model import Alerts, Settings
+from settings.model import Settings
+from settings.notifying import Alerts
 
 _ROWS_IN_A_MESSAGE = 500
 _BETWEEN_DEAD_LETTER_ALERTS = timedelta(seconds=30)

@@ -16,7 +16,8 @@ from services.archive.retired import recall_all
 from services.database import Database
 from services.settlement.review import review
 from services.statistics import refresh_statistics_if_due
-from settings.model import Policy, Settings
+from settings.model import Settings
+from settings.reconciliation import Policy
 
 _BROUGHT_BACK = "it has money that was left out before, and may have been paid some other way"
 

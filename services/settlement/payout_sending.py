@@ -24,7 +24,7 @@ from services.database import Database
 from services.runtime import Runtime
 from services.settlement.batches import carry
 from services.settlement.payout_statuses import fail, move
-from settings.model import Policy
+from settings.reconciliation import Policy
 
 # How often a waiting batch is retried, in case the settings change. A new rate or account wakes it.
 _WAIT = timedelta(minutes=15)

@@ -108,8 +108,8 @@ async def test_an_answer_counts_once_and_only_in_the_browser_that_asked(site, pr
 
     await site.configure(provider.settings_for(site, client_secret="mistyped"))
     assert "invalid_client" in (await sign_in(site, provider, "ann")).text
-    for issuer, status in ((provider.url + "/", "ok"), (provider.url + "/realm", "fault")):
-        await site.configure(provider.settings_for(site, issuer=issuer))
+    for path, status in (("/.well-known/openid-configuration/", "ok"), ("/realm", "fault")):
+        await site.configure(provider.settings_for(site, issuer=provider.url + path))
         checks = (await site.json("doctor", exits=(0, 1, 3)))["checks"]
         assert [each["status"] for each in checks if each["check"] == "sign-in"] == [status]
     assert (await other.request("GET", "/oidc/start")).status == 403

@@ -6,7 +6,7 @@ import io
 import pytest
 from pydantic import ValidationError
 
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import DAY, Server, StripeAccount
 from tests.support.console import Client, compare
 from tests.support.site import connection

@@ -9,7 +9,7 @@ from db.postgres.migrate import scripts
 from services.delivery.background_calls import attempt_call, poll_events
 from services.reconciliation.running import read_provider
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import DAY, Server, StripeAccount
 from simulator.stripe import api
 from simulator.stripe.objects import CURRENT_VERSION

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from domain.ledger.booking import Booking
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import DAY, HOUR, AdyenAccount, StripeAccount
 from simulator.adyen import reports as adyen_reports
 from simulator.stripe import reports

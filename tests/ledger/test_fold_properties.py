@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 
 from domain.ledger.booking import Booking
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import DAY, AdyenAccount, StripeAccount, traffic
 from simulator.adyen import stories as adyen
 from simulator.orders import Order

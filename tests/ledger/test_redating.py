@@ -11,7 +11,7 @@ from providers.stripe.client import as_delivery
 from services.delivery.apply import interpret
 from services.ledger.redating import redate
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import Server, StripeAccount
 from tests.support.daily import ledger_days, on, only
 from tests.support.older_site import migrated_site

@@ -14,7 +14,7 @@ from providers.stripe.categories import classify
 from providers.stripe.objects import BalanceTransaction
 from providers.stripe.rows import balance_row
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from tests.support.report_files import read, write
 from tests.support.stripe_types import reporting_categories, thin_event_types, values_of
 

@@ -15,7 +15,7 @@ from domain.splits.payment_verdicts import Evidence, verdicts
 from domain.splits.postings import merge
 from providers.adyen.transfers import split_items
 from services.runtime import ProviderConnection
-from settings.model import Connection
+from settings.connections import Connection
 from simulator import AdyenAccount
 from simulator.adyen.platform import LIABLE, PARENT, SELLER, Deal, Leg, Platform
 
