@@ -18,6 +18,7 @@ from tests.support.full_disk import filled
 from tests.support.scenes import temporal_cli
 
 RESTORE = "restore an older backup"
+RETIRE = "retire payments to the archive"
 _DELETION = "delete the store of temporal"
 # With how often each comes. The last word is what it is done to.
 KINDS = {
@@ -27,6 +28,7 @@ KINDS = {
     "cut commits to postgres": 5,
     "fill the disk of postgres": 2,
     "stop temporal": 2,
+    RETIRE: 2,
     RESTORE: 1,
     _DELETION: 1,
 }
@@ -61,7 +63,7 @@ def plan(seed, count):
     return faults
 
 
-async def inflict(installation, faults, seed, restore):
+async def inflict(installation, faults, seed, restore, retire):
     """They overlap, unless they are done to the same thing."""
     began, chance = time.monotonic(), Random(f"cuts:{seed}")
 
@@ -77,6 +79,8 @@ async def inflict(installation, faults, seed, restore):
                 await _fill(installation, fault.seconds)
             elif verb == "restore":
                 await restore(fault.seconds)
+            elif verb == "retire":
+                await retire(fault.seconds)
             elif verb == "cut":
                 await _cut(installation.proxy, chance, fault.seconds)
             else:

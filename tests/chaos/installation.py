@@ -54,7 +54,7 @@ class Installation:
         self.disk = disk  # for Postgres, the logs and the witness; None if it cannot be filled
         self.acknowledged = []  # each webhook, with its connection
         self.restores = 0
-        targets = (*APIS, *WORKERS, "postgres", "temporal", "backup")
+        targets = (*APIS, *WORKERS, "postgres", "temporal", "backup", "archive")
         self.locks = {name: asyncio.Lock() for name in targets}
         self._restoring, self._keeping = asyncio.Lock(), 0
         self._http = http

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 
 from simulator import money
+from tests.chaos import retiring
 from tests.chaos.marketplace import NAME
 from tests.chaos.run import RECOVERY_SECONDS
 from tests.support.scenes import until_equal
@@ -22,6 +23,7 @@ async def judge(run):
     async with asyncio.timeout(RECOVERY_SECONDS):
         report = await site.reconcile("--full")
         await run.come_to_rest()
+    await run.old_shop.judge()
     await every_delivery_took_effect_once(run)
     await assert_each_paid_once(run.shoppers, run.shoppers.orders)
     only_the_drift_is_held(run, report)
@@ -35,7 +37,7 @@ async def judge(run):
 
 
 def _accounts(run):
-    return run.providers.accounts | {NAME: run.market.account}
+    return run.providers.accounts | {NAME: run.market.account, retiring.NAME: run.old_shop.account}
 
 
 def _positions(run):

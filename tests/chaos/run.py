@@ -10,6 +10,7 @@ from functools import partial
 from tests.chaos import faults, restoring, traffic
 from tests.chaos.installation import Installation, insist, open_installation, until
 from tests.chaos.marketplace import Marketplace
+from tests.chaos.retiring import KEPT, OldShop
 from tests.support.approving import new_operator
 from tests.support.site import section
 
@@ -35,6 +36,7 @@ class Run:
     providers: traffic.Providers
     shoppers: traffic.Shoppers
     market: Marketplace
+    old_shop: OldShop
     events: dict
     began: float
 
@@ -77,10 +79,11 @@ async def run_chaos(folder, seed, deliveries, fault_count):
     market = Marketplace(seed, max(restores, len(plan) // _FAULTS_A_SELLER), restores, folder)
     async with providers.server as url, traffic.receiving(events) as receiver_url:
         settings = "".join([*traffic.SETTINGS, *providers.settings(url), *market.settings()])
-        settings += section("archive", store=str(folder / "archive"))
+        old_shop = OldShop(seed)
+        settings += old_shop.settings() + section("archive", store=str(folder / "archive"), **KEPT)
         async with open_installation(folder, settings) as installation:
             shoppers = traffic.Shoppers(installation, providers)
-            run = Run(installation, providers, shoppers, market, events, began)
+            run = Run(installation, providers, shoppers, market, old_shop, events, began)
             supervisor = asyncio.create_task(installation.supervise())
             try:
                 await _open(run, receiver_url)
@@ -99,6 +102,7 @@ async def _open(run, receiver_url):
     shoppers.key = await shoppers.key_for("merchant", *unlimited)
     operators = [await new_operator(run.installation.site, n) for n in ("clerk", "treasurer")]
     await run.installation.site.json("webhooks", "add", receiver_url)
+    await run.old_shop.open(run.installation)
     await run.market.open(run.installation, shoppers.call, operators)
 
 
@@ -118,7 +122,8 @@ async def _play(run, plan, seed, shopper_count):
             traffic.spread(trades, seconds),
         )
         under_way = [tasks.create_task(each) for each in kinds]
-        await faults.inflict(installation, plan, seed, partial(restoring.restore, run))
+        restore = partial(restoring.restore, run)
+        await faults.inflict(installation, plan, seed, restore, run.old_shop.retire)
         left, instructions = await run.unfinished(), len(market.bank.payments)
         run.say(f"the faults are over, with {instructions} payouts at the bank and to do: {left}")
         watch = tasks.create_task(run.extend_while_work_shrinks(deadline))

@@ -11,7 +11,7 @@ from tests.chaos.run import run_chaos
 # `make chaos` runs this at full size. A seed gives the same traffic and the same plan of faults.
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 DELIVERIES = int(os.environ.get("CHAOS_DELIVERIES", "1000"))
-FAULTS = int(os.environ.get("CHAOS_FAULTS", "10"))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", "11"))
 
 
 @pytest.mark.slow
