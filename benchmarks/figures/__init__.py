@@ -19,6 +19,7 @@ NAMES = (
     "statement",
     "exports",
     "archive",
+    "year",
     "orders",
     "closing",
     "growth",
