@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import structlog
 from asyncpg import Record
@@ -53,7 +52,7 @@ async def _start_deliveries(dispatcher: Dispatcher) -> bool:
     room = max(_DELIVERIES_AT_ONCE - started, 1)
     due = await due_work.take_unfinished(runtime, list(inbox.catching_up), room)
     inbox.has_waiting = unstarted > len(due)
-    await _start_each(dispatcher, partial(_start, dispatcher), due, room)
+    await _start_each(dispatcher, due, room, are_decided=False)
     if due:
         inbox.last_started_at = time.monotonic()
     if inbox.catching_up:
@@ -88,41 +87,41 @@ async def _start_follow_ups(dispatcher: Dispatcher) -> bool:
     is_busy = dispatcher.inbox.last_started_at > time.monotonic() - 1
     at_once = _FOLLOW_UPS_BESIDE_DELIVERIES if is_busy else _FOLLOW_UPS_AT_ONCE
     due = await due_work.take_follow_ups(dispatcher.runtime, _FOLLOW_UP_ROUNDS * at_once)
-    started: list[Record] = []
-
-    async def follow_up(row: Record) -> None:
-        workflow_id = await _start(dispatcher, row, Progress(row["state"], row["reason"]))
-        started.append(row)
-        log_decided(
-            row["id"], row["payment_ref"], row["state"], row["reason"], workflow=workflow_id
-        )
-
-    try:
-        await _start_each(dispatcher, follow_up, due, at_once)
-    finally:
-        if started:  # Temporal has their outcomes, and sees each workflow to its end
-            await due_work.mark_followed_up(dispatcher.runtime, started)
+    await _start_each(dispatcher, due, at_once, are_decided=True)
     return bool(due)
 
 
 async def _start_each(
-    dispatcher: Dispatcher,
-    start: Callable[[Record], Awaitable[object]],
-    deliveries: Sequence[Record],
-    at_once: int,
+    dispatcher: Dispatcher, deliveries: Sequence[Record], at_once: int, *, are_decided: bool
 ) -> None:
-    """Those that were not started are due again."""
+    """Those that are not started are due again. Follow-ups stop if the inbox falls behind."""
     unstarted = {row["id"] for row in deliveries}
+    followed_up: list[Record] = []
 
-    async def start_one(row: Record) -> None:
-        await start(row)
+    async def start(row: Record) -> None:
+        if not are_decided:
+            await _start(dispatcher, row)
+        elif dispatcher.inbox.is_behind:
+            return
+        else:
+            state, reason = row["state"], row["reason"]
+            workflow_id = await _start(dispatcher, row, Progress(state, reason))
+            log_decided(row["id"], row["payment_ref"], state, reason, workflow=workflow_id)
+            followed_up.append(row)
         unstarted.remove(row["id"])
 
+    async def record() -> None:
+        if followed_up:  # Temporal has their outcomes, and sees each workflow to its end
+            await due_work.mark_followed_up(dispatcher.runtime, followed_up)
+        if unstarted:
+            await due_work.give_back(dispatcher.runtime, list(unstarted))
+
     try:
-        await for_each(start_one, deliveries, at_once)
-    except Exception:
-        await due_work.give_back(dispatcher.runtime, list(unstarted))
+        await for_each(start, deliveries, at_once)
+    except Exception:  # not `finally`: an outage there would swallow the worker's cancellation
+        await record()
         raise
+    await record()
 
 
 async def _start(dispatcher: Dispatcher, row: Record, *decided: Progress) -> str:
@@ -151,7 +150,7 @@ async def _show_broken(dispatcher: Dispatcher) -> bool:
     for row in due:
         await _signal_broken(dispatcher, row)
         await due_work.mark_shown(dispatcher.runtime, row["id"], row["state"], row["reason"])
-    if due and (dispatcher.inbox.catching_up or dispatcher.inbox.has_waiting):
+    if due and dispatcher.inbox.is_behind:
         await asyncio.sleep(min(4 * (time.monotonic() - began), _LONGEST_PAUSE_SECONDS))
     return bool(due)
 

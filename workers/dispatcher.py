@@ -52,6 +52,10 @@ class InboxLoad:
         self.has_waiting = False
         self.last_started_at = 0.0  # by time.monotonic
 
+    @property
+    def is_behind(self) -> bool:
+        return self.has_waiting or bool(self.catching_up)
+
 
 async def for_each(work: Callable[[T], Awaitable[None]], rows: Sequence[T], at_once: int) -> None:
     """Begin them in order. After a failure no more begin, and it is raised once the rest end."""

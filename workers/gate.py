@@ -32,7 +32,7 @@ async def _signal_gates(dispatcher: Dispatcher) -> bool:
         await for_each(partial(_signal, dispatcher, is_backlog=is_backlog), due, _AT_ONCE)
     if is_backlog:
         await _until_handled(dispatcher, due[_PER_PAGE // 2])  # so that the worker never idles
-        if dispatcher.inbox.catching_up or dispatcher.inbox.has_waiting:
+        if dispatcher.inbox.is_behind:
             pause = (time.monotonic() - began) * _PAUSE_WHILE_BEHIND
             await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
     return bool(due)

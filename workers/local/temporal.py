@@ -33,6 +33,7 @@ _OPTIONS = (
     "--sqlite-pragma=synchronous=normal",
     "--sqlite-pragma=wal_autocheckpoint=10000",
     "--sqlite-pragma=temp_store=memory",
+    "--sqlite-pragma=cache_size=-32000",  # in kilobytes
     "--search-attribute=Connection=Keyword",
     "--search-attribute=DeliveryState=Keyword",
     "--search-attribute=FailureReason=Keyword",
@@ -45,7 +46,7 @@ _OPTIONS = (
 # These save a quarter of the server's work, and make its lists lag a little.
 _LAZY_LISTING = (
     # A workflow that has ended by the time the list is updated is written to it once, not twice.
-    "--dynamic-config-value=history.visibilityProcessorMaxPollRPS=3",
+    "--dynamic-config-value=history.visibilityProcessorMaxPollRPS=2",
     "--dynamic-config-value=history.visibilityTaskBatchSize=1000",
     # A search attribute that is added later is then unknown for up to two seconds.
     "--dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false",
