@@ -106,6 +106,13 @@ def with_refusals(asked: str) -> str:
         LEFT JOIN connections c ON c.name = p.connection"""
 
 
+async def more_in_doubt_than(db: Db, count: int) -> bool:
+    """Whether `gather_candidates` would look up more payments than that."""
+    query = """SELECT EXISTS (SELECT FROM watched WHERE NOT settled UNION ALL SELECT FROM holds
+                              OFFSET $1)"""
+    return bool(await db.fetchval(query, count))
+
+
 async def gather_candidates(
     db: Db, merchant: str, proof_valid_for: timedelta, *, is_all_stopped: bool
 ) -> None:

@@ -87,19 +87,8 @@ async def stage_gate_lines(
     Returns the reference and refusal of one payment that gets a line, if any does.
     """
     is_all_stopped = await holds.all_stopped(db, stop_above)
-    await holds.gather_candidates(
-        db, batch.merchant, proof_valid_for, is_all_stopped=is_all_stopped
-    )
-    # That goes by each payment's merchant, so it misses those that have since gone to another
-    # merchant or been merged. Such a payment is withheld already, or has entries after the batch.
-    await db.execute(
-        """INSERT INTO candidates SELECT payment_id FROM withheld WHERE account_id = $2 UNION ALL
-           SELECT payment_id FROM entries WHERE merchant = $1 AND account_id = $2 AND seq > $3""",
-        batch.merchant,
-        batch.account_id,
-        batch.to_seq,
-    )
-    await _stage_at_stake(db, batch)
+    picks = await _pick_candidates(db, batch, proof_valid_for, is_all_stopped=is_all_stopped)
+    await _stage_at_stake(db, batch, "payment_id IN (TABLE candidates)" if picks else "true")
     freed = "withheld" if may_release else "0"
     line = f"CASE WHEN refusal IS NULL THEN {freed} ELSE least({freed}, -in_batch) END"
     await db.execute(
@@ -115,16 +104,35 @@ async def stage_gate_lines(
     )
 
 
-async def _stage_at_stake(db: Db, batch: Batch) -> None:
-    """The candidates that have a credit in the batch, or something withheld."""
-    await db.execute(
-        f"""ANALYZE candidates; DROP TABLE IF EXISTS pg_temp.at_stake, pg_temp.gate_lines;
-            {MEDIUM_WORK_MEM}"""
+async def _pick_candidates(
+    db: Db, batch: Batch, proof_valid_for: timedelta, *, is_all_stopped: bool
+) -> bool:
+    """False where picking them out would cost more than asking about all the batch's payments."""
+    most = (batch.to_seq - batch.from_seq) // 4
+    # The prefilter reads those of every merchant, which must not be done for each small batch.
+    if await holds.more_in_doubt_than(db, most):
+        return False
+    await holds.gather_candidates(
+        db, batch.merchant, proof_valid_for, is_all_stopped=is_all_stopped
     )
-    # Where they are so many, picking them out costs more than asking about the others too.
-    count = await db.fetchval("SELECT count(*) FROM candidates")
-    are_many = 4 * count > batch.to_seq - batch.from_seq
-    picked = "true" if are_many else "payment_id IN (TABLE candidates)"
+    # That goes by each payment's merchant, so it misses those that have since gone to another
+    # merchant or been merged. Such a payment is withheld already, or has entries after the batch.
+    await db.execute(
+        """INSERT INTO candidates SELECT payment_id FROM withheld WHERE account_id = $2 UNION ALL
+           SELECT payment_id FROM entries WHERE merchant = $1 AND account_id = $2 AND seq > $3""",
+        batch.merchant,
+        batch.account_id,
+        batch.to_seq,
+    )
+    await db.execute("ANALYZE candidates")
+    return bool(await db.fetchval("SELECT count(*) FROM candidates") <= most)
+
+
+async def _stage_at_stake(db: Db, batch: Batch, picked: str) -> None:
+    """The `picked` payments that have a credit in the batch, or something withheld."""
+    await db.execute(
+        f"DROP TABLE IF EXISTS pg_temp.at_stake, pg_temp.gate_lines; {MEDIUM_WORK_MEM}"
+    )
     query = f"""
         CREATE TEMP TABLE at_stake ON COMMIT DROP AS
         SELECT payment_id, sum(in_batch)::bigint AS in_batch, max(withheld) AS withheld FROM (

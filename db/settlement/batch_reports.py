@@ -104,11 +104,13 @@ def withheld(
 ) -> RowStream:
     return stream(
         db,
-        f"""SELECT {_PAYMENT}, a.merchant, a.currency, w.amount, w.reason
-            FROM withheld w JOIN accounts a ON a.id = account_id
-            LEFT JOIN payments p ON p.id = payment_id
-            WHERE ($1::text IS NULL OR a.merchant = $1) AND ($2::bigint IS NULL OR payment_id > $2)
-            ORDER BY payment_id LIMIT $3""",
+        f"""SELECT {_PAYMENT}, w.merchant, w.currency, w.amount, w.reason FROM (
+                SELECT payment_id, merchant, currency, amount, reason
+                FROM withheld JOIN accounts a ON a.id = account_id
+                WHERE ($1::text IS NULL OR merchant = $1)
+                  AND ($2::bigint IS NULL OR payment_id > $2)
+                ORDER BY payment_id LIMIT $3
+            ) w LEFT JOIN payments p ON p.id = payment_id ORDER BY payment_id""",
         merchant,
         after,
         limit,
