@@ -153,7 +153,7 @@ async def heal(visit: Visit) -> web.Response:
     connection, ref = visit.runtime.connection(finding["connection"]), finding["provider_ref"]
     async with asking_provider():
         healed = await routed(healing.heal)(
-            visit.runtime, connection, visit.person.name, lambda each: each.ref == ref
+            visit.runtime, connection, visit.person.name, lambda each: each.ref == ref, only=[ref]
         )
     if not healed:
         raise BadInputError("the provider's record has nothing that we lack")

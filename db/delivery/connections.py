@@ -1,5 +1,6 @@
 """What is stored about each connection."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
 
@@ -73,3 +74,11 @@ async def store_rules(db: Db, rules: ParsingRules) -> int:
 async def all_rules(db: Db) -> dict[int, ParsingRules]:
     rows = await db.fetch("SELECT id, body FROM rules")
     return {row["id"]: json.decode(row["body"], type=ParsingRules) for row in rows}
+
+
+async def any_unchecked(db: Db, connection: str, refs: Sequence[str]) -> bool:
+    """Whether one of these payments has changed since the last run compared the connection."""
+    query = """SELECT EXISTS (
+        SELECT FROM payments p JOIN connections c ON c.name = p.connection
+        WHERE ref = ANY($2) AND name = $1 AND p.epoch >= coalesce(checked_epoch, 0))"""
+    return bool(await db.fetchval(query, connection, list(refs)))

@@ -1,10 +1,13 @@
 """Book, from the provider's own records, the movements for which no webhook came."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
 
 from db.access import audit
+from db.delivery import connections as connections_db
 from db.payment import requests
+from db.reconciliation.comparison import unchecked_imports
 from domain.delivery.inbox import Origin, Received, State
 from domain.evidence.healing import update_from_rows
 from domain.evidence.instalments import with_instalments_totalled
@@ -16,7 +19,7 @@ from services.delivery.apply import as_delivery, store_and_apply
 from services.evidence.sellers import noting_refusal
 from services.ledger.positions import ref_of
 from services.ledger.redating import redate
-from services.reconciliation.comparison import ComparedPayment, snapshot
+from services.reconciliation.comparison import ComparedPayment, examine, run_rules, snapshot
 from services.runtime import ProviderConnection, Runtime
 from services.splits import transfer_rows
 
@@ -29,11 +32,15 @@ async def heal(
     actor: str,
     wanted: Callable[[ComparedPayment], bool],
     on_payments: Callable[[int], None] = lambda count: None,
+    only: Sequence[str] = (),
 ) -> int:
-    """Returns how many payments changed. A payment that conflicts with its evidence is skipped."""
+    """Returns how many payments changed. A payment that conflicts with its evidence is skipped.
+
+    `only` names all that can be wanted, which saves comparing the rest.
+    """
     healed = 0
-    async with snapshot(runtime, connection, full=False) as snap:
-        async for page in snap.examined():
+    async with aclosing(_compared(runtime, connection, only)) as pages:
+        async for page in pages:
             chosen = [each for each in page if wanted(each) and each.healable]
             origin, received = await _records(runtime, connection, chosen)
             async with runtime.transaction() as db:
@@ -49,13 +56,35 @@ async def heal(
     return healed
 
 
+async def _compared(
+    runtime: Runtime, connection: ProviderConnection, only: Sequence[str]
+) -> AsyncGenerator[list[ComparedPayment], None]:
+    if only and (named := await _compared_alone(runtime, connection.name, only)) is not None:
+        yield named
+        return
+    async with snapshot(runtime, connection, full=False) as snap:
+        async for page in snap.examined():
+            yield page
+
+
+async def _compared_alone(
+    runtime: Runtime, name: str, refs: Sequence[str]
+) -> list[ComparedPayment] | None:
+    """None where a row may still name one by an alias, which only a whole comparison resolves."""
+    async with runtime.transaction(snapshot=True) as db:
+        if await unchecked_imports(db, name) or await connections_db.any_unchecked(db, name, refs):
+            return None
+        page = await examine(db, name, sorted(set(refs)), await run_rules(runtime, db, name))
+    return [each for each in page if each.payment or each.rows]
+
+
 async def heal_for_request(runtime: Runtime, request_id: str, found: str, actor: str) -> None:
     """Book the payment that a request turned out to concern, though no run has seen it yet."""
     async with runtime.pool.acquire() as db:
         request = await requests.get(db, request_id)
     connection, ref = runtime.connection(request.connection), request.payment_ref or found
     if (lists := connection.adapter.lists) is None:
-        await heal(runtime, connection, actor, lambda each: each.ref == ref)
+        await heal(runtime, connection, actor, lambda each: each.ref == ref, only=[ref])
         return
     received = await lists.payment_objects(ref, request.account)
     async with runtime.transaction() as db:
@@ -103,7 +132,7 @@ async def heal_on_request(
         young += is_young
         return not is_young
 
-    healed = sum([await heal(runtime, each, actor, wanted) for each in connections])
+    healed = sum([await heal(runtime, each, actor, wanted, only=refs) for each in connections])
     for connection in connections:
         changed = await transfer_rows.take_in(runtime, connection, actor, is_wanted_transfer)
         healed += len(changed)

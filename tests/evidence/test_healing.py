@@ -5,6 +5,7 @@ import pytest
 from simulator import DAY, HOUR, AdyenAccount, StripeAccount, faults, traffic
 from simulator.adyen import reports as adyen_reports
 from simulator.stripe import reports
+from tests.support.console import compare
 from tests.support.site import figures
 from tests.support.stopped_clock import NOW, OLD
 from tests.support.traffic import (
@@ -58,6 +59,19 @@ async def test_a_webhook_within_its_grace_is_healed_only_by_name(open_site):
     await processor.lists(*sale("young", 1000, NOW - HOUR))
     assert await site.json("heal") == {"healed": 0}
     assert await site.json("heal", "young") == {"healed": 1}
+
+
+async def test_after_a_run_a_named_payment_is_healed_without_comparing_the_rest(
+    open_site, monkeypatch
+):
+    processor, site = await Processor.open(open_site, worker=False)
+    await processor.lists(*sale("named", 1000), *sale("other", 2000))
+    await compare(site)
+    monkeypatch.delattr("services.evidence.healing.snapshot")
+    assert await site.json("heal", "named", "unheard-of") == {"healed": 1}
+    assert {ref: row["captured"] for ref, row in (await site.positions()).items()} == {
+        "named": 1000
+    }
 
 
 @pytest.mark.parametrize(
