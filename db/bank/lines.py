@@ -16,6 +16,11 @@ FIRST_RULE = """SELECT min(r.id) FROM bank_rules r
             AND (r.text IS NULL OR strpos(lower(l.text COLLATE "und-x-icu"),
                                           lower(r.text COLLATE "und-x-icu")) > 0)
             AND (r.direction IS NULL OR (r.direction = 'credit') = (l.amount > 0))"""
+# Spares working out the state of most lines that are not wanted.
+_MAY_BE_IN = {
+    "matched": "payout IS NOT NULL",
+    "booked": "l.id IN (SELECT line_id FROM bank_bookings)",
+}
 
 
 def listing(
@@ -43,6 +48,7 @@ def listing(
                                  WHEN num_nonnulls(decided_by, rule) > 0 THEN 'unrelated'
                                  ELSE 'open' END AS state) judged
             WHERE ($1::text IS NULL OR state = $1) AND ($2::bigint IS NULL OR l.id > $2)
+              AND {_MAY_BE_IN.get(state, "payout IS NULL") if state else "true"}
               AND ({with_copies} OR {COUNTS_HERE})
               AND ($4::text IS NULL OR l.id::text = $4 OR strpos(
                   lower(concat_ws(' ', s.account, payout, reference, bank_reference, party, text)

@@ -300,8 +300,8 @@ async def add_statuses(db: Db, statuses: Sequence[PaymentStatus]) -> int:
                 INSERT INTO bank_statuses (reference, outcome, code, reason)
                 SELECT DISTINCT ON (reference, outcome, code) * FROM {unnest(typed)}
                 ON CONFLICT (reference, outcome, code) DO UPDATE SET applied = false RETURNING id
-            ) SELECT count(*) FROM stored s
-              WHERE NOT EXISTS (SELECT FROM bank_statuses known WHERE known.id = s.id)""",
+            ) SELECT count(*) FROM stored
+              WHERE id > (SELECT coalesce(max(id), 0) FROM bank_statuses)""",
         *columns([msgspec.structs.astuple(status) for status in statuses]),
     )
 
