@@ -49,7 +49,7 @@ def _bai2(file: TextIO) -> Iterator[Entry]:
         day = fields[4] if fields[0] == "02" else day
 
 
-async def _copy(url: str, entries: Iterator[Entry]) -> int:
+async def copy(url: str, entries: Iterator[Entry]) -> int:
     import asyncpg
 
     db = await asyncpg.connect(url)
@@ -69,4 +69,4 @@ if __name__ == "__main__":
     format_, path, *url = sys.argv[1:]
     with open(path, encoding="utf-8") as opened:  # noqa: PTH123
         found = {"mt940": _mt940, "ofx": _ofx, "bai2": _bai2}[format_](opened)
-        print(asyncio.run(_copy(url[0], found)) if url else sum(entry[1] for entry in found))
+        print(asyncio.run(copy(url[0], found)) if url else sum(entry[1] for entry in found))

@@ -1,4 +1,4 @@
-"""Inspect 100 MB of each CSV export, against a bare pass with Python's `csv` module."""
+"""Inspect 100 MB of each CSV export, and import the bank's, against a bare pass with `csv`."""
 
 import sys
 from collections.abc import Callable
@@ -10,11 +10,12 @@ from typing import NamedTuple
 from benchmarks.harness.bench import Bench, expect
 from benchmarks.harness.figure import Figure, Target
 from benchmarks.harness.processes import time_command
-from benchmarks.harness.site import open_site
+from benchmarks.harness.site import Site, open_site
 
 _BYTES = 100 * 10**6
 _TARGET = Target("ratio", "<=", 3)
 _BARE = (sys.executable, "-m", "benchmarks.baselines.bare_csv")
+_BANKS = "a bank's CSV"
 _START = datetime(2024, 1, 13, tzinfo=UTC)
 
 
@@ -26,7 +27,7 @@ class Export(NamedTuple):
 
 
 EXPORTS = {
-    "a bank's CSV": Export(
+    _BANKS: Export(
         "Date,Name,Description,Amount,Balance",
         lambda n, at, net, balance: (
             f'{at:%m/%d/%Y},Customer {n},Invoice {n} of the web shop,"{net:,.2f}","{balance:,.2f}"'
@@ -63,6 +64,13 @@ EXPORTS = {
         ),
         "Net",
     ),
+    "Stripe's list of payouts": Export(
+        "id,Amount,Created (UTC),Currency,Livemode,Arrival Date (UTC),Source Type,Status,Type",
+        lambda n, at, net, _: (
+            f"po_{n:024},{net:.2f},{at:%F %R},usd,true,{at:%F} 00:00,card,paid,bank_account"
+        ),
+        "Amount",
+    ),
 }
 
 
@@ -83,8 +91,19 @@ async def run(bench: Bench) -> list[Figure]:
             note = f"{size / 1e6:.0f} MB, {rows:,} rows, against a bare csv pass"
             title, memory = f"inspect {name}", {"inspect": read.peak_mb}
             figures.append(Figure(title, read.seconds, "s", bare.seconds, _TARGET, note, memory))
+            if name == _BANKS:
+                figures.append(await _import(site, path, mapping, rows))
         path.unlink()
     return figures
+
+
+async def _import(site: Site, path: Path, mapping: Path, rows: int) -> Figure:
+    bare = [sys.executable, "-m", "benchmarks.baselines.bare_csv_copy", str(path), site.runtime.url]
+    copied = await time_command("bare", bare, site.folder / "bare.json")
+    done = await site.command("import", path, "--mapping", mapping)
+    expect("lines imported", await site.value("SELECT sum(amount) FROM bank_lines"), copied.json())
+    note, memory = f"{rows:,} rows, against a bare pass and COPY", {"import": done.peak_mb}
+    return Figure(f"import {_BANKS}", done.seconds, "s", copied.seconds, _TARGET, note, memory)
 
 
 def write(path: Path, export: Export, size: int) -> int:

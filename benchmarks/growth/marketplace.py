@@ -163,6 +163,12 @@ class Marketplace:
         lines = [f"{stamp(at)[:10]},Till {n},{major(100 + n, 'EUR')}" for n, at in times]
         yield "bank.csv", _csv("Day,Text,Sum", lines)
         yield "bank.toml", _BANK_MAPPING
+        times = enumerate(self._times(self.payments // 10))
+        lines = [f"po_{n:024},{n + 1}.00,eur,{stamp(at)},{stamp(at)},paid" for n, at in times]
+        yield (
+            "payout-list.csv",
+            _csv("id,Amount,Currency,Created (UTC),Arrival Date (UTC),Status", lines),
+        )
 
 
 def _csv(header: str, lines: list[str]) -> str:

@@ -93,7 +93,7 @@ FORMS: Script = (
         "POST /console/findings/{finding}/correction",
         {"version": "{finding_version}", "token": "{shown.token}", **_NOTE},
     ),
-    flat("POST /console/findings/{unheard}/heal"),
+    linear("POST /console/findings/{unheard}/heal"),  # no run has seen the latest import
     linear("GET /console/findings/resolve-matching?kind=unsettled_past_sla"),
     linear(
         "POST /console/findings/resolve-matching",

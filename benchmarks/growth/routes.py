@@ -83,7 +83,7 @@ ROUTES: Script = (
         "POST /v1/findings/{finding}/correction",
         {"version": "{finding_version}", "token": "{last.token}", "note": "checked"},
     ),
-    flat("POST /v1/findings/heal", {"payments": ["{unheard_payment}"]}),
+    flat("POST /v1/findings/heal", {"payments": ["{unheard_payment}"], "connection": "shop"}),
     flat("GET /v1/splits/{split}"),
     flat("GET /v1/splits/{connect}"),
     flat("POST /v1/splits/{split}/expectations", {"currency": "EUR", "legs": _LEGS}),

@@ -31,7 +31,7 @@ _NOTICES_ON = "/console/operators"
 _STATEMENTS = """
     SELECT shared_blks_hit + shared_blks_read + local_blks_hit + local_blks_read AS pages,
            calls, query
-    FROM pg_stat_statements WHERE query !~* 'pg_stat_statements|^analyze' ORDER BY 1 DESC"""
+    FROM pg_stat_statements WHERE query !~* 'pg_stat_|analyze' ORDER BY 1 DESC"""
 
 
 @dataclass(frozen=True)
