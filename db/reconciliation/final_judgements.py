@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from db.postgres.pool import Db, fetch_mapping, planned_without
+from db.postgres.pool import Db, fetch_mapping, fetch_value, planned_without
 from domain.findings.kinds import ObservedFinding
 
 _FINDINGS = msgpack.Decoder(list[ObservedFinding])
@@ -19,13 +19,21 @@ class FinalJudgement(NamedTuple):
 
 
 def _fingerprint(ref: str) -> str:
-    """SQL that reads everything that a payment is judged by. $2 stands for the rules."""
+    """SQL that reads everything that a payment is judged by. $2 stands for the rules.
+
+    That includes its twins: itself in other connections, and a payment whose charge has its id.
+    """
     return f"""(
         SELECT bit_xor(hash) FROM (
             SELECT hash_record_extended(p, $2) # coalesce((
                 SELECT bit_xor(hash_record_extended(e, $2)) FROM entries e WHERE payment_id = p.id
-            ), 0) FROM payments p WHERE (p.ref, p.connection) = ({ref}, $1)
+            ), 0) FROM payments p WHERE p.ref = {ref}
             UNION ALL SELECT hash_record_extended(r, $2) FROM rows_of_payment($1, {ref}) r
+            UNION ALL SELECT (
+                SELECT hash_record_extended(p, $2) FROM payments p
+                WHERE (p.ref, p.connection) = (r.payment_ref, $1)
+            ) FROM listed_rows r
+            WHERE (key, connection) = ('capture_total:' || {ref}, $1) AND payment_ref <> {ref}
         ) inputs (hash))"""
 
 
@@ -35,21 +43,23 @@ async def fingerprints(db: Db, connection: str, basis: int, refs: Sequence[str])
         return await fetch_mapping(db, query, connection, basis, refs)
 
 
-async def standing(db: Db, connection: str, basis: int) -> list[FinalJudgement]:
-    """Those whose payments, read again in full, are exactly as they were."""
+async def stored(db: Db, connection: str) -> list[str]:
+    query = "SELECT ARRAY(SELECT ref FROM final_judgements WHERE connection = $1 ORDER BY ref)"
+    return await fetch_value(db, query, connection)
+
+
+async def standing(
+    db: Db, connection: str, basis: int, first: str, last: str
+) -> list[FinalJudgement]:
+    """Those in a range of ids whose payments, read again in full, are exactly as they were."""
     async with planned_without(db, "seqscan"):
         rows = await db.fetch(
             f"""SELECT ref, is_booked, settled, findings FROM final_judgements f
-                WHERE connection = $1 AND fingerprint = {_fingerprint("f.ref")}""",
-            connection,
-            basis,
+                WHERE ref BETWEEN $3 AND $4 AND connection = $1
+                  AND fingerprint = {_fingerprint("f.ref")}""",
+            *(connection, basis, first, last),
         )
     return [FinalJudgement(row[0], row[1], row[2], _FINDINGS.decode(row[3])) for row in rows]
-
-
-async def any_stored(db: Db, connection: str) -> bool:
-    query = "SELECT EXISTS (SELECT FROM final_judgements WHERE connection = $1)"
-    return bool(await db.fetchval(query, connection))
 
 
 async def keep_only(db: Db, connection: str, refs: Sequence[str]) -> None:

@@ -194,8 +194,10 @@ class Comparison:
     def _compare(
         self, figure: str, ours: list[Movement], theirs: list[ReportedMovement], ceiling: int | None
     ) -> None:
-        left = self._leftovers(ours, theirs, ceiling)
         in_settlement = self.source is Source.SETTLEMENT
+        if not (ours or theirs or figure == "captured"):
+            return
+        left = self._leftovers(ours, theirs, ceiling)
         if in_settlement and figure == "captured":
             self.judgement.settled = total(left.ours) <= 0
         elif in_settlement and total(left.ours) < 0:  # money that came back is a credit too

@@ -1,7 +1,7 @@
 """Compare one connection's payments with its sources, on one snapshot."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -70,7 +70,7 @@ class Snapshot:
     only_changes: bool
     by_day: bool
     second: "Db | None" = None  # another session on the same snapshot, after a full pass
-    standing: Sequence[FinalJudgement] = ()  # of differing payments that need no judging
+    standing: list[FinalJudgement] = field(default_factory=list)  # these need no judging
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
         """Every other payment that may differ, judged. Postgres reads one page ahead."""
@@ -107,7 +107,7 @@ class _Page:
             each = _judge(ref, ours, rows, self.posted, twin, traced)
             if self.booked is not None:
                 each.items = items_of(ref, ours, rows, self.booked, traced)
-            each.is_final = not (traced.may_change or twin)
+            each.is_final = not traced.may_change
             page.append(each)
         return page
 
@@ -196,8 +196,8 @@ async def snapshot(
                 if not few and Source.PAYMENTS in rules.coverage:
                     second = snapshots.joined(runtime.url, await snapshots.export(db))
                     snap.second = await held.enter_async_context(second)
-                if few and for_run and await final_judgements.any_stored(db, name):
-                    await _find_differing_and_standing(runtime, snap)
+                if few and for_run and (final := await final_judgements.stored(db, name)):
+                    await _find_differing_and_standing(runtime, snap, final)
                 else:
                     await _find_differing(snap)
                 if not renamed and (renamed := await _resolve_aliases(runtime, db, name)):
@@ -215,21 +215,24 @@ async def _find_differing(snap: Snapshot) -> None:
     )
 
 
-async def _find_differing_and_standing(runtime: Runtime, snap: Snapshot) -> None:
-    """While the changes are compared, a second session rechecks the final judgements."""
+async def _find_differing_and_standing(runtime: Runtime, snap: Snapshot, final: list[str]) -> None:
+    """A second session rechecks the final judgements. The first joins in once it is free."""
     name, basis = snap.connection, rules_fingerprint(snap.rules, runtime.settings.policy.grading)
+    pages = (final[start : start + _PAGE] for start in range(0, len(final), _PAGE))
 
-    async def recheck(db: Db) -> list[FinalJudgement]:
-        standing = await final_judgements.standing(db, name, basis)
-        twins = await comparison.twins(db, name, [each.ref for each in standing])
-        return [each for each in standing if each.ref not in twins]
+    async def recheck(db: Db) -> None:
+        for page in pages:
+            found = await final_judgements.standing(db, name, basis, page[0], page[-1])
+            snap.standing.extend(found)
 
-    async with (
-        snapshots.joined(runtime.url, await snapshots.export(snap.db)) as second,
-        alongside(recheck(second)) as rechecking,
-    ):
+    async def recheck_in_second(exported: str) -> None:
+        async with snapshots.joined(runtime.url, exported) as second:
+            await recheck(second)
+
+    async with alongside(recheck_in_second(await snapshots.export(snap.db))) as helped:
         await _find_differing(snap)
-        snap.standing = await rechecking
+        await recheck(snap.db)
+        await helped
     await comparison.add_finally_judged(snap.db, name, [each.ref for each in snap.standing])
 
 
