@@ -110,8 +110,8 @@ def _place(account: str, currency: str) -> str:
 
 
 def _movement(place: str, day: str, amount: str) -> str:
-    """A 64-bit hash. Its sum is the same on both sides only if they have the same movements."""
-    return f"hashint8extended({day} - date '2000-01-01', {place} # nullif({amount}, 0))"
+    """The amount times a 64-bit hash. Two sides' sums are equal only if each day's amounts are."""
+    return f"hashint4extended({day} - date '2000-01-01', {place})::numeric * {amount}"
 
 
 def _reported(rows: str) -> str:
@@ -149,7 +149,7 @@ _AGREES_WITH_REPORT = f"""
         IS NOT TRUE
     AND captures IS NOT DISTINCT FROM nullif(captured, 0)
     AND coalesce(refunds, 0) = refunded AND coalesce(disputes, 0) = disputed"""
-_AGREES_BY_DAY = "booked.movements IS NOT DISTINCT FROM theirs.movements"
+_AGREES_BY_DAY = "coalesce(booked.movements, 0) = coalesce(theirs.movements, 0)"
 
 
 def against_ledger_and_report(*, few: bool, has_report: bool, by_day: bool) -> str:
