@@ -161,6 +161,12 @@ async def _insert(db: Db, table: str, rows: Sequence[str]) -> None:
         )
 
 
+async def delete_repeats(db: Db, delivery_ids: Collection[int]) -> None:
+    query = """WITH bodies AS (DELETE FROM delivery_bodies WHERE id = ANY($1))
+               DELETE FROM deliveries WHERE id = ANY($1)"""
+    await db.execute(query, list(delivery_ids))
+
+
 async def put_back(db: Db, rows: Mapping[str, Sequence[str]]) -> list[int]:
     """`rows` are those of claimed payments, by table.
 
@@ -169,16 +175,13 @@ async def put_back(db: Db, rows: Mapping[str, Sequence[str]]) -> list[int]:
     """
     repeats = await fetch_column(
         db,
-        f"""WITH repeats AS (
-                DELETE FROM deliveries WHERE id = ANY(ARRAY(
-                    SELECT (SELECT id FROM deliveries
-                            WHERE (identity, connection) = (old.identity, old.connection))
-                    FROM {_recordset("deliveries", 1)} old
-                )) RETURNING id
-            ), bodies AS (DELETE FROM delivery_bodies WHERE id = ANY(ARRAY(TABLE repeats)))
-            TABLE repeats""",
+        f"""SELECT d.id FROM {_recordset("deliveries", 1)} old, LATERAL (
+                SELECT id FROM deliveries
+                WHERE (identity, connection) = (old.identity, old.connection) OFFSET 0
+            ) d""",
         _as_array(rows["deliveries"]),
     )
+    await delete_repeats(db, repeats)
     async with moving(db):
         for table in TABLES:
             await _insert(db, table, rows[table])

@@ -6,9 +6,12 @@ of retirement.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, date, datetime, timedelta
+
+from asyncpg import Record
+from msgspec import json
 
 from db.archive import retired
 from db.archive.retired import BOOKS
@@ -54,15 +57,39 @@ async def _bring_back_these(db: Db, settings: Archive, ids: Collection[int]) -> 
     return await _bring_back(db, settings, await retired.files_of(db, ids), ids) if ids else []
 
 
-async def recall(
-    db: Db, settings: Archive, connection: str | None, names: Collection[str]
-) -> list[int]:
+async def recall(db: Db, settings: Archive, connection: str | None, names: Collection[str]) -> None:
     """Bring back the payments with any of the provider's ids in `names`.
 
-    They, and all others, then stay until the transaction ends. Returns the waiting deliveries that
-    turned out to repeat one of theirs, and are gone.
+    They, and all others, then stay until the transaction ends.
     """
-    return await _bring_back_these(db, settings, await retired.named(db, connection, names))
+    await _bring_back_these(db, settings, await retired.named(db, connection, names))
+
+
+async def recall_for_deliveries(
+    db: Db,
+    settings: Archive,
+    connection: str,
+    locked: Sequence[Record],
+    named: Mapping[int, Sequence[str]],
+) -> list[int]:
+    """Delete and return the deliveries that repeat a retired one. Recall what the others name.
+
+    A repeat brings nothing back, or two repeats would each wait to delete the other.
+    """
+    names = [name for some in named.values() for name in some]
+    if not (names and (ids := await retired.named(db, connection, names))):
+        return []
+    known: set[tuple[str, str]] = set()
+    async with open_archive(settings) as store:
+        for file_id in await retired.files_of(db, ids):
+            name, held = await retired.contents(db, file_id)
+            rows = map(json.decode, (await _read(store, name, held))["deliveries"])
+            known.update((row["identity"], row["connection"]) for row in rows)
+    repeats = {row["id"] for row in locked if (row["identity"], connection) in known}
+    await retired.delete_repeats(db, repeats)
+    names = [name for id_, some in named.items() if id_ not in repeats for name in some]
+    ids = await retired.named(db, connection, names)
+    return [*repeats, *await _bring_back_these(db, settings, ids)]
 
 
 async def recall_one(db: Db, settings: Archive, name: str, connection: str | None = None) -> None:

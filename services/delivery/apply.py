@@ -35,7 +35,7 @@ from domain.ledger.facts import Kind, PaymentUpdate
 from domain.payment.requests import Request, as_request_id
 from providers.base import Translator
 from services import invoices
-from services.archive.retired import recall
+from services.archive.retired import recall_for_deliveries
 from services.disputes import tracking as disputes
 from services.ledger import balance_rows
 from services.merchant import terms
@@ -89,7 +89,7 @@ async def apply(
         except DeliveryError as error:
             failure = (error.reason, error.detail, error.event_type, error.payment_ref)
             outcomes.append(DeliveryResult(row["id"], State.DEAD, *failure))
-    outcomes += await _recall_payments(db, connection, events)
+    outcomes += await _recall_payments(db, connection, stored, events)
     await add_routes(db, connection.adapter, events.values())
     if due := {each.connected_account for each in events.values() if each.changes_access} - {""}:
         await sellers_db.mark_due(db, connection.name, due)
@@ -119,11 +119,11 @@ async def apply(
 
 
 async def _recall_payments(
-    db: Db, connection: ProviderConnection, events: dict[int, ParsedEvent]
+    db: Db, connection: ProviderConnection, stored: Sequence[Record], events: dict[int, ParsedEvent]
 ) -> list[DeliveryResult]:
     """Bring back the retired payments that they name, and take out the events that those had."""
-    names = {name for event in events.values() for name in payments_named(event)}
-    repeats = await recall(db, connection.archive, connection.name, names) if names else []
+    named = {id_: payments_named(event) for id_, event in events.items()}
+    repeats = await recall_for_deliveries(db, connection.archive, connection.name, stored, named)
     return [
         DeliveryResult(id_, State.DUPLICATE, event_type=events.pop(id_).event_type)
         for id_ in repeats

@@ -83,6 +83,9 @@ class Attempt:
 
     async def _report_decided(self, db: Db, stored: Record | None) -> Progress:
         """The delivery was decided elsewhere, as by a batch, so only its outcome is recorded."""
+        if stored is None and self.runtime.settings.archive.keep_payments_for:
+            # It repeated a delivery that had retired, and so was deleted.
+            return _log_result(DeliveryResult(self.delivery_id, State.DUPLICATE))
         if stored is None:
             return _log_result(DeliveryResult(self.delivery_id, State.DEAD, Reason.CORRUPTED))
         await inbox.workflow_done(db, self.delivery_id)

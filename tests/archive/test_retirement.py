@@ -11,22 +11,26 @@ from db.postgres.pool import session
 from providers.archive.folder import Folder
 from services.archive import retiring
 from services.archive.nightly import run_archive
+from services.archive.retired import recall_all
+from services.delivery.attempts import Attempt
 from services.search import find
 from simulator import DAY, AdyenAccount, send
 from simulator.adyen import reports
 from tests.ledger.test_ledger import tamper
 from tests.support.retiring import (
     FEBRUARY,
+    accounts_of,
     close_spring,
     compare,
     import_reports,
     in_database,
     keep_payments_for,
+    open_books,
 )
 from tests.support.settling import Seller
 from tests.support.site import connection
 from tests.support.stopped_clock import NOW
-from tests.support.traffic import QUICK, tell
+from tests.support.traffic import QUICK, outcomes, tell
 
 
 class Shop:
@@ -146,6 +150,22 @@ async def test_a_run_that_dies_or_is_overtaken_loses_nothing(shop, monkeypatch):
     await asyncio.gather(*(find(site.runtime, first, 1) for _ in range(3)))
     assert await site.positions() == before
     assert (await site.json("ledger", "verify"))["ok"]
+
+
+@pytest.mark.slow
+async def test_repeats_of_one_retired_payment_that_are_applied_at_once_are_dropped(open_site):
+    site = await open_books(open_site, accounts := accounts_of(30, 12), "60d")
+    before = await site.positions(), await site.balances(), await outcomes(site)
+    assert (await run_archive(site.runtime)).payments
+    await send(f"{site.url}/webhooks/us", accounts["us"].webhooks, concurrency=1)
+    waiting = await site.pool.fetch("SELECT id FROM deliveries WHERE state = 'received' ORDER BY 1")
+    attempts = [Attempt(site.runtime, row[0], "test", 3) for row in waiting[:6]]
+    done = await asyncio.gather(*(each.run(Attempt.apply) for each in attempts))
+    assert [each.state for each in done] == ["duplicate"] * 6
+    await site.settle()
+    async with site.runtime.transaction() as db:
+        await recall_all(db, site.runtime.settings.archive)
+    assert (await site.positions(), await site.balances(), await outcomes(site)) == before
 
 
 async def test_new_prices_and_first_orders_are_held_against_retired_payments(shop):
