@@ -15,7 +15,6 @@ from cli.running import actor, group, opened_database
 from domain.errors import BadInputError
 from domain.evidence.files import ReadOptions
 from services.orders import decisions, story
-from services.orders.stages import stages_of
 
 _ORDER = "order_id created_at currency amount refunded status reference"
 _CANDIDATES = "order_id currency amount provider_ref connection began_at apart_seconds version"
@@ -166,6 +165,8 @@ async def unmatch(
 @click.option("--to", "last", type=DAY, help="The last.  [default: the last 30 that orders cover]")
 async def stages(first: datetime | None, last: datetime | None) -> None:
     """How much of a period's money has reached each stage, from the order to the bank."""
+    from services.orders.stages import stages_of  # it loads the bank's services
+
     async with opened_database() as database:
         found = await routed(stages_of)(database, period(first, last))
     if output_format() != "table":

@@ -60,7 +60,8 @@ async def copy_and_merge(db: Db, pieces: AsyncIterable[memoryview]) -> Merged:
     stored = "SELECT id, payment_ids FROM orders WHERE id IN (SELECT id FROM stated_orders)"
     # The orders may have no statistics yet, and a few rows must not cost a pass over them all.
     is_few = count <= MOST_CHANGES
-    async with planned_without(db, *(("hashjoin", "mergejoin") if is_few else ("nestloop",))):
+    unwanted = ("hashjoin", "mergejoin", "seqscan") if is_few else ("nestloop",)
+    async with planned_without(db, *unwanted):
         merged = Merged(*await fetch_one(db, merging(latest)))
         if any(merged):
             await db.execute(linking(stored))

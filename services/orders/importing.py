@@ -70,7 +70,7 @@ async def import_file(
     """All of its orders, or none. `days` are the first and the last that it covers."""
     now = database.now()
     async with database.transaction() as db:
-        merged = await _store(db, file, on_rows)
+        merged, digest = await asyncio.gather(_store(db, file, on_rows), file_digest(file.path))
         start = end = None
         if days:
             start, end = (await calendar_db.load(db)).span_of(*days)
@@ -85,8 +85,7 @@ async def import_file(
         earlier = None if any(merged) or days else await periods.last_received(db)
         await periods.add(db, Feed.FILE, start, end, earlier or now)
         imported = ImportedOrders(file.name, file.rows, *merged, start, end)
-        detail = vars(imported) | {"sha256": await file_digest(file.path)}
-        await audit.write(db, actor, "orders.import", detail)
+        await audit.write(db, actor, "orders.import", vars(imported) | {"sha256": digest})
     return imported
 
 
