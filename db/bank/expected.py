@@ -26,7 +26,7 @@ _THEIR_ID, _OUR_ID = normalised("coalesce(movement_ref, key)"), normalised("end_
 
 
 def payouts(ids: str | None = None) -> str:
-    """The query for all payouts, or for those whose normalised ids the query `ids` gives."""
+    """The query for all payouts, or for those whose normalised ids `ids` lists or selects."""
     theirs, ours = (f"{id_} IN ({ids})" if ids else "true" for id_ in (_THEIR_ID, _OUR_ID))
     return f"""
     SELECT p.*, forward.id IS NOT NULL AS has_line, back.id IS NOT NULL AS has_return,

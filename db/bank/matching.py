@@ -166,10 +166,13 @@ async def nearest_payouts(
 
 async def payouts_named(db: Db, connected: Sequence[str], reference: str) -> list[ExpectedPayout]:
     """Find payouts by the provider's reference, or by our own id or end-to-end id."""
-    query = (
-        f"SELECT {_EXPECTED} FROM ({expected.payouts()}) e WHERE $2 IN (payout, payout_id::text)"
-    )
-    return [ExpectedPayout(*row) for row in await db.fetch(query, connected, reference)]
+    is_number = reference.isascii() and reference.isdecimal() and len(reference) <= 18
+    ids = f"""{expected.normalised("$2::text")},
+              (SELECT {expected.normalised("end_to_end_id")} FROM payouts WHERE id = $3)"""
+    query = f"""SELECT {_EXPECTED} FROM ({expected.payouts(ids)}) e
+                WHERE $2 IN (payout, payout_id::text)"""
+    rows = await db.fetch(query, connected, reference, int(reference) if is_number else None)
+    return [ExpectedPayout(*row) for row in rows]
 
 
 async def stored_line(db: Db, line_id: int) -> BankLine | None:
