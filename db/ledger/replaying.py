@@ -60,17 +60,21 @@ async def payments_meant(db: Db, named: Collection[tuple[int, str, str]]) -> dic
 def possibly_split(
     db: Db, connection: str, merchants: Collection[str], share: int, shares: int
 ) -> AsyncIterator[list[Record]]:
-    """One share of the payments that have a verdict, or may be due one."""
+    """One share of the payments that have a verdict, or may be due one.
+
+    Those of a transfer group come together, since each page that has one divides the whole group.
+    """
     return pages(
         db,
         1000,
-        f"""SELECT DISTINCT ref FROM (
+        f"""SELECT ref FROM (
                 SELECT ref FROM splits WHERE connection = $1
                 UNION ALL SELECT payment_ref FROM transfers WHERE connection = $1
                 UNION ALL SELECT subject FROM split_expectations WHERE connection = $1
                 UNION ALL SELECT ref FROM payments WHERE connection = $1 AND (
                     provider_pays OR status = '{Status.NO_SALE}' OR merchant = ANY($2))
-            ) named WHERE abs(hashtext(ref) % $4) = $3""",
+            ) named LEFT JOIN (SELECT * FROM transfer_groups WHERE connection = $1) g USING (ref)
+            WHERE abs(hashtext(ref) % $4) = $3 GROUP BY ref ORDER BY min(g.name)""",
         connection,
         list(merchants),
         share,
