@@ -47,7 +47,8 @@ def listing(
                                  WHEN booking.booked_to IS NOT NULL THEN 'booked'
                                  WHEN num_nonnulls(decided_by, rule) > 0 THEN 'unrelated'
                                  ELSE 'open' END AS state) judged
-            WHERE ($1::text IS NULL OR state = $1) AND ($2::bigint IS NULL OR l.id > $2)
+            -- Postgres would expect so few to have `state = $1` that it judged every line first.
+            WHERE coalesce(state = $1, true) AND ($2::bigint IS NULL OR l.id > $2)
               AND {_MAY_BE_IN.get(state, "payout IS NULL") if state else "true"}
               AND ({with_copies} OR {COUNTS_HERE})
               AND ($4::text IS NULL OR l.id::text = $4 OR strpos(
