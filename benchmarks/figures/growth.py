@@ -19,8 +19,8 @@ from workers.local.postgres import run_postgres
 _PAYMENTS = 30_000
 # How many times the cost may grow. A linear job is allowed its sorting, and deeper indexes.
 _FLAT, _LINEAR = 3, 15
-# Below these, Postgres rightly scans small tables whole, and one timing is mostly noise.
-_FEW_PAGES, _SHORT_REQUEST_MS, _SHORT_COMMAND_MS = 300, 30, 200
+# Below these, a list may only have filled its first page, and one timing is mostly noise.
+_FEW_PAGES, _SHORT_REQUEST_MS, _SHORT_COMMAND_MS = 1000, 30, 200
 
 
 async def run(bench: Bench) -> list[Figure]:
@@ -43,9 +43,12 @@ async def measure(bench: Bench, payments: int) -> dict[str, Cost]:
 
 
 def _compare(small: Cost, big: Cost) -> list[Figure]:
-    """Pages are judged too, since a scan that is quick at this size already shows in them."""
+    """A flat step is judged by its pages too, where a scan that is still quick already shows.
+
+    A linear one is not: they jump a hundredfold when Postgres turns from a scan to an index.
+    """
     step = big.step
-    times = _LINEAR if big.step.is_linear else _FLAT
+    times = _LINEAR if step.is_linear else _FLAT
 
     def target(before: float, negligible: float) -> Target:
         if before * times < negligible:
@@ -54,6 +57,8 @@ def _compare(small: Cost, big: Cost) -> list[Figure]:
 
     short = _SHORT_REQUEST_MS if step.method == "GET" else _SHORT_COMMAND_MS
     timed = Figure(step.line, big.ms, "ms", small.ms, target(small.ms, short))
+    if step.is_linear:
+        return [replace(timed, note=f"{big.pages:,} pages against {small.pages:,}")]
     read = Figure(step.line, big.pages, "pages", small.pages, target(small.pages, _FEW_PAGES))
     return [timed, read if read.met else replace(read, note=big.heaviest[:300])]
 

@@ -21,7 +21,7 @@ OPENING: Script = (
     linear("import {files}/payouts.csv --connection shop"),
     linear("orders import {files}/orders.csv"),
     linear("bank fetch"),
-    flat("worker"),
+    linear("worker"),  # it alerts of the dead letters as it starts
     linear("reconcile --fail-on warn", finds_faults=True),  # the first
     scene.skip_background_work,
     linear("reconcile", finds_faults=True),  # it judges the open findings again
@@ -59,7 +59,8 @@ READING: Script = (
     flat("findings list --state resolved"),
     flat("findings list --payment {held}"),
     linear("findings list --all"),
-    flat("gate list"),
+    flat("gate list --limit 50"),
+    linear("gate list"),
     flat("gate check {stripe}"),
     flat("gate check {held}", finds_faults=True),
     flat("orders show {order}"),
@@ -91,8 +92,7 @@ READING: Script = (
     linear("replay"),
     flat("settlements list"),
     flat("settlements list --merchant merchant-0"),
-    flat("settlements show {batch}"),
-    linear("settlements show {batch} --all"),
+    linear("settlements show {batch}"),  # as JSON, it has every item
     flat("settlements withheld"),
     flat("payouts list"),
     flat("payouts list --state failed"),
@@ -100,7 +100,7 @@ READING: Script = (
     flat("bank statements"),
     flat("bank lines"),
     flat("bank lines --state matched"),
-    flat("bank candidates {open_line}"),
+    linear("bank candidates {open_line}"),  # it ranks every payout
     linear("bank reconciliation --as-of {to}", finds_faults=True),
     linear(f"proof-of-cash {_MONTH}", finds_faults=True),
     linear(f"fees audit {_MONTH}", finds_faults=True),
@@ -119,7 +119,7 @@ READING: Script = (
     flat("encryption new-key"),
     flat("encryption status"),
     flat("alerts test"),
-    flat("doctor", finds_faults=True),
+    linear("doctor", finds_faults=True),  # it counts the dead letters
     flat("restore status"),
 )
 
@@ -144,9 +144,9 @@ CHANGING: Script = (
     linear("import {files}/bank.csv --mapping till"),
     flat("mappings remove till"),
     linear("mappings save kept {files}/bank.csv --mapping {files}/bank.toml"),
-    flat("rates import {files}/rates.csv"),
+    linear("rates import {files}/rates.csv"),  # it wakes every batch that waits
     flat("rates list"),
-    flat("payouts release {unreleased} --reason checked"),
+    linear("payouts release {unreleased} --reason checked"),  # it puts the batch to the gate
     flat("payouts reject {approval} --reason checked", by="treasurer"),
     flat("payouts fail {sent_payout} --reason checked"),
     flat("payouts withdraw {approval}"),

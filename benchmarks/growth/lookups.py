@@ -28,7 +28,8 @@ LOOKUPS = {
     "unheard": """SELECT min(id) FROM findings WHERE kind = 'missing_locally' AND healable
                   AND connection = 'shop' AND state = 'open'""",
     "unheard_payment": """SELECT max(provider_ref) FROM findings WHERE kind = 'missing_locally'
-                          AND healable AND connection = 'shop' AND state = 'open'""",
+                          AND healable AND connection = 'shop' AND state = 'open'
+                          AND provider_ref NOT IN (SELECT ref FROM payments)""",
     "order": "SELECT max(id) FROM orders WHERE id LIKE 'web-%' AND status = 'paid'",
     "unpaid_order": """SELECT min(merchant_reference) FROM findings
                        WHERE kind = 'order_unpaid' AND state = 'open'""",

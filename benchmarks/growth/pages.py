@@ -61,7 +61,7 @@ PAGES: Script = (
     flat("GET /console/money/bank?state=matched"),
     linear("GET /console/money/bank?q=unheard-of"),  # a search that finds nothing
     flat("GET /console/money/bank/rules"),
-    flat("GET /console/money/bank/lines/{open_line}"),
+    linear("GET /console/money/bank/lines/{open_line}"),  # it ranks every payout
     linear("GET /console/money/bank/reconciliation"),
     flat("GET /console/money/journals"),
     flat("GET /console/money/ledger/{journal}"),
@@ -119,7 +119,7 @@ FORMS: Script = (
     flat("POST /console/money/runs"),
     flat("POST /console/money/merchant", {"id": "{house}", "name": "The house"}),
     linear("POST /console/money/settle"),
-    flat("POST /console/money/settlements/{unreleased}/release", _WHY),
+    linear("POST /console/money/settlements/{unreleased}/release", _WHY),
     flat("POST /console/money/approvals/{approval}/reject", _WHY, by="treasurer"),
     flat("POST /console/money/payouts/{sent_payout}/fail", _WHY),
     flat("POST /console/money/approvals/{approval}/withdraw"),
@@ -145,7 +145,7 @@ FORMS: Script = (
     ),
     linear("POST /console/money/bank/rules", {"text": "rent", **_NOTE}),
     linear("POST /console/money/bank/rules/remove", {"rule": "{rule}"}),
-    flat("POST /console/money/rates", {"file": "{files}/reference-rates.csv"}),
+    linear("POST /console/money/rates", {"file": "{files}/reference-rates.csv"}),
     linear("GET /console/money/months?month={second_month}"),
     linear(
         "POST /console/money/months/close",

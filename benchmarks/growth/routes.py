@@ -11,7 +11,7 @@ _LEGS = [{"bucket": "seller", "account": "BA1", "amount": 400}]
 ROUTES: Script = (
     flat("GET /readyz"),
     flat("GET /openapi.json"),
-    flat("GET /metrics"),
+    linear("GET /metrics"),  # it counts the open findings
     flat("POST /webhooks/shop"),
     flat("POST /webhooks/adyen"),
     flat("GET /v1/gate/{stripe}"),
@@ -53,7 +53,7 @@ ROUTES: Script = (
     flat("GET /v1/settlements/{batch}/items"),
     linear("GET /v1/settlements/{batch}/items?format=csv"),
     flat("GET /v1/payouts"),
-    flat("POST /v1/settlements/{unreleased}/release", _WHY),
+    linear("POST /v1/settlements/{unreleased}/release", _WHY),
     flat("GET /v1/approvals"),
     flat("POST /v1/approvals/{approval}/reject", _WHY, by="treasurer"),
     flat("POST /v1/payouts/{sent_payout}/fail", _WHY),
