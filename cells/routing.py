@@ -15,7 +15,7 @@ def routed(service: F) -> F:
     def call(database: "Database", /, *arguments: object, **named: object) -> Any:
         if not database.cells:
             return service(database, *arguments, **named)
-        from cells.rules import apply_rule  # it loads every service
+        from cells.rules import apply_rule
 
         return apply_rule(service, database, arguments, named)
 

@@ -44,10 +44,6 @@ async def become(db: Db, name: str, number: int) -> None:
         ) from None
 
 
-async def listed(db: DbOrPool) -> dict[str, int]:
-    return await fetch_mapping(db, "SELECT name, number FROM cells ORDER BY number")
-
-
 async def enlist(db: Db, name: str, number: int) -> None:
     await db.execute("INSERT INTO cells VALUES ($1, $2) ON CONFLICT DO NOTHING", name, number)
 

@@ -11,12 +11,13 @@ from typing import Any
 
 from db import cells
 from db.access import keys
+from db.postgres.cells import listed as listed_cells
 from db.postgres.migrate import migrate
 from db.postgres.pool import UNAVAILABLE, Db, Pool, connection_within, open_pool
 from domain.access.roles import OPERATORS
 from domain.cells import MOST_CELLS, CellDownError
 from domain.errors import BadInputError, MissingKeyError
-from services.database import Database
+from services.database import Database, check_no_cell_is_lacking
 from settings.model import Settings
 
 _PROBE_SECONDS = 3
@@ -81,7 +82,7 @@ async def join(cell: Database, home: Database) -> list[int]:
 async def _new_number(home: Database, name: str) -> int:
     async with home.transaction() as db:
         await cells.lock(db)
-        listed = await cells.listed(db)
+        listed = await listed_cells(db)
         if not listed:
             raise CellDownError({str(home.settings.cell): "it has not been set up"})
         if (number := listed.get(name, max(listed.values()) + 1)) >= MOST_CELLS:
@@ -92,10 +93,7 @@ async def _new_number(home: Database, name: str) -> int:
 
 async def check_placement(db: Db, settings: Settings) -> None:
     """Refuse settings under which books would be left out of every total, or kept twice."""
-    if lost := sorted((await cells.listed(db)).keys() - {settings.cell, *settings.cell_names}):
-        raise BadInputError(
-            f"the settings lack [cells.{lost[0]}], which holds part of the books: put it back"
-        )
+    await check_no_cell_is_lacking(db, settings)
     others = settings.placement.keys() - settings.connections.keys()
     if others and (moved := await cells.with_books(db, others)):
         raise BadInputError(

@@ -16,8 +16,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from db.access.keyring import Keyring
 from db.postgres import pool as postgres
-from db.postgres.pool import UNAVAILABLE, Db, Pool, open_pool
-from domain.errors import UnreachableError
+from db.postgres.cells import listed
+from db.postgres.pool import UNAVAILABLE, Db, DbOrPool, Pool, open_pool
+from domain.errors import BadInputError, UnreachableError
 from settings import loading
 from settings.model import Settings
 
@@ -66,6 +67,14 @@ async def open_database(
         yield Database(settings, url, pool, clock)
     finally:
         pool.terminate()
+
+
+async def check_no_cell_is_lacking(db: DbOrPool, settings: Settings) -> None:
+    """Settings that omit a cell would leave its books out of every total, and not say so."""
+    if lost := sorted((await listed(db)).keys() - set(settings.cell_names)):
+        raise BadInputError(
+            f"the settings lack [cells.{lost[0]}], which holds part of the books: put it back"
+        )
 
 
 def transactional(

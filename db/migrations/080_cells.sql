@@ -12,7 +12,7 @@ ALTER TABLE webhook_endpoints ADD copy_of text;
 -- A cell's ids start at its number times 10^12, or 10^7 in a 32-bit column, so no two cells share
 -- one. Only a sequence's owner may move it.
 CREATE FUNCTION become_cell(cell text, cell_number int) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SECURITY DEFINER AS $$
 BEGIN
     IF cell_number > 0 THEN
         IF EXISTS (SELECT FROM deliveries) OR EXISTS (SELECT FROM accounts)
@@ -29,6 +29,9 @@ BEGIN
     INSERT INTO cells VALUES (cell, cell_number, true);
 END $$;
 REVOKE ALL ON FUNCTION become_cell FROM PUBLIC;
+DO $$ BEGIN
+    EXECUTE format('ALTER FUNCTION become_cell SET search_path = %I, pg_temp', current_schema());
+END $$;
 
 -- Cells that are restored together must not go on from the same event id.
 CREATE OR REPLACE FUNCTION skip_event_ids() RETURNS bigint SECURITY DEFINER RETURN setval(

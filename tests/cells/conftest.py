@@ -10,17 +10,22 @@ from tests.support.scenes import Relay
 
 @pytest.fixture
 async def open_cells(open_site, postgres, temporal, tmp_path, clock):
-    """As `open_site`, with the cells east and west. `site.to_west` can cut the second off."""
+    """As `open_site`, with the cells east and west. `site.to_west` can cut the second off.
+
+    With `relayed="main"`, `site.to_main` cuts the home cell off instead.
+    """
     address = urlsplit(postgres).netloc.rpartition("@")[2]
     async with AsyncExitStack() as stack:
 
-        async def open_(settings="", *, clock=clock):
+        async def open_(settings="", *, clock=clock, relayed="west"):
             name, relay = f"test_{uuid.uuid4().hex[:12]}", Relay(address)
             (folder := tmp_path / name).mkdir()
-            servers = {"east": postgres, "west": postgres.replace(address, await relay.open())}
+            servers = dict.fromkeys(("main", "east", "west"), postgres)
+            servers[relayed] = postgres.replace(address, await relay.open())
+            home = servers.pop("main")
             stack.callback(relay.cut)
-            site = CellSite(name, folder, servers, postgres, temporal, settings, clock=clock)
-            site.to_west = relay
+            site = CellSite(name, folder, servers, home, temporal, settings, clock=clock)
+            setattr(site, f"to_{relayed}", relay)
             return await stack.enter_async_context(site)
 
         yield open_

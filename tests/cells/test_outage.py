@@ -2,15 +2,19 @@
 
 import asyncio
 import json
+from contextlib import ExitStack
 
+import aiohttp
 import pytest
 
 from cells.group import prepare_all
 from tests.cells import scene
 from tests.cells.scene import Api
 from tests.support.console import Client
-from tests.support.site import eventually
-from tests.support.traffic import OLD, Processor, stamp
+from tests.support.scenes import process
+from tests.support.site import eventually, section
+from tests.support.traffic import OLD, SECRET, Processor, stamp
+from workers.local.ports import LOOPBACK, reserve_first_free
 
 MARCH = ("--from", "2026-03-01", "--to", "2026-03-31")
 
@@ -83,3 +87,36 @@ async def test_settings_that_would_lose_or_repeat_a_cells_books_are_refused(open
     site.config.write_text(written)
     assert await asyncio.wait_for(prepare_all(site.runtime), 30) == []
     assert (await site.run("payments", "list", "--cell", "north")).exit_code == 2
+
+
+@pytest.mark.slow
+async def test_a_process_that_starts_without_the_home_cell_serves_the_others(open_cells):
+    at_home = section(
+        "connections.own", provider="standard", webhook_secrets=[SECRET], livemode=False
+    )
+    site = await open_cells(scene.settings(in_cells=True) + at_home, relayed="main")
+    key = (await site.json("keys", "create", "--role", "viewer"))["key"]
+    await site.temporal()
+    log, where = site.folder / "log", ("--config", site.config, "--data", site.folder)
+    with reserve_first_free([]) as port, ExitStack() as running:
+        async with aiohttp.ClientSession(f"http://{LOOPBACK}:{port}") as site.http:
+            async with site.to_main.away():
+                running.enter_context(process("serve", "--port", port, *where, log=log))
+                running.enter_context(process("worker", "--cell", "east", *where, log=log))
+
+                async def have_started():
+                    return all(f"{each}_started" in log.read_text() for each in ("api", "worker"))
+
+                await eventually(have_started, 60)
+                answers = [await sends(site, name, name) for name in ("own", "shop", "eu")]
+                assert answers == [503, 200, 200]
+                await eventually(lambda: site.pools[1].fetchval("SELECT count(*) FROM payments"))
+                listed = await Api(site, key).get("/v1/deliveries")
+                states = {each["connection"]: each["state"] for each in listed["data"]}
+                assert states == {"shop": "applied", "eu": "received"}
+                assert listed["missing_cells"] == ["main"]
+
+            async def is_back():
+                return await sends(site, "own", "own") == 200
+
+            await eventually(is_back)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cells.rules import RULES
+from cells.rules import rule_of
 from domain.bank.sharing import Claim, owners
 from domain.errors import BadInputError
 from settings.loading import Locations, load
@@ -27,7 +27,7 @@ def test_every_call_of_a_service_is_routed_by_a_rule():
     faults = [
         f"{each.path.name}: {each.name}"
         for each in calls
-        if each.is_routed != (each.service in RULES)
+        if each.is_routed != bool(rule_of(each.service))
         or not (each.is_routed or each.name.startswith(UNROUTED))
     ]
     assert not faults, "write routed(service)(database, ...), and give it a rule in cells/rules/"
