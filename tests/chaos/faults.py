@@ -32,6 +32,7 @@ KINDS = {
     RESTORE: 1,
     _DELETION: 1,
 }
+OF_CELLS = {"crash the postgres of home": 3, "cut commits to home": 3}
 _UNTIL_ALL_HAVE_WRITTEN = 3  # seconds
 _CALM_END = 15  # faults
 
@@ -45,19 +46,20 @@ class Fault(NamedTuple):
         return f"{self.at:6.1f} s  {self.kind}, for {self.seconds:.1f} s"
 
 
-def plan(seed, count):
+def plan(seed, count, *, in_cells):
     """Every kind comes once, quickly, before chance takes over.
 
     A new store has every workflow started afresh, which would hide work that another fault has
     stranded. So a long plan ends without one. A short plan ends with it, which saves a minute.
     """
     chance, faults, at = Random(f"faults:{seed}"), [], 0.0
-    kinds = [*chance.sample(list(KINDS)[:-1], len(KINDS) - 1), _DELETION]
+    every = (OF_CELLS if in_cells else {}) | KINDS
+    kinds = [*chance.sample(list(every)[:-1], len(every) - 1), _DELETION]
     for index in range(len(kinds), count):
-        weights = KINDS | ({_DELETION: 0} if count - index <= _CALM_END else {})
+        weights = every | ({_DELETION: 0} if count - index <= _CALM_END else {})
         kinds += chance.choices(list(weights), list(weights.values()))
     for index, kind in enumerate(kinds):
-        longest = 1.5 if index < len(KINDS) else 4
+        longest = 1.5 if index < len(every) else 4
         at += chance.uniform(0.5, 1.7 * longest)
         faults.append(Fault(at, kind, chance.uniform(0.5, longest)))
     return faults
@@ -70,11 +72,13 @@ async def inflict(installation, faults, seed, restore, retire):
     async def one(fault):
         await asyncio.sleep(began + fault.at - time.monotonic())
         verb, *_, target = fault.kind.split()
+        own = installation.postgres, installation.proxy
+        postgres, proxy = installation.home if target == "home" else own
         async with installation.locks[target]:
             if verb == "kill":
                 await _restart(installation.processes[target], fault.seconds)
             elif verb == "crash":
-                await _crash(installation.postgres, fault.seconds)
+                await _crash(postgres, fault.seconds)
             elif verb == "fill":
                 await _fill(installation, fault.seconds)
             elif verb == "restore":
@@ -82,7 +86,7 @@ async def inflict(installation, faults, seed, restore, retire):
             elif verb == "retire":
                 await retire(fault.seconds)
             elif verb == "cut":
-                await _cut(installation.proxy, chance, fault.seconds)
+                await _cut(proxy, chance, fault.seconds)
             else:
                 await _stop(installation, fault.seconds, deleting=verb == "delete")
 

@@ -15,6 +15,7 @@ from db.postgres.pool import UNAVAILABLE
 from domain.errors import UnreachableError
 from services.operations.setup import prepare_schema
 from tests.chaos.proxy import Proxy
+from tests.support.cell_site import CellSite
 from tests.support.full_disk import NoSmallDiskError, small_disk
 from tests.support.site import Site
 from workers.local.child import Child
@@ -23,6 +24,7 @@ from workers.local.postgres import launch_postgres
 from workers.local.temporal import launch_temporal
 
 APIS, WORKERS = ("api-1", "api-2"), ("worker-1", "worker-2")
+CELL = "east"
 PAUSE_SECONDS = 0.2
 DISK_MEGABYTES = 8000
 _COULD_NOT_REACH = 3  # the exit code of a process that began while a server was away
@@ -54,7 +56,10 @@ class Installation:
         self.disk = disk  # for Postgres, the logs and the witness; None if it cannot be filled
         self.acknowledged = []  # each webhook, with its connection
         self.restores = 0
-        targets = (*APIS, *WORKERS, "postgres", "temporal", "backup", "archive")
+        self.home = None  # with cells, the home cell's Postgres and the proxy before it
+        self.whole = site.runtime  # of all cells
+        self.database = site.name  # on `postgres`
+        targets = (*APIS, *WORKERS, "postgres", "home", "temporal", "backup", "archive")
         self.locks = {name: asyncio.Lock() for name in targets}
         self._restoring, self._keeping = asyncio.Lock(), 0
         self._http = http
@@ -85,6 +90,10 @@ class Installation:
         async with self._restoring:
             await until(nobody_is_at_work)
             yield
+
+    async def fetch(self, query):
+        """The rows of every cell."""
+        return [row for pool in self.site.pools for row in await insist(pool.fetch, query)]
 
     def any_url(self):
         """As a load balancer that checks nobody's health."""
@@ -121,8 +130,23 @@ class Installation:
                         yield name, json.loads(line)
 
 
+async def _behind_a_proxy(held, folder, logs):
+    postgres = held.enter_context(launch_postgres(folder, logs))
+    postgres.wait_ready()
+    await prepare_schema(postgres.url)
+    address = f"{LOOPBACK}:{urlsplit(postgres.url).port}"
+    proxy = Proxy(address)
+    url = postgres.url.replace(address, await proxy.open())
+    held.callback(proxy.cut)
+    return postgres, proxy, url
+
+
 @asynccontextmanager
-async def open_installation(folder, settings):
+async def open_installation(folder, settings, *, in_cells):
+    """With cells, the server that is filled and restored has the cell `east`.
+
+    The site's `pool` and `runtime` are then that cell's. The home cell has a second server.
+    """
     async with AsyncExitStack() as held:
         temporal = held.enter_context(launch_temporal(folder / "temporal", ui=False))
         try:
@@ -133,14 +157,12 @@ async def open_installation(folder, settings):
             (disk / "witness").mkdir()
             (folder / "witness").symlink_to(disk / "witness")
             held.callback(lambda: [shutil.copy(log, folder) for log in disk.glob("*.log")])
-        postgres = held.enter_context(launch_postgres((disk or folder) / "postgres", disk))
-        postgres.wait_ready()
-        await prepare_schema(postgres.url)
-        address = f"{LOOPBACK}:{urlsplit(postgres.url).port}"
-        proxy = Proxy(address)
-        url = postgres.url.replace(address, await proxy.open())
-        held.callback(proxy.cut)
-        site = Site("chaos", folder, url, temporal.address, settings)
+        postgres, proxy, url = await _behind_a_proxy(held, (disk or folder) / "postgres", disk)
+        if in_cells:
+            *home, home_url = await _behind_a_proxy(held, folder / "home", None)
+            site = CellSite("chaos", folder, {CELL: url}, home_url, temporal.address, settings)
+        else:
+            site = Site("chaos", folder, url, temporal.address, settings)
         await held.enter_async_context(site)
         await asyncio.to_thread(temporal.wait_ready)
         await site.temporal()
@@ -150,6 +172,9 @@ async def open_installation(folder, settings):
         )
         await held.enter_async_context(http)
         installation = Installation(site, postgres, temporal, proxy, ports, http, disk)
+        if in_cells:
+            installation.home, installation.database = home, f"{site.name}_{CELL}"
+            site.pool, site.runtime = site.pools[1], site.runtime.cells[1]
         for child in installation.processes.values():
             held.enter_context(child)
         yield installation

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 
+from cells.group import runtimes_of
 from simulator import money
 from tests.chaos import retiring
 from tests.chaos.marketplace import NAME
@@ -81,7 +82,7 @@ def no_process_failed(run):
 async def every_delivery_took_effect_once(run):
     site, theirs = run.installation.site, _positions(run)
     # A run lists invoices' events, so one may be stored from that list before its webhook comes.
-    stored = await site.pool.fetch(
+    stored = await run.installation.fetch(
         "SELECT connection, count(*) FROM deliveries WHERE origin IN ('webhook', 'poll') GROUP BY 1"
     )
     assert dict(stored) == {name: len(each.webhooks) for name, each in _accounts(run).items()}
@@ -91,7 +92,7 @@ async def every_delivery_took_effect_once(run):
     assert ours.keys() <= theirs.keys() | {fault.provider_ref for fault in run.providers.drift}
 
     posted = defaultdict(Counter)
-    for ref, line, currency, amount in await site.pool.fetch(
+    for ref, line, currency, amount in await run.installation.fetch(
         """SELECT p.ref, e.line, a.currency, sum(e.amount)::bigint FROM entries e
            JOIN accounts a ON a.id = e.account_id JOIN payments p ON p.id = e.payment_id
            WHERE a.name = 'processor_receivable' GROUP BY 1, 2, 3"""
@@ -184,7 +185,9 @@ async def temporal_has_everything_back(run):
     async def scheduled():
         return {each.id async for each in await client.list_schedules()}
 
-    await until_equal(scheduled, {"reconciliation", "archive"})
+    cells = [each.settings for each in runtimes_of(run.installation.whole)]
+    nightly = {each.in_cell(name) for each in cells for name in ("reconciliation", "archive")}
+    await until_equal(scheduled, nightly)
     known = await client.operator_service.list_search_attributes(
         ListSearchAttributesRequest(namespace=client.namespace)
     )

@@ -24,7 +24,7 @@ async def restore(run, seconds):
 
         await until(lambda: insist(held_because, site.pool))
         await asyncio.sleep(seconds)
-        assert _count_sent(run) == sent, "a restored database has sent something"
+        assert not await _sent_since(run, *sent), "a restored database has sent something"
         accepted = await insist(accept_restore, site.runtime, "treasurer", "a disk was lost")
         run.say(f"a restore is accepted: {accepted}")
 
@@ -42,13 +42,23 @@ def _count_sent(run):
     return len(run.providers.server.books.calls), len([*bank.payments, *bank.outgoing.iterdir()])
 
 
+async def _sent_since(run, calls, payouts):
+    """The home cell, which was not restored, goes on with its own requests."""
+    has_paid, later = _count_sent(run)[1] != payouts, run.providers.server.books.calls[calls:]
+    query, others = "SELECT array_agg(id) FROM requests", run.installation.site.pools[:-1]
+    theirs = {name for pool in others for name in await insist(pool.fetchval, query) or ()}
+    return has_paid or [call for call in later if call.reference not in theirs]
+
+
 async def _back_up(installation):
     url, dump = (
         installation.postgres.url.removesuffix("tallygate"),
         installation.site.folder / "dump",
     )
     async with installation.locks["postgres"]:
-        await _run("pg_dump", "--format=custom", "-Z0", f"--file={dump}", url + "chaos")
+        await _run(
+            "pg_dump", "--format=custom", "-Z0", f"--file={dump}", url + installation.database
+        )
         await _run("psql", url + "postgres", "-c", "CREATE DATABASE backup")
         await _run("pg_restore", "--single-transaction", f"--dbname={url}backup", dump)
 
@@ -65,8 +75,8 @@ async def _put_back(run):
         installation.restores += 1
         await _run(
             *("psql", installation.postgres.url.removesuffix("tallygate") + "postgres"),
-            *("-v", "ON_ERROR_STOP=1", "-c", "DROP DATABASE chaos (FORCE)"),
-            *("-c", "ALTER DATABASE backup RENAME TO chaos"),
+            *("-v", "ON_ERROR_STOP=1", "-c", f"DROP DATABASE {installation.database} (FORCE)"),
+            *("-c", f"ALTER DATABASE backup RENAME TO {installation.database}"),
         )
         sent = _count_sent(run)
         for child in installation.processes.values():

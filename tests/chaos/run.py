@@ -1,14 +1,16 @@
 """One run: the traffic and the faults together, then the wait for everything to come to rest."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 
 from tests.chaos import faults, restoring, traffic
-from tests.chaos.installation import Installation, insist, open_installation, until
+from tests.chaos.installation import CELL, Installation, open_installation, until
 from tests.chaos.marketplace import Marketplace
 from tests.chaos.retiring import KEPT, OldShop
 from tests.support.approving import new_operator
@@ -45,10 +47,12 @@ class Run:
 
     async def unfinished(self, what="count(*)"):
         """Of each table that still has work."""
-        fetch = self.installation.site.pool.fetchval
         found = {
-            table: await insist(fetch, f"SELECT {what} FROM {table} t WHERE {condition}")
+            (table, cell): row[0]
             for table, condition in _UNFINISHED.items()
+            for cell, row in enumerate(
+                await self.installation.fetch(f"SELECT {what} FROM {table} t WHERE {condition}")
+            )
         }
         return {table: answer for table, answer in found.items() if answer}
 
@@ -68,10 +72,11 @@ class Run:
 
 
 @asynccontextmanager
-async def run_chaos(folder, seed, deliveries, fault_count):
+async def run_chaos(folder, seed, deliveries, fault_count, cells):
     """Yields the run once it is at rest, with everything still running."""
-    began, plan = time.monotonic(), faults.plan(seed, fault_count)
-    print(f"CHAOS_SEED={seed} CHAOS_DELIVERIES={deliveries} CHAOS_FAULTS={fault_count}")
+    began, plan = time.monotonic(), faults.plan(seed, fault_count, in_cells=cells > 1)
+    print(f"CHAOS_SEED={seed} CHAOS_DELIVERIES={deliveries} CHAOS_FAULTS={fault_count}", end=" ")
+    print(f"CHAOS_CELLS={cells}")
     print(*plan, f"Logs are in {folder}", sep="\n", flush=True)
     (folder / "archive").mkdir()
     providers, events = traffic.Providers(seed, deliveries), defaultdict(set)
@@ -81,7 +86,10 @@ async def run_chaos(folder, seed, deliveries, fault_count):
         settings = "".join([*traffic.SETTINGS, *providers.settings(url), *market.settings()])
         old_shop = OldShop(seed)
         settings += old_shop.settings() + section("archive", store=str(folder / "archive"), **KEPT)
-        async with open_installation(folder, settings) as installation:
+        if cells > 1:  # Adyen's `eu` stays in the home cell
+            others = r"(?m)^\[connections\.(?!eu\]).*\n"
+            settings = re.sub(others, rf'\g<0>cell = "{CELL}"\n', settings)
+        async with open_installation(folder, settings, in_cells=cells > 1) as installation:
             shoppers = traffic.Shoppers(installation, providers)
             run = Run(installation, providers, shoppers, market, old_shop, events, began)
             supervisor = asyncio.create_task(installation.supervise())
@@ -100,7 +108,8 @@ async def run_chaos(folder, seed, deliveries, fault_count):
 async def _open(run, receiver_url):
     shoppers, unlimited = run.shoppers, ("--per-second", "100000")
     shoppers.key = await shoppers.key_for("merchant", *unlimited)
-    operators = [await new_operator(run.installation.site, n) for n in ("clerk", "treasurer")]
+    home = SimpleNamespace(runtime=run.installation.whole)
+    operators = [await new_operator(home, name) for name in ("clerk", "treasurer")]
     await run.installation.site.json("webhooks", "add", receiver_url)
     await run.old_shop.open(run.installation)
     await run.market.open(run.installation, shoppers.call, operators)

@@ -39,8 +39,8 @@ async def assert_each_paid_once(checkout, orders):
     assert not books.doubled()
     assert books.overlaps == 0
     asked = {each for payment_id, refund_ids in orders for each in (payment_id, *refund_ids)}
-    stored = await checkout.site.pool.fetch("SELECT id FROM requests WHERE kind <> 'reversal'")
-    assert {row["id"] for row in stored} == asked
+    query = "SELECT id FROM requests WHERE kind <> 'reversal'"
+    assert {row["id"] for pool in checkout.site.pools for row in await pool.fetch(query)} == asked
     for payment_id, _ in orders:
         _, seen = await checkout.call("GET", f"/v1/payments/{payment_id}")
         approved = [each for each in seen["modifications"] if each["state"] == "approved"]
