@@ -7,7 +7,7 @@ import getpass
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -117,6 +117,8 @@ async def runtime(
                 refusals = (opened.refusal, *(c.refusal for c in opened.connections.values()))
                 if refusal := next(filter(None, refusals), None):
                     raise refusal
+            else:
+                await _check_cells(opened)
             await refresh_statistics(opened)
             yield opened
 
@@ -133,8 +135,18 @@ async def opened_database() -> AsyncIterator["Database"]:
         return
     with explaining_failures():
         async with open_database(where, clock(), settings) as opened:
+            await _check_cells(opened)
             await refresh_statistics(opened)
             yield opened
+
+
+async def _check_cells(database: "Database") -> None:
+    """The command itself reports a database that is away or misconfigured, if it needs one."""
+    from services.database import DATABASE_ERRORS, check_no_cell_is_lacking
+
+    with suppress(ValueError, *DATABASE_ERRORS):
+        async with asyncio.timeout(1):
+            await check_no_cell_is_lacking(database.pool, database.settings)
 
 
 def _settings(where: "Locations") -> "Settings":

@@ -84,6 +84,8 @@ async def test_settings_that_would_lose_or_repeat_a_cells_books_are_refused(open
         site.config.write_text(changed)
         result = await site.run("migrate")
         assert (result.exit_code, refusal in result.stderr) == (2, True), result.output
+    site.config.write_text(without_west.partition("[cells.east]")[0].replace('cell = "east"', ""))
+    assert "the settings lack [cells.east]" in (await site.run("ledger", "verify")).stderr
     site.config.write_text(written)
     assert await asyncio.wait_for(prepare_all(site.runtime), 30) == []
     assert (await site.run("payments", "list", "--cell", "north")).exit_code == 2
