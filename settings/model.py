@@ -24,7 +24,7 @@ from domain.cells import MAIN, MOST_CELLS
 from domain.ledger.journals import HOUSE
 from domain.text.lists import as_list
 from settings.books import AccountNames, Books
-from settings.connections import Connection as Connection  # noqa: PLC0414
+from settings.connections import Connection
 from settings.fields import (
     Duration,
     Folder,

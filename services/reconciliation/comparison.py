@@ -30,7 +30,7 @@ from domain.reconciliation.judging import judge
 from providers.base import adapter_class
 from services.runtime import ProviderConnection, Runtime
 from services.statistics import refresh_statistics
-from settings.model import Connection
+from settings.connections import Connection
 
 _PAGE = 1000
 
