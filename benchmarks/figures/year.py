@@ -70,7 +70,8 @@ async def _month(bench: Bench, site: Site, books: Books, number: int) -> _Month:
     began = time.monotonic()
     archived = await run_archive(site.runtime)
     seconds = time.monotonic() - began
-    await site.pool.execute("VACUUM ANALYZE")  # as autovacuum would have, in a month
+    for _ in range(2):  # as autovacuum would have in a month; the second frees indexes' pages
+        await site.pool.execute("VACUUM ANALYZE")
     size = await site.value("SELECT pg_database_size(current_database())")
     month = _Month(per_second, nightly, archived.payments, seconds, size)
     say(f"month {number}: {month}")
