@@ -16,6 +16,7 @@ BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
 TABLES = (*BOOKS, *DELIVERIES)  # in an order in which they can be filled
 REFERENCE = "reference "  # begins a merchant's reference among a payment's names
+_WORTH_ASKING_FIRST = 100  # sending more names costs more than asking whether any has retired
 _STILL_RETIRED = """SELECT id FROM retired_payments
     WHERE id >= lower(f.payments) AND id < upper(f.payments) AND file_id = f.id"""
 
@@ -35,8 +36,12 @@ async def named(
     db: Db, connection: str | None, names: Collection[str], most: int | None = None
 ) -> list[int]:
     """The retired payments with any of those names. It also does what `keep_in_place` does."""
+    if len(names) > _WORTH_ASKING_FIRST:
+        await keep_in_place(db, connection)
+        if not await db.fetchval("SELECT EXISTS (SELECT FROM retired_files)"):
+            return []
     query = "SELECT retired_among($1, $2, $3)"
-    return await fetch_column(db, query, connection, list(names), most)
+    return await fetch_column(db, query, connection, list(set(names)), most)
 
 
 async def known_as(db: Db, connection: str | None, name: str) -> list[int]:
