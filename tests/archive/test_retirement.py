@@ -1,6 +1,7 @@
 """What may retire, what must stay, and that nothing is lost on the way."""
 
 import asyncio
+from datetime import date
 
 import asyncpg
 import pyarrow.parquet as pq
@@ -9,10 +10,12 @@ import pytest
 from db.archive import retiring as retiring_db
 from db.postgres.pool import session
 from providers.archive.folder import Folder
+from services.accounting.audit_pack import audit_pack
 from services.archive import retiring
 from services.archive.nightly import run_archive
 from services.archive.retired import recall_all
 from services.delivery.attempts import Attempt
+from services.ledger.entries import journal
 from services.search import find
 from simulator import DAY, AdyenAccount, send
 from simulator.adyen import reports
@@ -166,6 +169,41 @@ async def test_repeats_of_one_retired_payment_that_are_applied_at_once_are_dropp
     async with site.runtime.transaction() as db:
         await recall_all(db, site.runtime.settings.archive)
     assert (await site.positions(), await site.balances(), await outcomes(site)) == before
+
+
+@pytest.mark.slow
+async def test_the_api_and_the_audit_pack_reach_a_retired_month(shop, monkeypatch):
+    site, (first, second, _) = shop.site, shop.old
+    key = {
+        "Authorization": f"Bearer {(await site.json('keys', 'create', '--role', 'admin'))['key']}"
+    }
+
+    async def get(path):
+        async with site.http.get(path, headers=key) as response:
+            assert response.status == 200
+            return await response.json()
+
+    paths = ["/v1/ledger/entries?from=2026-02-01&to=2026-02-28", "/v1/ledger/entries"]
+    before = [await get(path) for path in paths], await journal(site.runtime, 1)
+    payment = await get(f"/v1/payments/{first}")
+    await site.pool.execute("UPDATE retirement SET keep_for = NULL")
+    with monkeypatch.context() as patch:
+        patch.setenv("TALLYGATE_DATABASE_URL", site.database_url)
+        await site.json("migrate")
+    await run_archive(site.runtime)
+    assert ([await get(path) for path in paths], await journal(site.runtime, 1)) == before
+    pack = await audit_pack(site.runtime, date(2026, 2, 1), may_seal=False)
+    assert (pack.is_damaged, pack.seal.name) == (False, "anchors/00000001.parquet")
+    assert await shop.gone() == {first, second}
+    assert await get(f"/v1/payments/{first}") == payment
+
+    # A month's lost file is written again from the retired payments' own.
+    next((site.folder / "archive" / "months").glob("2026-02*")).unlink()
+    await site.json("restore", "accept", "--by", "Ann", "--reason", "A file was lost")
+    assert (await run_archive(site.runtime)).months == ["2026-02"]
+    assert (await site.json("ledger", "verify"))["ok"]
+    next((site.folder / "archive" / "payments").iterdir()).unlink()
+    assert "missing" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
 
 
 async def test_new_prices_and_first_orders_are_held_against_retired_payments(shop):
