@@ -12,6 +12,7 @@ from db.evidence.reports import ROW, TABLES
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_value, planned_without
+from domain.cells import IDS_IN_A_CELL
 from domain.evidence.reports import UNNAMED_ROW, Row, RowKind, Source
 from domain.ledger.postings import RowTotal
 
@@ -269,7 +270,8 @@ async def finish_copied(
 
 async def most_refs(db: Db) -> int:
     """Past this many rows, a run is quicker comparing every payment than looking theirs up."""
-    return await fetch_value(db, f"SELECT least({_MOST_REFS}, last_value / 2) FROM payments_id_seq")
+    last_id: int = await fetch_value(db, "SELECT last_value FROM payments_id_seq")
+    return min(_MOST_REFS, last_id % IDS_IN_A_CELL // 2)
 
 
 async def _finish(db: Db, connection: str, import_id: int, merged: Merged) -> Merged:
