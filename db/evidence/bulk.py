@@ -131,4 +131,5 @@ class Loader:
         """After copying as new."""
         refs = (end_to_end(encode(pa.record_batch([each], ["ref"]))) for each in self.refs)
         await binary_copy.copy(self.db, "incoming", ["payment_ref"], refs)
-        return await merging.finish_copied(self.db, *self.owner, self.rows)
+        has_refs = self.rows <= self.most_refs  # not asked again: the limit rises with each payment
+        return await merging.finish_copied(self.db, *self.owner, self.rows, has_refs=has_refs)

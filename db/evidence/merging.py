@@ -256,16 +256,17 @@ async def merge_staged(
                        WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
     async with planned_without(db, "seqscan"):
         merged = await _merge(db, incoming, connection, source, import_id)
-    return await _finish(db, connection, import_id, merged)
+    keeps_refs = merged.changes <= await most_refs(db)
+    return await _finish(db, connection, import_id, merged, keeps_refs=keeps_refs)
 
 
 async def finish_copied(
-    db: Db, connection: str, source: Source, import_id: int, count: int
+    db: Db, connection: str, source: Source, import_id: int, count: int, *, has_refs: bool
 ) -> Merged:
-    """For rows that went straight into their table. `incoming` has only their payments' ids."""
+    """For rows that went straight into their table. `incoming` has at most their payments' ids."""
     rows = f"SELECT *, '{source}' AS source, 1 AS sign, true AS counted FROM incoming_sums"
     totals = _totals(await db.fetch(_summed(rows), connection))
-    return await _finish(db, connection, import_id, Merged(count, 0, totals))
+    return await _finish(db, connection, import_id, Merged(count, 0, totals), keeps_refs=has_refs)
 
 
 async def most_refs(db: Db) -> int:
@@ -274,13 +275,15 @@ async def most_refs(db: Db) -> int:
     return min(_MOST_REFS, last_id % IDS_IN_A_CELL // 2)
 
 
-async def _finish(db: Db, connection: str, import_id: int, merged: Merged) -> Merged:
+async def _finish(
+    db: Db, connection: str, import_id: int, merged: Merged, *, keeps_refs: bool
+) -> Merged:
     await db.execute(
         """UPDATE imports SET refs = CASE WHEN $2 THEN array_remove(
                ARRAY(SELECT payment_ref FROM incoming UNION SELECT unnest(refs)), NULL
            ) END WHERE id = $1""",
         import_id,
-        merged.changes <= await most_refs(db),
+        keeps_refs,
     )
     return await _with_classes(db, connection, merged)
 

@@ -4,10 +4,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from db.evidence.bulk import Loader
+from db.postgres.pool import session
 from providers.files import limits
 from services.evidence import loading
 from simulator import DAY, AdyenAccount
 from simulator.adyen import reports as adyen_reports
+from tests.connect.support import run
 from tests.support.site import section
 from tests.support.stopped_clock import NOW, OLD
 from tests.support.traffic import Processor, load, open_shop, row
@@ -66,3 +69,22 @@ async def test_adyens_identical_rows_are_two_movements_however_far_apart(open_si
     assert (await load(site, content))["new"] == len(lines)
     again = await load(site, content)
     assert (again["new"], again["restated"]) == (0, 0)
+
+
+async def test_a_run_compares_a_files_rows_however_many_payments_came_while_it_loaded(
+    open_site, monkeypatch
+):
+    processor, site = await Processor.open(open_site, worker=False)
+    await processor.settles(row("fee", "", -100))
+    await run(site)
+    finish = Loader.finish
+
+    async def finish_after_a_burst(loader):
+        async with session(site.database_url) as owner:
+            await owner.execute("SELECT setval('payments_id_seq', 1000)")
+        return await finish(loader)
+
+    monkeypatch.setattr(Loader, "finish", finish_after_a_burst)
+    await processor.settles(row("capture", "theirs", 1000))
+    found = {(each["provider_ref"], each["kind"]) for each in (await run(site))["findings"]}
+    assert ("theirs", "missing_locally") in found
