@@ -143,6 +143,19 @@ async def converted_and_reported(db: Db, connection: str, after: str, limit: int
     )
 
 
+async def converted_in_import(db: Db, connection: str, import_id: int) -> list[str]:
+    """Payments whose legs may have been judged at a rate that this import states anew."""
+    return await fetch_column(
+        db,
+        """SELECT DISTINCT ref FROM splits s
+           WHERE connection = $1 AND booked_currency <> currency AND booked <> '[]'
+             AND EXISTS (SELECT FROM report_rows_of($1, s.ref) WHERE import_id = $2)
+           ORDER BY ref""",
+        connection,
+        import_id,
+    )
+
+
 async def replace_shares(
     db: Db, connection: str, refs: Collection[str], shares: Sequence[PlatformShare]
 ) -> None:

@@ -24,6 +24,7 @@ from services.evidence.loading import load
 from services.evidence.recalling import recall_for_report
 from services.ledger import balance_rows
 from services.runtime import ProviderConnection, Runtime
+from services.splits import tracking
 
 _NEUTRAL = "standard"
 
@@ -52,7 +53,7 @@ async def import_files(
     planned = [
         (path, report, owner_of(runtime, path, report, connection_name)) for path, report in opened
     ]
-    results, to_book = [], []
+    results, to_book, restating = [], [], []
     async with runtime.transaction() as db:
         for _, report, connection in planned:
             await recall_for_report(db, connection, report, stated_period)
@@ -80,6 +81,10 @@ async def import_files(
             await audit.write(db, actor, "import", detail | {"sha256": digest})
             results.append(imported)
             to_book.append((name, merged.totals, f"import of {path.name}"))
+            if merged.restated and source is Source.SETTLEMENT:
+                restating.append((connection, import_id))
+        for connection, import_id in sorted(restating, key=lambda each: each[0].name):
+            await tracking.follow_restated_rates(db, connection, import_id)
         for name, totals, memo in to_book:
             await balance_rows.book(db, name, totals, memo)
         await _agree_balances(db, [each[1:] for each in planned])

@@ -74,6 +74,17 @@ async def _use_reports(runtime: Runtime, connection: ProviderConnection) -> None
             )
 
 
+async def follow_restated_rates(db: Db, connection: ProviderConnection, import_id: int) -> None:
+    """Called in an import that restates rows, since a run does not return to a reached verdict."""
+    if not connection.adapter.splits_payments:
+        return
+    await connections.lock(db, connection.name)
+    refs = await verdicts.converted_in_import(db, connection.name, import_id)
+    for start in range(0, len(refs), _PAGE):
+        updates = await judge_payments(db, connection, refs[start : start + _PAGE])
+        await apply_updates(db, connection, updates)
+
+
 async def findings_of(
     db: Db, runtime: Runtime, connection: ProviderConnection, grading: Grading
 ) -> AsyncIterator[list[ObservedFinding]]:

@@ -1,6 +1,8 @@
 """Splits through the door, the ledger, the run and the gate."""
 
+import csv
 import hmac
+import io
 from base64 import b64encode
 from types import SimpleNamespace
 
@@ -180,6 +182,17 @@ async def test_converted_legs_are_clean_only_at_the_reports_rate(open_site):
     await import_reports(site, platform)
     await site.reconcile()
     assert [await states(site, ref) for ref in refs] == [["verified"]] + [["mismatch"]] * 2
+
+    # The report is issued again with another rate, which the legs no longer fit.
+    content = reports.settlement_details(platform.account, Period(LONG_AGO - DAY, NOW))
+    header, *lines = csv.reader(content.decode().splitlines())
+    for line in (line for line in lines if line[header.index("Type")] == "Settled"):
+        line[header.index("Exchange Rate")] = "1.1"
+    csv.writer(text := io.StringIO()).writerows([header, *lines])
+    again = site.file("again.csv", text.getvalue())
+    assert (await site.json("import", again))[0]["restated"] == 3
+    assert (await site.json("replay"))["ok"]
+    assert await states(site, right) == ["mismatch"]
 
 
 async def test_what_adyen_pays_a_seller_is_not_ours_to_pay(open_site):
