@@ -1,8 +1,8 @@
 """Stripe's lists and objects. Replies are kept as bytes, to be stored as deliveries."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import nullcontext, suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from urllib.parse import quote
 
@@ -23,13 +23,14 @@ from providers.stripe.objects import (
     ACCOUNT_ID,
     BalanceTransaction,
     Charge,
+    IntentState,
     Listed,
     Named,
     Refund,
     id_of,
     minor,
 )
-from providers.stripe.rows import balance_row, charge_rows, refund_rows
+from providers.stripe.rows import balance_row, charge_rows, refund_rows, void_row
 from providers.wire import Id, Seconds, T
 
 _API_VERSION = "2025-03-31.basil"
@@ -47,6 +48,7 @@ _EXPANDED = {
     "invoice": ("payments",),
 }
 _WITH_SOURCE = ("expand[]", "data.source")  # a restricted key needs a permission just for this
+_WITH_INTENT = ("expand[]", "data.payment_intent")
 _PAGES_TO_SCAN = 10
 _LONGEST_NAME = 255
 _PATHS = PATHS | invoices.PATHS | CONNECT_PATHS
@@ -79,6 +81,11 @@ class _Seller(Struct):
 
 class _Itemized(Struct):
     reconciliation_status: str | None = None
+
+
+class _WithIntent(Struct):
+    id: Id
+    payment_intent: Raw = Raw(b"null")
 
 
 class _Funds(Struct):
@@ -212,9 +219,44 @@ class StripeClient:
                 yield [balance_row(_parse(item, BalanceTransaction), account) for item in page]
             return
         async for page in self._pages("charges", account, window):
-            yield [row for item in page for row in charge_rows(_parse(item, Charge), account)]
+            yield await self._charge_rows(page, account)
         async for page in self._pages("refunds", account, window):
             yield [row for item in page for row in refund_rows(_parse(item, Refund), account)]
+
+    async def _charge_rows(self, items: Sequence[bytes | Raw], account: str) -> list[Row]:
+        charges = [_parse(item, Charge) for item in items]
+        rows = [row for charge in charges for row in charge_rows(charge, account)]
+        for charge, intent in await self._cancelled(charges, account):
+            rows.append(void_row(charge, account, _parse(intent, IntentState).canceled_at))
+        return rows
+
+    async def _cancellations(self, charges: Sequence[Charge], account: str) -> list[Received]:
+        cancelled = await self._cancelled(charges, account)
+        return [as_delivery("payment_intent", intent, account) for _, intent in cancelled]
+
+    async def _cancelled(
+        self, charges: Sequence[Charge], account: str
+    ) -> list[tuple[Charge, bytes | Raw]]:
+        """The holds whose intents were cancelled, each with its intent. Give it one page's charges.
+
+        Expanding a list slows it, so only a stretch that has holds is read again that way.
+        """
+        held = {charge.id: charge for charge in charges if charge.seems_held}
+        intents: dict[str, bytes | Raw] = {}
+        if len(held) > 1:
+            times = [datetime.fromtimestamp(charge.created, UTC) for charge in held.values()]
+            query = [*_between(min(times), max(times)), _WITH_INTENT]
+            async for page in self._pages("charges", account, query):
+                listed = (_parse(item, _WithIntent) for item in page)
+                intents |= {each.id: each.payment_intent for each in listed if each.id in held}
+        for name in held.keys() - intents.keys():
+            intent = id_of(held[name].payment_intent) or ""
+            intents[name] = await self._object("payment_intent", intent, account)
+        return [
+            (held[name], intent)
+            for name, intent in intents.items()
+            if _parse(intent, IntentState).status == "canceled"
+        ]
 
     async def keys_paid_by(self, payout: str) -> list[str] | None:
         """Only an automatic payout pays particular rows, and Stripe lists them some time later."""
@@ -239,7 +281,7 @@ class StripeClient:
         rows = []
         for subject, item in await self._record(ref, account, ("refund",)):
             if subject == "charge":
-                rows += charge_rows(_parse(item, Charge), account)
+                rows += await self._charge_rows([item], account)
             else:
                 rows += refund_rows(_parse(item, Refund), account)
         return rows
@@ -248,6 +290,7 @@ class StripeClient:
         record = await self._record(ref, account, ("refund", "dispute"))
         objects = [as_delivery(subject, item, account) for subject, item in record]
         for charge in (_parse(item, Charge) for subject, item in record if subject == "charge"):
+            objects += await self._cancellations([charge], account)
             with suppress(RefusedError):  # the balance's rows then stand in for them
                 objects += await self._sellers_objects(charge, account)
         return objects
@@ -348,6 +391,9 @@ class StripeClient:
                     last = _parse(page[-1], _Head)
                     within = min(1.0, (end.timestamp() - last.created) / span)
                     objects = [as_delivery(subject, item, account) for item in page]
+                    if subject == "charge":
+                        charges = [_parse(item, Charge) for item in page]
+                        objects += await self._cancellations(charges, account)
                     yield Page(objects, f"{subject}:{last.id}", (stage + within) / len(_HISTORY))
             after = ""
 

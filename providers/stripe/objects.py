@@ -160,6 +160,12 @@ class Charge(Struct, gc=False):
         return self.paid and self.status not in ("pending", "failed")
 
     @property
+    def seems_held(self) -> bool:
+        """Since the version of 2025-03-31, only its intent shows that a hold was cancelled."""
+        has_ended = self.captured_total or self.refunded or self.amount_refunded
+        return self.succeeded and bool(self.payment_intent) and not has_ended
+
+    @property
     def failed_after_credit(self) -> bool:
         """Unlike a declined card, a bank debit is credited first, and may even have succeeded."""
         credited = self.captured or self.balance_transaction or self.failure_balance_transaction
@@ -189,6 +195,12 @@ class Intent(Struct, gc=False):
     on_behalf_of: Link = None
     transfer_group: str | None = None
     application_fee_amount: Amount | None = None
+
+
+class IntentState(Struct, gc=False):
+    id: Id
+    status: str
+    canceled_at: Seconds | None = None
 
 
 class Reversal(Struct, gc=False):

@@ -38,6 +38,13 @@ def charge_rows(charge: Charge, account: str) -> list[Row]:
     ]
 
 
+def void_row(charge: Charge, account: str, cancelled_at: int | None) -> Row:
+    """For a hold whose intent was cancelled."""
+    row = _listed(f"{RowKind.VOID}:{charge.id}", RowKind.VOID, charge, charge.amount, account)
+    row.at = _at(cancelled_at or charge.created)
+    return row
+
+
 def refund_rows(refund: Refund, account: str) -> list[Row]:
     if refund.source_transfer_reversal:
         return []

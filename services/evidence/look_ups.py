@@ -1,6 +1,6 @@
 """Ask a provider about payments that its latest list does not have, in as few calls as will do."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from db.evidence import reports
 from db.ledger import payments
 from domain.errors import BadInputError
 from domain.evidence.coverage import DAY
-from domain.evidence.reports import Row, Source
+from domain.evidence.reports import Row, RowKind, Source
 from providers.base import Lists
 from services.evidence.sellers import noting_refusal
 from services.runtime import ProviderConnection, Runtime
@@ -82,12 +82,19 @@ async def _many(
     found = await _from_list(lists, account, set(began), start, listed_from)
     if found is None:
         return await _one_by_one(lists, account, list(began))
-    named = {name for row in found for name in (row.payment_ref, row.movement_ref)}
+    named = _names(found)
+    # A refund is listed under its own day, which may be long after its payment's.
+    whole = _names(row for row in found if row.kind != RowKind.REFUND)
+    rest = [ref for ref in began if ref in named and ref not in whole]
     absent = [ref for ref in began if ref not in named]
     # The provider lacks these, unless they began there long before the first that we heard.
     if len(absent) <= _FEW or await _knows_any(lists, account, absent):
-        found += await _one_by_one(lists, account, absent)
-    return found
+        rest += absent
+    return found + await _one_by_one(lists, account, rest)
+
+
+def _names(rows: Iterable[Row]) -> set[str | None]:
+    return {name for row in rows for name in (row.payment_ref, row.movement_ref)}
 
 
 async def _from_list(
