@@ -8,7 +8,7 @@ from db.gate.holds import IS_FRESH
 from db.postgres.pool import Db, RowStream, fetch_mapping, fetch_value, stream
 from domain.evidence.reports import Source
 from domain.ledger.booking import ID_PREFIX
-from domain.settlement.batches import NO_BANK, TOTALS
+from domain.settlement.batches import NO_BANK, TOTALS, Adjustment
 from domain.settlement.payouts import PAYOUT_LINE
 
 _PAYMENT = f"""'{ID_PREFIX}' || payment_id AS payment, p.ref AS provider_ref,
@@ -60,6 +60,7 @@ async def items(
                 (SELECT seq AS item, line AS kind, payment_id, -amount AS amount, NULL AS reason
                  FROM entries WHERE merchant = $1 AND account_id = $2 AND line <> '{PAYOUT_LINE}'
                   AND seq > greatest($3::bigint, $7::bigint) AND seq <= $4
+                  AND {kind not in list(Adjustment)}  -- or the whole batch is read to find none
                   AND ($9::text IS NULL OR line = $9) ORDER BY seq LIMIT $8)
                 UNION ALL
                 (SELECT $4 + id, kind, payment_id, amount, reason FROM settlement_lines
