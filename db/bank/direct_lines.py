@@ -5,7 +5,9 @@ written once, and are moved back to be staged only if they may repeat stored lin
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from datetime import date
+from operator import attrgetter
 
 from msgspec.structs import astuple
 
@@ -15,13 +17,21 @@ from domain.bank.messages import Line
 _LINE = Line.__struct_fields__
 
 
-class DirectLines(NamedTuple):
+@dataclass
+class DirectLines:
     """Needs the bank's lock, so that every line after `last_before` is one of these."""
 
     statement_id: int  # reserved for their statement
     last_before: int
+    _days: set[date] = field(default_factory=set)
+    _entries: int = 0
+    _last_entry: int | None = None
 
     async def add(self, db: Db, lines: Sequence[Line]) -> None:
+        """An entry's lines come together, though they may be divided between two calls."""
+        self._days.update(map(attrgetter("booked_on"), lines))
+        self._entries += len(set(map(attrgetter("entry"), lines)) - {self._last_entry})
+        self._last_entry = lines[-1].entry
         records = map((self.statement_id,).__add__, map(astuple, lines))
         await db.copy_records_to_table(
             "bank_lines", records=records, columns=("statement_id", *_LINE)
@@ -29,15 +39,9 @@ class DirectLines(NamedTuple):
 
     async def count_if_on_new_days(self, db: Db) -> int | None:
         """The number of their entries, or None if an earlier line has one of their days."""
-        count: int | None = await db.fetchval(
-            """SELECT sum(entries)::int FROM (
-                   SELECT booked_on, count(DISTINCT entry) AS entries FROM bank_lines
-                   WHERE id > $1 GROUP BY 1
-               ) days HAVING NOT bool_or(EXISTS (
-                   SELECT FROM bank_lines WHERE booked_on = days.booked_on AND id <= $1))""",
-            self.last_before,
-        )
-        return count
+        query = "SELECT true FROM bank_lines WHERE booked_on = ANY($2) AND id <= $1 LIMIT 1"
+        is_shared = self.last_before and await db.fetchval(query, self.last_before, self._days)
+        return None if is_shared else self._entries
 
     async def move_to_staging(self, db: Db) -> None:
         await db.execute(

@@ -60,7 +60,8 @@ def _unwrapped(field: str, shortest_full: int) -> str:
         size = len(line)
         is_full = shortest_full <= size <= _LINE_CHARS or (size == _FIRST_LINE_CHARS and not text)
         text += line if is_full else line + " "
-    return " ".join(text.split())
+    # Only a plain space is printable, so this spares most texts a split into words.
+    return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 def _numbered(field: str, code: str, separator: str) -> Details:
