@@ -14,7 +14,9 @@ from domain.cells import CellDownError
 from domain.errors import BadInputError
 from services.cells import Probe, copy_from, down, join
 from services.database import DATABASE_ERRORS, Clock
+from services.gate.across_cells import recount_breaks
 from services.operations.alerts import queue_cell_down
+from services.payment import house_keys
 from services.repeating import repeat
 from services.restore.witness import Witness
 from services.runtime import ProviderConnection, Runtime, open_runtime
@@ -250,6 +252,11 @@ class Cells(Runtime):
                 if time.monotonic() - since[name] > _DOWN_SECONDS_TO_ALERT:
                     await queue_cell_down(up[0].runtime, name, why)
             await self.copy_to(self.chosen)
+            await self._attempt(self.chosen, tend)
+
+        async def tend(cell: Cell) -> None:
+            await recount_breaks(cell.runtime)
+            await house_keys.forget_old(cell.runtime)
 
         await repeat(look, _WATCH_EVERY_SECONDS, "cells_not_watched")
 

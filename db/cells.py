@@ -56,35 +56,6 @@ async def with_books(db: DbOrPool, connections: Collection[str]) -> list[str]:
     return await fetch_column(db, query, list(connections))
 
 
-async def latest_captured(db: Db, count: int, findings_of: str) -> list[Record]:
-    """The newest payments with money, and those that these findings name."""
-    return await db.fetch(
-        """SELECT ref, account, connection, provider FROM (
-               (SELECT ref, account, connection, captured FROM payments ORDER BY id DESC LIMIT $1)
-               UNION SELECT ref, account, p.connection, captured
-               FROM findings f JOIN payments p ON ref = merchant_reference COLLATE "C"
-               WHERE f.connection = $2 AND state <> 'closed'
-           ) p JOIN connections ON name = connection
-           WHERE captured > 0 AND provider <> 'standard'  -- such connections' ids may coincide""",
-        count,
-        findings_of,
-    )
-
-
-async def twins_of(db: Db, payments: Sequence[Record]) -> list[Record]:
-    """Given another cell's payments: their connection, ours that has one too, and an example."""
-    return await db.fetch(
-        """SELECT theirs, p.connection, min(p.ref)
-           FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
-               AS given (name, at, theirs, provider),
-           LATERAL (SELECT * FROM payments WHERE ref = given.name AND account = at OFFSET 0) p
-           WHERE captured > 0
-             AND provider = (SELECT provider FROM connections WHERE name = p.connection)
-           GROUP BY 1, 2""",
-        *zip(*payments, strict=True),
-    )
-
-
 async def rows_to_copy(db: Db, table: str) -> list[dict[str, Any]]:
     query = f"SELECT to_jsonb(t) - $1::text[] FROM {table} t WHERE {COPIED[table][1]}"
     return await fetch_column(db, query, _ONLY_FOR_SIGNING_IN)

@@ -1,6 +1,6 @@
 """Merchants, and the routes by which payments find them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from msgspec import json, structs
@@ -97,6 +97,22 @@ async def resolve(db: Db, routes: Collection[str]) -> dict[str, str]:
         list(routes),
         [route.removeprefix("metadata:") for route in routes if route.startswith("metadata:")],
     )
+
+
+async def note_unknown_routes(db: Db, connection: str, refs: Mapping[str, str]) -> None:
+    """Only a cell notes them, since they may lead to a merchant in another."""
+    await db.execute(
+        """INSERT INTO unknown_routes SELECT $1, * FROM unnest($2::text[], $3::text[])
+           ORDER BY 2 ON CONFLICT DO NOTHING""",
+        connection,
+        list(refs),
+        list(refs.values()),
+    )
+
+
+async def unknown_routes(db: Db, connection: str) -> dict[str, str]:
+    query = "SELECT route, ref FROM unknown_routes WHERE connection = $1"
+    return await fetch_mapping(db, query, connection)
 
 
 async def add_sellers(db: Db, accounts: list[str]) -> None:

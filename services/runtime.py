@@ -32,8 +32,15 @@ class ProviderConnection:
     keyring: Keyring
     now: Clock
 
-    def __init__(self, name: str, settings: Connection, archive: Archive | None = None) -> None:
-        self.name, self.archive = name, archive or Archive()
+    def __init__(
+        self,
+        name: str,
+        settings: Connection,
+        archive: Archive | None = None,
+        *,
+        in_cell: bool = False,
+    ) -> None:
+        self.name, self.archive, self.in_cell = name, archive or Archive(), in_cell
         self.refusal: BooksFromError | None = None  # why the file's `books_from` is not followed
         within = f"connections.{name}"
         try:
@@ -63,7 +70,7 @@ class ProviderConnection:
 
 def connect_all(settings: Settings) -> dict[str, ProviderConnection]:
     return {
-        name: ProviderConnection(name, each, settings.archive)
+        name: ProviderConnection(name, each, settings.archive, in_cell=bool(settings.cells))
         for name, each in settings.connections.items()
     }
 

@@ -133,6 +133,10 @@ ADVICE = {
         "The provider sends events of a new type. They name no payment or payout, and are kept.",
         "Resolve this, or ask whoever runs Tallygate to add the type to `ignore_events`.",
     ),
+    Kind.MERCHANT_ELSEWHERE: (
+        "Payments name a merchant that lives in another cell, so they were not booked to it.",
+        "Send its payments through a connection of its own cell, and pay it for these by hand.",
+    ),
     Kind.SELLER_UNREADABLE: (
         "Stripe no longer lets us read this seller's account. Other sellers are not affected.",
         "Have it connect again, or give the key access to it. If it has left, resolve this.",

@@ -190,11 +190,16 @@ def by_connection(name_of: Callable[[Call], str | None]) -> Locator:
     return locate
 
 
+async def _having_merchant(cells: Cells, merchant: str) -> dict[Cell, bool]:
+    """Several only for a seller whom events have added in each."""
+    return await cells.find(cells.named.values(), lambda c: merchant_exists(c.runtime, merchant))
+
+
 async def cell_of_merchant(cells: Cells, merchant: str) -> Cell | None:
     """The house has accounts in every cell, so it is that of the chosen cell, or the home cell."""
     if merchant == HOUSE:
         return cells.chosen[0]
-    found = await cells.find(cells.named.values(), lambda c: merchant_exists(c.runtime, merchant))
+    found = await _having_merchant(cells, merchant)
     return next((cell for cell in cells.chosen if cell in found), None) or next(iter(found), None)
 
 
@@ -209,5 +214,5 @@ async def cells_of_merchant(call: Call, merchant: str | None) -> list[Cell]:
     """Those that a list or a total needs, where it may be narrowed to a merchant."""
     if merchant in (None, HOUSE):
         return call.among
-    own = await cell_of_merchant(call.cells, str(merchant))
-    return [own] if own and own in call.among else call.among
+    found = await _having_merchant(call.cells, str(merchant))
+    return [cell for cell in call.among if cell in found] or call.among

@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from cells.group import Cell, runtime_of
+from cells.group import Cell, Cells, runtime_of
 from cells.rules.base import (
     Call,
     anywhere,
@@ -33,7 +34,7 @@ from services.delivery import queues
 from services.disputes import reading as disputes
 from services.evidence import healing
 from services.ledger import calendar, entries, positions, replay, story, verification
-from services.payment import reading as payments, requests
+from services.payment import house_keys, reading as payments, requests
 from services.splits import expectations, reading as splits
 
 
@@ -157,9 +158,27 @@ def _connection_of(found: payments.FoundPayment) -> str:
     return str(found.request.connection if found.request else found.position["connection"])
 
 
-route(
-    one(by_connection(lambda c: _connection_of(c["found"]))), payments.requests_of, requests.modify
-)
+_of_found = by_connection(lambda call: _connection_of(call["found"]))
+route(one(_of_found), payments.requests_of)
+
+
+def _taking_requests(cells: Cells) -> list[Cell]:
+    def can_call(cell: Cell) -> bool:
+        return any(each.adapter.calls for each in cell.runtime.connections.values())
+
+    return list(filter(can_call, cells.named.values()))
+
+
+@rule_for(requests.modify)
+async def _modify(call: Call) -> Any:
+    own, found = await _of_found(call), call["found"]
+    if (found.request.merchant if found.request else found.position["merchant"]) == HOUSE:
+        others = (cell for cell in _taking_requests(call.cells) if cell is not own)
+        with suppress(CellDownError):
+            await call.cells.find(
+                others, lambda cell: requests.check_key_unused(cell.runtime, HOUSE, call["key"])
+            )
+    return await call.in_one(own)
 
 
 class _PaymentIntakes:
@@ -168,16 +187,21 @@ class _PaymentIntakes:
     def __init__(self, call: Call) -> None:
         self._cells = call.cells
         self._intakes = {cell.runtime: call.on(cell) for cell in call.cells.named.values()}
+        self._notes = {
+            cell: house_keys.KeyNotes(cell.runtime) for cell in call.cells.named.values()
+        }
+
+    async def _claim(self, connection: str, key: bytes) -> bool:
+        if len(among := _taking_requests(self._cells)) == 1:
+            return True
+        (own,) = await self._cells.required([self._cells.of_connection(connection) or among[0]])
+        up, _ = await self._cells.split(among)
+        return await house_keys.claim((self._notes[cell] for cell in up), own.name, key)
 
     async def accept(self, request: Request, key: str, body: dict[str, Any]) -> Request:
         own = runtime_of(self._cells, request.connection)
-        if request.merchant == HOUSE:  # its key may have been used for a connection elsewhere
-            others = (cell for cell in self._cells.named.values() if cell.runtime is not own)
-            with suppress(CellDownError):
-                await self._cells.find(
-                    others, lambda cell: requests.check_key_unused(cell.runtime, request, key, body)
-                )
-        accepted: Request = await self._intakes[own].accept(request, key, body)
+        claim = partial(self._claim, request.connection) if request.merchant == HOUSE else None
+        accepted: Request = await self._intakes[own].accept(request, key, body, claim)
         return accepted
 
 

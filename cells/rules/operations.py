@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
@@ -12,11 +11,22 @@ from cells.rules.findings import added_totals, by_gravity
 from cells.rules.lists import interleaved, time_of
 from cells.rules.orders import added_stages
 from cells.rules.reconciliation import as_one_run
-from cells.rules.sums import added, distinct, first, grouped_by, joined
+from cells.rules.sums import added, distinct, first, grouped_by
 from domain.cells import CellDownError
+from domain.findings.kinds import Verdict
 from services.archive import nightly, store
 from services.operations import metrics, overview, setup
 from services.restore import acceptance, lost_sends
+
+
+def _rates(of_cells: list[list[Any]]) -> list[Any]:
+    """Each point is of one run in every cell, counted back from their latest."""
+
+    def verdict(verdicts: list[str]) -> str:
+        return Verdict.DEGRADED if Verdict.DEGRADED in verdicts else verdicts[0]
+
+    rounds = zip(*(reversed(each) for each in of_cells if each), strict=False)
+    return [added(runs, id=first, finished_at=max, verdict=verdict) for runs in rounds][::-1]
 
 
 @rule_for(overview.read_overview)
@@ -27,7 +37,7 @@ async def _overview(call: Call) -> Any:
     charted = [each["rates"] for cell, each in found.items() if cell.runtime.settings.connections]
     return figures | {
         "run": as_one_run(call.cells, {cell: each["run"] for cell, each in found.items()}),
-        "rates": sorted(joined(charted), key=itemgetter("finished_at"))[-overview.RUNS_CHARTED :],
+        "rates": _rates(charted),
         "hours": [tuple(h.values()) for h in grouped_by("hour")([each["hours"] for each in parts])],
         "gravest": sorted(figures["gravest"], key=by_gravity)[: overview.FINDINGS_SHOWN],
     }

@@ -17,6 +17,8 @@ from domain.evidence.reports import CONNECTION_SOURCES
 from domain.findings.kinds import SourceCheck, SourceStatus, Verdict, verdict
 from services.reconciliation import report, runs
 
+_NO_COPY = "the cell {} had no copy to check: import the latest file again"
+
 
 def _unchecked(cell: Cell, why: str) -> list[dict[str, Any]]:
     names = list(cell.runtime.settings.connections) or [f"(cell {cell.name})"]
@@ -42,6 +44,24 @@ def _sources(lists: Iterable[list[dict[str, Any]]]) -> list[dict[str, Any]]:
     return [*sorted(own, key=itemgetter("connection")), *shared.values()]
 
 
+def _lacking_copies(runs: Mapping[Cell, Any]) -> list[dict[str, Any]]:
+    """A cell that was added has none of the bank's files or the orders that came before it."""
+    checked = {
+        cell: {e["source"]: e for e in run["sources"] if e["status"] != SourceStatus.NOT_CHECKED}
+        for cell, run in runs.items()
+        if run
+    }
+    return [
+        each | {"status": SourceStatus.UNREACHABLE, "detail": _NO_COPY.format(cell.name)}
+        for cell, own in checked.items()
+        for other in checked.values()
+        for source, each in other.items()
+        if source not in {*own, *CONNECTION_SOURCES}
+        and each["status"] == SourceStatus.OK
+        and cell.runtime.settings.connections
+    ]
+
+
 def _sweeps(parts: list[Any]) -> Any:
     return added(parts, reserve=grouped_by("currency", "mode"))
 
@@ -56,6 +76,7 @@ def as_one_run(cells: Cells, found: Mapping[Cell, Any], **how: Any) -> Any:
         for cell, each in found.items()
         if not each and cell.runtime.settings.connections
     ]
+    lacking.append(_lacking_copies(found))
     missing = current_scope().missing
     lacking += [_unchecked(cells.named[name], f"is down: {why}") for name, why in missing.items()]
     run = added(given, id=first, started_at=min, finished_at=min, sweeps=_sweeps, **how)

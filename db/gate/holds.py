@@ -1,13 +1,13 @@
 """Holds, and what the gate needs to know of payments. Its rules are in domain/gate.py."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import timedelta
 
 from asyncpg import Record
 
 from db.gate.overrides import VERSION
 from db.gate.signals import EXPOSURE
-from db.postgres.pool import Db, DbOrPool, RowStream, fetch_one, stream
+from db.postgres.pool import Db, DbOrPool, RowStream, fetch_mapping, fetch_one, fetch_value, stream
 from domain.evidence.reports import Source
 from domain.gate import PaymentStanding, Refusal, hold_mode
 from domain.ledger.journals import Account
@@ -15,6 +15,10 @@ from domain.splits.legs import SplitState, Step
 
 # Whether the connection `c` has had a complete run within the interval $1.
 IS_FRESH = "coalesce(c.complete_run_at > statement_timestamp() - $1::interval, false)"
+# It counts no further than one past $1.
+_COUNT_BREAKS = """SELECT count(*) FROM (
+    SELECT FROM findings WHERE state = 'open' AND severity IN ('break', 'critical')
+    LIMIT $1::bigint + 1) breaks"""
 # The payment `p`'s share of the batches whose payouts have gone to the bank.
 _PAID_OUT = """
     SELECT sum(part.amount) FROM (
@@ -153,13 +157,28 @@ async def gather_candidates(
 
 
 async def all_stopped(db: DbOrPool, stop_above: int | None) -> bool:
-    return stop_above is not None and bool(
-        await db.fetchval(
-            """SELECT true FROM findings WHERE state = 'open' AND severity IN ('break', 'critical')
-               OFFSET $1 LIMIT 1""",
-            stop_above,
+    """Other cells' breaks count as `note_breaks_of` last gave them."""
+    query = f"""SELECT ({_COUNT_BREAKS}) + coalesce(sum(open_breaks), 0) > $1
+                FROM breaks_elsewhere"""
+    return stop_above is not None and bool(await db.fetchval(query, stop_above))
+
+
+async def count_breaks(db: Db, stop_above: int) -> int:
+    return int(await fetch_value(db, _COUNT_BREAKS, stop_above))
+
+
+async def note_breaks_of(db: Db, cells: Sequence[str], counts: Mapping[str, int]) -> None:
+    """Those of the other cells that gave no count keep their last. It writes only changes."""
+    noted = await fetch_mapping(db, "SELECT cell, open_breaks FROM breaks_elsewhere")
+    for cell, count in counts.items() - noted.items():
+        await db.execute(
+            """INSERT INTO breaks_elsewhere VALUES ($1, $2)
+               ON CONFLICT (cell) DO UPDATE SET open_breaks = $2""",
+            cell,
+            count,
         )
-    )
+    for cell in noted.keys() - set(cells):
+        await db.execute("DELETE FROM breaks_elsewhere WHERE cell = $1", cell)
 
 
 async def holds(

@@ -43,6 +43,7 @@ class FindingKind(StrEnum):
     ORDER_MISSING = "order_missing"
     ORDER_PAID_TWICE = "order_paid_twice"
     ORDER_MISMATCH = "order_mismatch"
+    MERCHANT_ELSEWHERE = "merchant_elsewhere"
     STUCK = "stuck"
     SENDING_STOPPED = "sending_stopped"
     NEGATIVE_BALANCE = "negative_balance"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from asyncpg import Record
 from msgspec import json
 
+from db import merchant
 from db.delivery import background_calls, connections, inbox
 from db.delivery.inbox import Arrival, DeliveryResult
 from db.evidence import merging, reports, sellers as sellers_db
@@ -90,7 +91,9 @@ async def apply(
             failure = (error.reason, error.detail, error.event_type, error.payment_ref)
             outcomes.append(DeliveryResult(row["id"], State.DEAD, *failure))
     outcomes += await _recall_payments(db, connection, stored, events)
-    await add_routes(db, connection.adapter, events.values())
+    unknown = await add_routes(db, connection.adapter, events.values())
+    if unknown and connection.in_cell:
+        await merchant.note_unknown_routes(db, connection.name, unknown)
     if due := {each.connected_account for each in events.values() if each.changes_access} - {""}:
         await sellers_db.mark_due(db, connection.name, due)
     effective = {id_: event for id_, event in events.items() if not event.ignored}

@@ -13,6 +13,7 @@ from domain.gate import EXPLANATIONS, Payable, Refusal, amount_refusal, payout_r
 from providers.base import adapter_class
 from services.archive.retired import about_payment
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from settings.reconciliation import Policy
 
 
@@ -84,5 +85,6 @@ async def ask(
     database: Database, name: str, connection: str | None, amount: int | None = None
 ) -> Answer:
     """Check the gate in a transaction of its own, for a caller who moves the money itself."""
+    await recount_breaks(database)
     async with about_payment(database, name, connection) as db:
         return await check_payout(db, database.settings.policy, name, connection, amount)

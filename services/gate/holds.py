@@ -9,6 +9,7 @@ from db.outgoing import outbox
 from db.postgres.pool import Db
 from domain.gate import GateState
 from services.database import Database, autocommit, streaming, taking
+from services.gate.across_cells import recount_breaks
 from services.ledger.positions import ref_of
 
 taking_signals = taking(signals.take)
@@ -24,6 +25,7 @@ async def list_holds(
 
 
 async def are_all_payouts_stopped(database: Database) -> bool:
+    await recount_breaks(database)
     return await holds.all_stopped(database.pool, database.settings.policy.stop_payouts_above)
 
 

@@ -21,6 +21,7 @@ from domain.ledger.facts import Kind
 from domain.ledger.history import history_of
 from services.archive.retired import about_payment
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from services.gate.check import check_payout
 from services.ledger.positions import find_one
 from services.orders.story import orders_of, way_to_bank
@@ -47,6 +48,7 @@ async def _locate(
 async def explain(
     database: Database, name: str, connection: str | None, *, with_batches: bool = False
 ) -> dict[str, Any]:
+    await recount_breaks(database)
     async with about_payment(database, name, connection) as db:
         story = await _story(db, database.settings.policy, name, connection)
         if with_batches:

@@ -13,6 +13,7 @@ from db.reconciliation import runs
 from domain.findings.headline import OpenProblems
 from domain.findings.kinds import Severity
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from services.orders.stages import latest_stages
 from services.reconciliation.report import count_breaks
 
@@ -23,6 +24,7 @@ FINDINGS_SHOWN = 5
 
 async def read_overview(database: Database) -> dict[str, Any]:
     stop_above = database.settings.policy.stop_payouts_above
+    await recount_breaks(database)
     stages = await latest_stages(database)
     async with database.transaction() as db:
         totals = await overview.findings_totals(db)

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from asyncpg import Record
-from msgspec import json, structs
+from msgspec import json
 
 from db import merchant
 from db.access import audit
@@ -27,6 +27,7 @@ from services.delivery.apply import follow_request
 from services.gate.check import check_payout
 from services.group_commit import GroupCommit
 from services.payment import sellers, sweeps
+from services.payment.house_keys import Claim
 from services.payment.reading import FoundPayment
 from services.payment.transitions import change_state, lock_with_connection
 from services.runtime import ProviderConnection, Runtime
@@ -35,11 +36,15 @@ _OVERDRAWN = "overdrawn"
 _DEFAULTS = RefundChoices()
 
 
+def _digest(idempotency_key: str) -> bytes:
+    return sha256(idempotency_key.encode(errors="replace")).digest()
+
+
 def _keyed(
     runtime: Runtime, request: Request, idempotency_key: str, body: object, *, manual: bool = False
 ) -> KeyedRequest:
     """Gives the request its id. `body` is hashed, to notice a key reused for another request."""
-    key = sha256(idempotency_key.encode(errors="replace")).digest()
+    key = _digest(idempotency_key)
     installation = runtime.witness.installation
     request.id = id_for_key(installation, request.merchant, key, manual_capture=manual)
     fingerprint = sha256(json.encode([request.kind, body], order="deterministic")).digest()
@@ -58,20 +63,23 @@ def calls_of(runtime: Runtime, name: str) -> tuple[ProviderConnection, Calls]:
 async def _earlier_request(db: Db, new: KeyedRequest) -> Request | None:
     earlier = await requests.by_key(db, new.request.merchant, new.idempotency_key or b"")
     if earlier and earlier.fingerprint != new.fingerprint:
-        raise ConflictError(
-            "this Idempotency-Key was used for a different request",
-            field="Idempotency-Key",
-            code="idempotency_conflict",
-        )
+        raise _key_reused()
     return earlier.request if earlier else None
 
 
-async def check_key_unused(
-    runtime: Runtime, request: Request, key: str, body: dict[str, Any]
-) -> None:
-    """Raises ConflictError if a different request has had that key here."""
+def _key_reused() -> ConflictError:
+    return ConflictError(
+        "this Idempotency-Key was used for a different request",
+        field="Idempotency-Key",
+        code="idempotency_conflict",
+    )
+
+
+async def check_key_unused(runtime: Runtime, merchant_id: str, key: str) -> None:
+    """For a request that goes to another cell, and so differs from any that had its key here."""
     async with runtime.pool.acquire() as db:
-        await _earlier_request(db, _keyed(runtime, structs.replace(request), key, body))
+        if await requests.by_key(db, merchant_id, _digest(key)):
+            raise _key_reused()
 
 
 class PaymentIntake:
@@ -81,7 +89,10 @@ class PaymentIntake:
         self._runtime = runtime
         self._commits = GroupCommit(runtime.pool, requests.add)
 
-    async def accept(self, request: Request, key: str, body: dict[str, Any]) -> Request:
+    async def accept(
+        self, request: Request, key: str, body: dict[str, Any], claim: Claim | None = None
+    ) -> Request:
+        """`claim` says whether the key is this cell's. A request that is refused claims none."""
         runtime, capture = self._runtime, body["capture"]
         new = _keyed(runtime, request, key, body, manual=capture == "manual")
         connection, calls = calls_of(runtime, request.connection)
@@ -91,12 +102,15 @@ class PaymentIntake:
                 request.account = await sellers.account_for(db, connection, request)
         request.created_at = now = runtime.now()
         request.expires_at = request.expires_at or now + runtime.settings.requests.default_expiry
+        is_ours = claim is None or await claim(_digest(key))
         # Another request in the same commit may have had the same key, and so the same id.
-        if (await self._commits.submit(new, 0)).get(request.id) == new.fingerprint:
+        if is_ours and (await self._commits.submit(new, 0)).get(request.id) == new.fingerprint:
             return request
         async with runtime.pool.acquire() as db:
             if earlier := await _earlier_request(db, new):
                 return earlier
+        if not is_ours:
+            raise _key_reused()
         raise BadInputError("no merchant has that id", field="merchant")
 
 

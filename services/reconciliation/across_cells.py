@@ -1,37 +1,83 @@
-"""Notice a provider account that is connected in two cells, and so is booked twice.
+"""What only another cell can show: a payment booked there too, or a merchant who lives there."""
 
-Its latest payments show it as well as all of them would, so only those are looked for.
-"""
+from collections.abc import Sequence
 
-from db import cells as cells_db, findings
-from db.postgres.pool import UNAVAILABLE
-from domain.findings.kinds import Difference, FindingKind, ObservedFinding, finding
+from asyncpg import Record
+
+from db import merchant
+from db.postgres.pool import UNAVAILABLE, Db
+from db.reconciliation import across_cells
+from domain.findings.kinds import Difference, FindingKind, Grading, ObservedFinding, finding
 from services.database import Database, autocommit
 
-_CONNECTION = "(cells)"
-_LATEST = 5000
+_IDS_MAY_COINCIDE = "standard"
 
 
-async def sweep(database: Database) -> None:
-    if not database.cells:
-        return
-    ours = await autocommit(cells_db.latest_captured)(database, _LATEST, _CONNECTION)
-    found: list[ObservedFinding] = []
-    is_whole = True
-    for other in (each for each in database.cells if each is not database and ours):
+async def findings_of(db: Db, database: Database, connection: str) -> list[ObservedFinding]:
+    """While a cell is down, what was found before stands."""
+    others = [each for each in database.cells if each.settings.cell != database.settings.cell]
+    if not others:
+        return []
+    twice = await _of_twins(db, database, connection, others)
+    return twice + await _of_merchants(db, database, connection, others)
+
+
+async def _of_merchants(
+    db: Db, database: Database, connection: str, others: Sequence[Database]
+) -> list[ObservedFinding]:
+    refs, kind = await merchant.unknown_routes(db, connection), FindingKind.MERCHANT_ELSEWHERE
+    found: dict[str, ObservedFinding] = {}
+    for other in others if refs else ():
         try:
-            twins = await autocommit(cells_db.twins_of)(other, ours)
+            owners = await autocommit(merchant.resolve)(other, refs)
         except UNAVAILABLE:
-            twins, is_whole = [], False
-        for own, theirs, ref in twins:
+            found = {e.subject: e for e in await across_cells.raised(db, connection, kind)} | found
+            continue
+        for route, owner in owners.items():
             detail = (
-                f"{own} and {theirs}, of the cell {other.settings.cell}, have both booked {ref}: "
-                "they may be one account at the provider"
+                f"payments with {route}, such as {refs[route]}, were not booked to {owner}, "
+                f"who lives in the cell {other.settings.cell}"
             )
-            twice = Difference(FindingKind.DUPLICATE_LOCAL, detail)
-            seen = finding(f"{own} {theirs}", [twice], database.settings.policy.grading)
-            found.append(seen._replace(merchant_reference=ref))
-    async with database.transaction() as db:
-        await findings.begin_staging(db)
-        await findings.stage(db, found)
-        await findings.commit_staged(db, _CONNECTION, may_release=is_whole, as_of=database.now())
+            subject, grading = across_cells.SUBJECT_PREFIX + route, database.settings.policy.grading
+            found[subject] = finding(subject, [Difference(kind, detail)], grading)
+    return list(found.values())
+
+
+async def _of_twins(
+    db: Db, database: Database, connection: str, others: Sequence[Database]
+) -> list[ObservedFinding]:
+    """The latest payments show an account that is in two cells. Only then are all looked for."""
+    provider = database.settings.connections[connection].provider
+    before = await across_cells.raised(db, connection, FindingKind.DUPLICATE_LOCAL)
+    found: dict[str, ObservedFinding] = {}
+    others = [
+        each
+        for each in others
+        if before or any(c.provider == provider for c in each.settings.connections.values())
+    ]
+    if not others or provider == _IDS_MAY_COINCIDE:
+        return []
+    grading, twins_in = database.settings.policy.grading, autocommit(across_cells.twins_of)
+    latest = await across_cells.latest_captured(db, connection)
+    for other in others:
+        try:
+            if before or await twins_in(other, provider, latest):
+                async for page in across_cells.all_captured(db, connection):
+                    twins = await twins_in(other, provider, page)
+                    found |= {e.subject: e for e in _booked_twice(page, twins, grading)}
+        except UNAVAILABLE:
+            found = {each.subject: each for each in before} | found
+    return list(found.values())
+
+
+def _booked_twice(
+    payments: Sequence[Record], twins: dict[str, str], grading: Grading
+) -> list[ObservedFinding]:
+    found = []
+    for ref, _, captured, currency, owner, reference in payments:
+        if ref in twins:
+            detail = f"it is also booked under the connection {twins[ref]}, in another cell"
+            twice = Difference(FindingKind.DUPLICATE_LOCAL, detail, currency, captured)
+            seen = finding(across_cells.SUBJECT_PREFIX + ref, [twice], grading, ref)
+            found.append(seen._replace(merchant=owner, merchant_reference=reference))
+    return found

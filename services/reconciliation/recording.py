@@ -25,6 +25,7 @@ from domain.reconciliation.judgement import SOURCE_NAMES
 from services import fees
 from services.evidence import sellers
 from services.evidence.listing import BalanceDifference, balance_differences
+from services.reconciliation import across_cells
 from services.reconciliation.cash_findings import CashCheck
 from services.reconciliation.comparison import (
     ComparedPayment,
@@ -126,6 +127,7 @@ async def _stage_account_findings(
     )
     await findings.stage(db, [finding(about, [d], grading) for about, d in differences.items()])
     await findings.stage(db, await sellers.findings_of(snap.db, connection.name, grading))
+    await findings.stage(db, await across_cells.findings_of(snap.db, runtime, connection.name))
     await findings.stage(db, await _of_dead_letters(snap.db, connection.name, grading))
     await findings.stage(db, await _of_unknown_types(snap.db, connection, grading))
     await findings.stage(

@@ -14,6 +14,7 @@ from db.reconciliation import runs
 from domain.findings.kinds import Severity, verdict
 from services.archive.retired import show_days
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 
 _LAPSED_OVERRIDES_SHOWN_FOR = timedelta(days=7)
 _LAPSING_SHOWN = 100
@@ -27,6 +28,7 @@ async def exception_report(
 
     With `days`, the findings and the verdict are those of that period. The gate is shown whole.
     """
+    await recount_breaks(database)
     async with database.transaction(snapshot=True) as db:
         report = await _of_run(db, database, run_id, limit)
         if days:

@@ -31,7 +31,7 @@ from services.operations import alerts
 from services.orders import reconciling as orders
 from services.orders.stages import itemize_payouts
 from services.payment import sweeps
-from services.reconciliation import across_cells, recording
+from services.reconciliation import recording
 from services.reconciliation.comparison import ComparedPayment, basis_of, run_rules, snapshot
 from services.reconciliation.report import count_breaks
 from services.runtime import ProviderConnection, Runtime
@@ -228,7 +228,6 @@ async def compare(runtime: Runtime, reading: ProviderReading, *, full: bool) -> 
 
 async def finish(runtime: Runtime, run_id: int, sources: list[SourceCheck]) -> Verdict:
     await sweeps.sweep(runtime)
-    await across_cells.sweep(runtime)
     swept = await tracking.sweep(runtime) | await reserve.sweep(runtime)
     async with runtime.transaction() as db:
         breaks = count_breaks(await findings.count_open(db))

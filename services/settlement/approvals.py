@@ -31,6 +31,7 @@ from domain.text.one_line import one_line
 from providers.bank.folders import Folders
 from services.accounting import manual_journals
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from services.settlement.approval_ending import Request, lock_request, record, require_waiting
 from services.settlement.payout_sending import gate_objection, sending_objection
 from services.settlement.payout_statuses import fail
@@ -60,6 +61,7 @@ async def ask_for_release(
 
     `amount` is the batch's net as the caller saw it.
     """
+    await recount_breaks(database)
     async with database.transaction() as db:
         batch = await batches.lock(db, settlement_id)
         payout = await _latest_payout(db, batch)
@@ -118,6 +120,7 @@ async def approve(
             f"only an operator can approve, and {caller.name} has not signed in as one",
             code="no_operator",
         )
+    await recount_breaks(database)
     async with database.transaction() as db:
         request = await lock_request(db, approval_id)
         await _check_still_allowed(db, caller)

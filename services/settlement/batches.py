@@ -14,6 +14,7 @@ from domain.settlement.batches import NO_BANK, ONE_DAY, Adjustment, Batch, Batch
 from domain.settlement.paid_periods import PaidPeriods, left_out
 from services.archive.retired import recall_all
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from services.settlement.review import review
 from services.statistics import refresh_statistics_if_due
 from settings.model import Settings
@@ -24,6 +25,7 @@ _BROUGHT_BACK = "it has money that was left out before, and may have been paid s
 
 async def settle_ended_day(database: Database, merchant_id: str) -> list[int] | None:
     """Run `settle_next_day` in a transaction of its own, and return the batches' ids."""
+    await recount_breaks(database)
     await refresh_statistics_if_due(database)
     async with database.transaction() as db:
         cut = await settle_next_day(db, database.settings, merchant_id, database.now())
@@ -35,6 +37,7 @@ async def settle_today(
 ) -> dict[str, Any]:
     """End the day early for one merchant, or for all that we pay, and list what that did."""
     settings, now = database.settings, database.now()
+    await recount_breaks(database)
     batches, withheld = [], []
     async with database.pool.acquire() as db:
         # One transaction each, so that no merchant stays locked while the rest are settled.

@@ -21,6 +21,7 @@ from domain.settlement.rates import converted
 from providers.bank import pain001
 from providers.bank.folders import Folders
 from services.database import Database
+from services.gate.across_cells import recount_breaks
 from services.runtime import Runtime
 from services.settlement.batches import carry
 from services.settlement.payout_statuses import fail, move
@@ -61,6 +62,7 @@ async def sending_objection(db: Db, database: Database, payout: Payout) -> str |
 
 async def instruct(database: Database, settlement_id: int) -> int | None:
     """Returns the payout to send, if there is one."""
+    await recount_breaks(database)
     async with database.transaction() as db:
         batch = await batches.lock(db, settlement_id)
         if batch.state == BatchState.INSTRUCTED:
@@ -161,6 +163,7 @@ async def send(runtime: Runtime, payout_id: int) -> bool:
     # failure leaves the payout's outcome unknown.
     if not await asyncio.to_thread(os.access, folders.outgoing, os.W_OK | os.X_OK):
         raise UnreachableError(f"the bank's folder {folders.outgoing} cannot be written to")
+    await recount_breaks(runtime)
     async with runtime.pool.acquire() as db:
         if because := await witness.held_because(db):
             raise UnreachableError(hold_notice(because))

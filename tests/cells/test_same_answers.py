@@ -162,6 +162,7 @@ async def test_a_month_is_decided_closed_and_packed_over_cells(open_cells, tmp_p
     assert "3 breaks to look into" in await admin.get("")
     figures = await routed(read_overview)(site.runtime)
     assert sum(count for _, count in figures["hours"]) == 8
+    assert [each["payments"] for each in figures["rates"]] == [8]
     assert "200.00" in await admin.get("/payments?q=e1")
 
     assert (await site.run("close", "2026-03")).exit_code == 1

@@ -1,14 +1,17 @@
 """One key, one set of operators and one endpoint serve every cell, and a merchant lives in one."""
 
+import asyncio
+
 import pytest
 
 from services.outgoing import sending
-from simulator import STRIPE_TOKENS, StripeAccount
+from services.reconciliation import running
+from simulator import STRIPE_TOKENS, Connect, StripeAccount
 from tests.cells import scene
 from tests.cells.scene import Api
 from tests.support.approving import agreed, holding, new_operator
 from tests.support.settling import PAYEE
-from tests.support.site import connection
+from tests.support.site import connection, eventually, section
 from tests.support.traffic import OLD, Processor
 
 NOWHERE = "http://127.0.0.1:9"  # nothing is sent: these tests have no worker
@@ -84,9 +87,30 @@ async def test_one_endpoint_and_one_idempotency_key_span_the_cells(open_cells):
         "stripe-west",
     }
 
+    for key in map(str, range(5)):
+        raced = await asyncio.gather(pay("east", key), pay("west", key))
+        assert sorted(status for status, _ in raced) == [202, 409]
+    for pool in site.pools:  # as for a key that is old, or from before there were cells
+        await pool.execute("DELETE FROM house_keys")
+    assert [(await pay(cell, "two"))[0] for cell in ("east", "west")] == [409, 202]
+    assert (await pay("west", "three"))[0] == 202
+    async with site.to_west.away():
+        asked = [await pay("east", "three"), await pay("west", "four"), await pay("east", "five")]
+        assert [status for status, _ in asked] == [409, 503, 202]
+
+    async def is_refused():
+        status, _ = await pay("west", "five")
+        assert status in (409, 503)
+        return status == 409
+
+    await eventually(is_refused)
+
 
 @pytest.mark.slow
-async def test_an_account_that_is_connected_in_two_cells_is_a_break(open_cells):
+async def test_the_payments_of_an_account_that_is_connected_in_two_cells_are_held(open_cells):
+    def read(runtime):
+        return running.read_provider(runtime, "east")
+
     stripe = StripeAccount()
     site = await open_cells("".join(connection(c, stripe, cell=c) for c in ("east", "west")))
     ref = stripe.pay(1000, "USD", at=OLD)
@@ -94,6 +118,58 @@ async def test_an_account_that_is_connected_in_two_cells_is_a_break(open_cells):
         await site.deliver(cell, stripe.webhooks)
     await scene.run(site)
     twice = await site.json("findings", "list", "--kind", "duplicate_local")
-    assert [(each["severity"], each["merchant_reference"]) for each in twice] == [
-        ("break", ref)
-    ] * 2
+    found = [(e["connection"], e["severity"], e["provider_ref"], e["ours"]) for e in twice]
+    assert found == [(cell, "break", ref, 1000) for cell in ("east", "west")]
+    async with site.to_west.away():
+        await running.compare(east := site.runtime.cells[1], await read(east), full=False)
+        assert (await site.json("gate", "check", ref, exits=(1,)))["reason"] == "held"
+
+
+async def test_the_limit_on_breaks_counts_those_of_every_cell(open_cells):
+    site = await open_cells(scene.settings(in_cells=True) + section("policy", stop_payouts_above=1))
+    await scene.sell(site)
+    await scene.run(site)  # each of the two cells has one break
+
+    async def refusal():
+        return (await site.json("gate", "check", "s1", exits=(0, 1)))["reason"]
+
+    assert await refusal() == "all_payouts_stopped"
+    async with site.to_west.away():
+        assert await refusal() == "all_payouts_stopped"
+    await site.json("findings", "resolve", "--connection", "eu", "--by", "ann", "--note", "seen")
+    assert await refusal() is None
+
+
+@pytest.mark.slow
+async def test_a_merchant_whose_payments_reach_another_cell_is_a_break(open_cells):
+    accounts = {"east": StripeAccount(1), "west": StripeAccount(2)}
+    site = await open_cells("".join(connection(c, each, cell=c) for c, each in accounts.items()))
+    await site.json("merchants", "add", "bakery", "--cell", "east")
+    for cell, stripe in accounts.items():
+        stripe.connect("acct_potter")
+        stripe.pay(9000, "USD", at=OLD, terms=Connect("acct_potter", fee=900))
+        for name in ("bakery", "nobody"):
+            stripe.pay(1000, "USD", at=OLD, metadata={"merchant": name})
+        await site.deliver(cell, stripe.webhooks)
+    await scene.run(site)
+    found = await site.json("findings", "list", "--kind", "merchant_elsewhere")
+    assert [(each["connection"], each["severity"]) for each in found] == [("west", "break")]
+    assert "not booked to bakery, who lives in the cell east" in found[0]["detail"]
+
+    # Events add a seller wherever they arrive, and its totals must have both parts.
+    api, of_potter = await Api.of(site), "/v1/ledger/entries?merchant=acct_potter"
+    parts = [await api.pages(f"{of_potter}&cell={cell}") for cell in accounts]
+    assert all(parts)
+    assert await api.pages(of_potter) == parts[0] + parts[1]
+
+
+@pytest.mark.slow
+async def test_a_run_is_not_ok_while_a_cell_lacks_the_orders(open_cells):
+    site = await open_cells(scene.settings(in_cells=True))
+    await scene.march(site)
+    await site.pools[2].execute("DELETE FROM order_periods")  # as in one that was added since
+    await scene.run(site)
+    run = await (await Api.of(site)).get("/v1/reconciliation/runs/latest")
+    (orders,) = (each for each in run["sources"] if each["source"] == "D")
+    assert (run["verdict"], orders["status"]) == ("DEGRADED", "unreachable")
+    assert "the cell west had no copy" in orders["detail"]

@@ -18,7 +18,7 @@ SEVERITIES = {
         missing_remotely duplicate_local amount_mismatch status_mismatch unsettled_past_sla
         fee_gross_net parked_stale dead_lettered conservation_breach missing_journal split_mismatch
         bank_mismatch
-        cash_unexplained unclassified_money stuck
+        cash_unexplained unclassified_money merchant_elsewhere stuck
         order_unpaid order_missing order_paid_twice order_mismatch
     """,
     "warn": """
