@@ -13,7 +13,7 @@ from tests.cells.scene import Api
 from tests.support.console import Client
 from tests.support.scenes import process
 from tests.support.site import eventually, section
-from tests.support.traffic import OLD, SECRET, Processor, stamp
+from tests.support.traffic import OLD, SECRET, Processor, receiver, stamp
 from workers.local.ports import LOOPBACK, reserve_first_free
 
 MARCH = ("--from", "2026-03-01", "--to", "2026-03-31")
@@ -122,3 +122,21 @@ async def test_a_process_that_starts_without_the_home_cell_serves_the_others(ope
                 return await sends(site, "own", "own") == 200
 
             await eventually(is_back)
+
+
+@pytest.mark.slow
+async def test_the_home_cells_outage_is_alerted_from_another(open_cells, monkeypatch):
+    monkeypatch.setattr("cells.group._DOWN_SECONDS_TO_ALERT", 0)
+    async with receiver() as (url, received):
+        alerts = section("alerts", webhook_url=url, webhook_secret=SECRET)
+        site = await open_cells(scene.settings(in_cells=True) + alerts, relayed="main")
+        admin = await Client.signed_in(site, "admin")
+        await site.start_worker()
+
+        async def is_alerted():
+            return any(json.loads(body)["type"] == "cell.down" for _, body in received)
+
+        async with site.to_main.away():
+            await eventually(is_alerted, 60)
+            assert (await admin.request("GET", "/findings")).status == 503
+        await site.stop_worker()
