@@ -1,6 +1,6 @@
 """Merchants, and the routes by which payments find them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import json, structs
@@ -99,20 +99,14 @@ async def resolve(db: Db, routes: Collection[str]) -> dict[str, str]:
     )
 
 
-async def note_unknown_routes(db: Db, connection: str, refs: Mapping[str, str]) -> None:
-    """Only a cell notes them, since they may lead to a merchant in another."""
+async def note_unknown_routes(db: Db, connection: str, seen: Collection[tuple[str, str]]) -> None:
+    """Routes and their payments. A cell notes them, as they may lead to another's merchant."""
     await db.execute(
         """INSERT INTO unknown_routes SELECT $1, * FROM unnest($2::text[], $3::text[])
-           ORDER BY 2 ON CONFLICT DO NOTHING""",
+           ORDER BY 2, 3 ON CONFLICT DO NOTHING""",
         connection,
-        list(refs),
-        list(refs.values()),
+        *zip(*seen, strict=True),
     )
-
-
-async def unknown_routes(db: Db, connection: str) -> dict[str, str]:
-    query = "SELECT route, ref FROM unknown_routes WHERE connection = $1"
-    return await fetch_mapping(db, query, connection)
 
 
 async def add_sellers(db: Db, accounts: list[str]) -> None:

@@ -134,8 +134,8 @@ ADVICE = {
         "Resolve this, or ask whoever runs Tallygate to add the type to `ignore_events`.",
     ),
     Kind.MERCHANT_ELSEWHERE: (
-        "Payments name a merchant that lives in another cell, so they were not booked to it.",
-        "Send its payments through a connection of its own cell, and pay it for these by hand.",
+        "It names a merchant that lives in another cell, so it was not booked to that merchant.",
+        "Send its payments through a connection of its own cell, and put this one right by hand.",
     ),
     Kind.SELLER_UNREADABLE: (
         "Stripe no longer lets us read this seller's account. Other sellers are not affected.",

@@ -12,10 +12,10 @@ CREATE TABLE house_keys (
 );
 CREATE INDEX ON house_keys (at);
 
--- What events gave to name a merchant that this cell lacks, with the first payment that did.
+-- What events gave to name a merchant that this cell lacks. A run keeps those that another has.
 CREATE TABLE unknown_routes (
     connection text NOT NULL,
     route text NOT NULL,
     ref text NOT NULL
 );
-CREATE UNIQUE INDEX ON unknown_routes (connection, md5(route));
+CREATE UNIQUE INDEX ON unknown_routes (connection, md5(route), ref);

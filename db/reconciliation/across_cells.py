@@ -1,11 +1,11 @@
-"""Find the payments that another cell has booked too."""
+"""Find the payments that another cell has booked too, or that name one of its merchants."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 
 from asyncpg import Record
 
 from db.findings import OBSERVED
-from db.postgres.pool import Db, fetch_mapping, pages
+from db.postgres.pool import Db, fetch_column, fetch_mapping, pages
 from domain.findings.kinds import FindingKind, ObservedFinding
 
 SUBJECT_PREFIX = "cells:"
@@ -42,3 +42,23 @@ async def twins_of(db: Db, provider: str, payments: Sequence[Record]) -> dict[st
         [each["ref"] for each in payments],
         [each["account"] for each in payments],
     )
+
+
+async def unknown_routes(db: Db, connection: str) -> list[str]:
+    query = "SELECT DISTINCT route FROM unknown_routes WHERE connection = $1"
+    return await fetch_column(db, query, connection)
+
+
+async def with_routes(db: Db, connection: str, routes: Collection[str]) -> list[Record]:
+    return await db.fetch(
+        """SELECT DISTINCT ON (ref) route, ref, captured, currency, merchant, reference
+           FROM unknown_routes LEFT JOIN payments USING (ref, connection)
+           WHERE connection = $1 AND route = ANY($2) ORDER BY ref, route""",
+        connection,
+        list(routes),
+    )
+
+
+async def forget_routes(db: Db, connection: str, routes: Collection[str]) -> None:
+    query = "DELETE FROM unknown_routes WHERE connection = $1 AND route = ANY($2)"
+    await db.execute(query, connection, list(routes))

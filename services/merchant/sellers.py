@@ -19,10 +19,12 @@ async def merchants_of(db: Db, accounts: Collection[str]) -> dict[str, str]:
     return {routes[route]: merchant_id for route, merchant_id in found.items()}
 
 
-async def add_routes(db: Db, adapter: Adapter, events: Collection[ParsedEvent]) -> dict[str, str]:
+async def add_routes(
+    db: Db, adapter: Adapter, events: Collection[ParsedEvent]
+) -> set[tuple[str, str]]:
     """Add the fact that names each update's merchant. A seller that has none yet is given one.
 
-    Returns the routes that led to no merchant, each with a payment that had it.
+    Returns the routes that led to no merchant, each with its payment.
     """
     updates = [event.update for event in events if event.update]
     routes = {route for update in updates for route in update.routes}
@@ -35,7 +37,7 @@ async def add_routes(db: Db, adapter: Adapter, events: Collection[ParsedEvent]) 
         accounts |= {route.removeprefix("account:") for route in unknown}
     sellers = await merchants_of(db, accounts - {""})
     merchants |= {f"account:{account}": seller for account, seller in sellers.items()}
-    passed_over = {}
+    passed_over = set()
     for update in updates if routes or merchants else ():
         if update.facts:
             for rank, route in enumerate(update.routes):
@@ -43,7 +45,7 @@ async def add_routes(db: Db, adapter: Adapter, events: Collection[ParsedEvent]) 
                     at = max([fact.at for fact in update.facts])
                     update.facts.append(Fact(Kind.ROUTED, merchants[route], rank, "", at))
                     break
-                passed_over[route] = update.ref
+                passed_over.add((route, update.ref))
             if update.seller:
                 seller, first = sellers[update.seller], update.facts[0].at
                 update.facts.append(Fact(Kind.ROUTED, seller, 0, "", first, BY_TRANSFER))

@@ -25,21 +25,26 @@ async def findings_of(db: Db, database: Database, connection: str) -> list[Obser
 async def _of_merchants(
     db: Db, database: Database, connection: str, others: Sequence[Database]
 ) -> list[ObservedFinding]:
-    refs, kind = await merchant.unknown_routes(db, connection), FindingKind.MERCHANT_ELSEWHERE
+    routes, kind = await across_cells.unknown_routes(db, connection), FindingKind.MERCHANT_ELSEWHERE
+    if not routes:
+        return []
     found: dict[str, ObservedFinding] = {}
-    for other in others if refs else ():
+    owners: dict[str, str] = {}
+    nobodys, grading = set(routes), database.settings.policy.grading
+    for other in others:
         try:
-            owners = await autocommit(merchant.resolve)(other, refs)
+            for route, owner in (await autocommit(merchant.resolve)(other, routes)).items():
+                owners.setdefault(route, f"{owner}, who lives in the cell {other.settings.cell}")
         except UNAVAILABLE:
-            found = {e.subject: e for e in await across_cells.raised(db, connection, kind)} | found
-            continue
-        for route, owner in owners.items():
-            detail = (
-                f"payments with {route}, such as {refs[route]}, were not booked to {owner}, "
-                f"who lives in the cell {other.settings.cell}"
-            )
-            subject, grading = across_cells.SUBJECT_PREFIX + route, database.settings.policy.grading
-            found[subject] = finding(subject, [Difference(kind, detail)], grading)
+            found = {each.subject: each for each in await across_cells.raised(db, connection, kind)}
+            nobodys.clear()
+    await autocommit(across_cells.forget_routes)(database, connection, nobodys - owners.keys())
+    named = await across_cells.with_routes(db, connection, owners) if owners else []
+    for route, ref, captured, currency, booked_to, reference in named:
+        detail = f"it has {route}, but was not booked to {owners[route]}"
+        subject = across_cells.SUBJECT_PREFIX + ref
+        seen = finding(subject, [Difference(kind, detail, currency, captured)], grading, ref)
+        found[subject] = seen._replace(merchant=booked_to, merchant_reference=reference)
     return list(found.values())
 
 

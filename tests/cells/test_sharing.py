@@ -155,6 +155,13 @@ async def test_a_merchant_whose_payments_reach_another_cell_is_a_break(open_cell
     found = await site.json("findings", "list", "--kind", "merchant_elsewhere")
     assert [(each["connection"], each["severity"]) for each in found] == [("west", "break")]
     assert "not booked to bakery, who lives in the cell east" in found[0]["detail"]
+    checked = await site.json("gate", "check", found[0]["provider_ref"], exits=(1,))
+    assert (checked["reason"], found[0]["ours"]) == ("held", 1000)
+    assert [await pool.fetchval("SELECT count(*) FROM unknown_routes") for pool in site.pools] == [
+        0,
+        0,
+        1,
+    ]
 
     # Events add a seller wherever they arrive, and its totals must have both parts.
     api, of_potter = await Api.of(site), "/v1/ledger/entries?merchant=acct_potter"
