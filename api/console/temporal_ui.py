@@ -1,10 +1,15 @@
 """Links to workflows in Temporal's own UI."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 
+from cells.group import Cells
+from domain.cells import IDS_IN_A_CELL
 from domain.delivery.inbox import identity_of
+from domain.ledger.journals import HOUSE
 from services.runtime import Runtime
 
 
@@ -24,6 +29,15 @@ class TemporalUi:
     def workflow(self, *parts: object) -> str | None:
         workflow_id = quote(":".join(map(str, parts)), safe="")
         return self._workflows and f"{self._workflows}/{workflow_id}"
+
+    def payout(self, payout: Mapping[str, Any]) -> str | None:
+        """The house has payouts in every cell, so the id of their workflow names the cell."""
+        name = f"payout:{payout['merchant']}:{payout['date']}:{payout['owed_currency']}"
+        if payout["merchant"] == HOUSE and isinstance(self.runtime, Cells):
+            for cell in self.runtime.named.values():
+                if cell.number == payout["settlement"] // IDS_IN_A_CELL:
+                    name = cell.runtime.settings.in_cell(name)
+        return self.workflow(name)
 
     def gate(self, connection: str, ref: str) -> str | None:
         return self.workflow("gate", connection, identity_of(ref, b""))

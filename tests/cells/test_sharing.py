@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from api.console.temporal_ui import TemporalUi
 from services.outgoing import sending
 from services.reconciliation import running
 from simulator import STRIPE_TOKENS, Connect, StripeAccount
@@ -17,7 +18,8 @@ from tests.support.traffic import OLD, Processor
 NOWHERE = "http://127.0.0.1:9"  # nothing is sent: these tests have no worker
 
 
-async def test_a_merchant_its_key_and_its_approvals_are_in_its_own_cell(open_cells):
+async def test_a_merchant_its_key_and_its_approvals_are_in_its_own_cell(open_cells, monkeypatch):
+    monkeypatch.setenv("TALLYGATE_TEMPORAL__UI_URL", NOWHERE)
     site = await open_cells(scene.settings(in_cells=True))
     assert (await site.json("merchants", "add", "bakery", "--cell", "west"))["cell"] == "west"
     for words in (("bakery",), ("bakery", "--cell", "east"), ("kiosk", "--store", "k")):
@@ -29,6 +31,11 @@ async def test_a_merchant_its_key_and_its_approvals_are_in_its_own_cell(open_cel
     names = "SELECT array_agg(name ORDER BY id) FROM merchants"
     found = [await pool.fetchval(names) for pool in site.pools]
     assert found == [["Us"], ["Us", "Kiosk"], ["Baker", "Us"]]
+
+    links = TemporalUi(site.runtime)
+    payout = {"merchant": "default", "date": "2026-03-02", "owed_currency": "EUR"}
+    assert links.payout(payout | {"settlement": 1}).endswith("2026-03-02%3AEUR")
+    assert links.payout(payout | {"settlement": 2 * 10**12 + 1}).endswith("EUR%40west")
 
     own = await Api.of(site, "merchant", "--merchant", "bakery")
     assert [each["id"] for each in await own.pages("/v1/merchants")] == ["bakery"]
