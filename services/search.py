@@ -4,13 +4,15 @@ import re
 from typing import Any, NamedTuple
 
 from db import search
+from db.archive import retired
 from db.bank import matching
 from db.ledger import payments
 from db.postgres.pool import Db
 from domain.money import with_currency
-from services.archive.retired import about_payment, recall_by_reference
+from services.archive.retired import about_payment, recall_by_reference, show
 from services.bank.matching import providers_with_connected_accounts
 from services.database import Database
+from settings.model import Archive
 
 LISTED_STATES = search.LISTED_STATES
 _NAMED = re.compile(
@@ -29,15 +31,17 @@ async def find(database: Database, text: str, most: int) -> Found:
         if by_id := await payments.find(db, text):
             return Found(by_id, [])
         await recall_by_reference(db, database.settings.archive, text, most)
-        return await _by_other_names(db, text, most)
+        return await _by_other_names(db, database.settings.archive, text, most)
 
 
-async def _by_other_names(db: Db, text: str, most: int) -> Found:
+async def _by_other_names(db: Db, archive: Archive, text: str, most: int) -> Found:
     positions = await payments.with_reference(db, text, most)
     named = _NAMED.fullmatch(text)
     noun, name = (named[1] and named[1].lower(), named[2]) if named else (None, text)
     # A merchant's reference that is a number is not also taken for the id of a row.
     is_number = re.fullmatch("[0-9]{1,18}", name) and not positions
+    if is_number and noun in (None, "journal"):
+        await show(db, archive, await retired.files_of_journal(db, int(name)), ["journals"])
     others = await search.matches(
         db, name if noun else text, noun, int(name) if is_number else None, most
     )

@@ -49,6 +49,8 @@ _IS_NOT_OWED = " AND ".join(
 )
 _PAID_FROM = f"""accounts a
     WHERE {OUR_PAYABLE} AND merchant IN (SELECT id FROM merchants WHERE {IS_OR_WAS_OURS})"""
+_BATCH_IS_UNPAID = """s.state <> 'nothing_due' AND NOT EXISTS (
+    SELECT FROM payouts WHERE settlement_id = s.id AND state = 'paid')"""
 _UNUSUAL_ROWS = [RowKind.OTHER, RowKind.TRANSFER, RowKind.APPLICATION_FEE, RowKind.PAYOUT]
 # $1 is the connection, $2 the last day that may leave, and $3 the payments to consider.
 _MAY_RETIRE = f"""
@@ -62,6 +64,9 @@ _MAY_RETIRE = f"""
       AND NOT (troubled OR provider_pays) AND reserve = 0 AND status <> '{Status.PENDING}'
       AND (status <> '{Status.AUTHORIZED}' OR to_timestamp(coalesce(lapses_at, 0)) < $2::date)
       AND {_IS_NOT_OWED}
+      AND NOT EXISTS (  -- as when a later batch than its entries' frees what was withheld
+          SELECT FROM settlement_lines l JOIN settlements s ON s.id = l.settlement_id
+          WHERE l.payment_id = p.id AND {_BATCH_IS_UNPAID} OFFSET 0)
       AND NOT EXISTS (SELECT FROM leaving_names n WHERE n.payment_id = p.id AND NOT ({_IS_UNNAMED}))
       AND NOT EXISTS (
           SELECT FROM leaving_deliveries l JOIN deliveries d USING (id)
@@ -83,9 +88,8 @@ _MAY_RETIRE = f"""
 # How far the batches of each account that we pay from are all paid.
 _UNPAID = f"""
     SELECT a.id AS account_id, coalesce((
-        SELECT coalesce(min(from_seq) FILTER (WHERE state <> 'nothing_due' AND NOT EXISTS (
-            SELECT FROM payouts WHERE settlement_id = s.id AND state = 'paid'
-        )), max(to_seq)) FROM settlements s WHERE account_id = a.id AND NOT restored
+        SELECT coalesce(min(from_seq) FILTER (WHERE {_BATCH_IS_UNPAID}), max(to_seq))
+        FROM settlements s WHERE account_id = a.id AND NOT restored
     ), 0) AS paid_through FROM {_PAID_FROM}"""
 
 # Each table's rows `t` about the payments `p`. The ledger's leave through `retire_journals`.

@@ -136,6 +136,7 @@ async def _prove_connection(
     earlier = await proved_months.before(db, name, first)
     if earlier and earlier.basis == basis:
         start = earlier.last_day + _ONE_DAY
+        await show_days(db, archive, (start, last), connection=name)  # with their late journals
         again, refs = await proved_months.touched_since(db, name, earlier.last_day)
         again.update(earlier.open_days)
         refs.update(earlier.open_payments)

@@ -126,6 +126,13 @@ async def recall_all(
     await _bring_back(db, settings, files)
 
 
+async def recall_batch(db: Db, settings: Archive, settlement_id: int) -> None:
+    """A batch that was paid is due again if the bank returns its payout."""
+    await retired.keep_in_place(db, None)
+    if await retired.through(db):
+        await _bring_back(db, settings, await retired.files_of_batch(db, settlement_id))
+
+
 async def show_from(
     db: Db, store: ArchiveFiles, files: Sequence[int], tables: Collection[str]
 ) -> None:

@@ -215,7 +215,9 @@ async def store_and_apply(
     arrivals = [Arrival(identity, connection.name, body) for identity, body in received]
     new = await inbox.store(db, connection.keyring, arrivals, origin, dispatch=False)
     stored = await inbox.lock_unfinished(db, [row["id"] for row in new])
-    return await apply(db, connection, stored)
+    outcomes = await apply(db, connection, stored)
+    # A repeat is not new, and one of a retired delivery is only known for one once it is stored.
+    return [each for each in outcomes if each.payment_ref or each.state is not State.DUPLICATE]
 
 
 async def follow_request(db: Db, connection: ProviderConnection, request: Request) -> None:

@@ -17,7 +17,7 @@ from services.archive.retired import recall_all
 from services.delivery.attempts import Attempt
 from services.ledger.entries import journal
 from services.search import find
-from simulator import DAY, AdyenAccount, send
+from simulator import DAY, AdyenAccount, Server, StripeAccount, send
 from simulator.adyen import reports
 from tests.ledger.test_ledger import tamper
 from tests.support.retiring import (
@@ -30,7 +30,7 @@ from tests.support.retiring import (
     keep_payments_for,
     open_books,
 )
-from tests.support.settling import Seller
+from tests.support.settling import WHY, Seller, lines
 from tests.support.site import connection
 from tests.support.stopped_clock import NOW
 from tests.support.traffic import QUICK, outcomes, tell
@@ -102,6 +102,7 @@ async def test_settled_payments_leave_whole_and_only_as_the_owner_allows(shop):
     assert await site.pool.fetchval("SELECT count(*) FROM deliveries") == 3
     assert await site.pool.fetchval("SELECT count(*) FROM late_rows") == 0
 
+    assert [each["key"] for each in (await find(site.runtime, "journal 1", 9)).others] == ["1"]
     reference = shop.eu.attempts[first].merchant_reference
     (found,) = (await find(site.runtime, reference, 10)).positions
     assert (found["provider_ref"], await shop.gone()) == (first, {second})
@@ -231,15 +232,9 @@ async def test_new_prices_and_first_orders_are_held_against_retired_payments(sho
 
 
 async def test_money_that_we_owe_stays_until_its_batch_is_paid(open_site, tmp_path):
-    seller = await Seller().open(open_site, tmp_path)
+    seller, old = await old_seller(open_site, tmp_path)
     site = seller.site
-    settings = site.config.read_text().partition("[deliveries]")
-    await keep_payments_for(site, "".join(settings[1:]), "60d")
-    old = seller.pay(1000)
-    await seller.prove()
-    seller.at += 14 * DAY
-    seller.pay(2000)
-    await seller.prove()
+    await sell_again(seller)
     batch = await seller.cut()
     await close_spring(site)
     assert (await run_archive(site.runtime)).payments == 0
@@ -251,3 +246,62 @@ async def test_money_that_we_owe_stays_until_its_batch_is_paid(open_site, tmp_pa
     assert (await run_archive(site.runtime)).payments == 1
     assert await seller.batch(batch["id"]) == before
     assert old not in await in_database(site)
+
+    # The bank returns it. The gate is asked about every payment again, retired or not.
+    seller.bank.return_payment(seller.bank.payments[0].id, at=NOW)
+    seller.bank.write_statement(at=NOW + 1)
+    await seller.hear_bank()
+    await seller.agreed("payouts", "release", batch["id"], *WHY)
+    await site.pool.execute("UPDATE connections SET complete_run_at = NULL")
+    await seller.send(batch)
+    await seller.hear_bank()
+    await seller.assert_books(paid=0, owed=3000)
+
+
+async def test_a_backfill_of_retired_days_loads_nothing(open_site):
+    us = StripeAccount()
+    for days in (3, 4, 70):
+        us.pay(1000, "USD", at=FEBRUARY + days * DAY)
+    async with Server(us) as base_url:
+        site = await open_site(settings := QUICK + connection("shop", us, base_url))
+        await keep_payments_for(site, settings, "60d")
+        await site.json("backfill")
+        await compare(site)
+        await close_spring(site)
+        before = await site.positions(), await site.balances()
+        assert (await run_archive(site.runtime)).payments
+        assert await site.json("backfill") == {"loaded": 0}
+    assert (await site.positions(), await site.balances()) == before
+
+
+async def old_seller(open_site, tmp_path):
+    """It has sold for 10.00 in March, and its payments may retire."""
+    seller = await Seller().open(open_site, tmp_path)
+    settings = seller.site.config.read_text().partition("[deliveries]")
+    await keep_payments_for(seller.site, "".join(settings[1:]), "60d")
+    return seller, seller.pay(1000)
+
+
+async def sell_again(seller, **how):
+    await seller.prove(**how)
+    seller.at += 14 * DAY
+    seller.pay(2000)
+    await seller.prove(**how)
+
+
+async def test_money_that_was_withheld_stays_until_the_batch_that_frees_it_is_paid(
+    open_site, tmp_path
+):
+    seller, old = await old_seller(open_site, tmp_path)
+    await sell_again(seller, misstating="10.00")
+    await seller.send(await seller.cut())
+    await seller.hear_bank()
+    await seller.prove()
+    freeing = await seller.cut()
+    assert lines(freeing) == [("released", old, 1000)]
+    await close_spring(seller.site)
+    retired = (await run_archive(seller.site.runtime)).payments
+    await seller.send(freeing)
+    await seller.hear_bank()
+    await seller.assert_books(paid=3000)
+    assert (retired, (await run_archive(seller.site.runtime)).payments) == (0, 1)
