@@ -160,7 +160,7 @@ def _about_anchors(result: "Verified") -> Iterator[str]:
     if result.files:
         yield f"Checked {result.files:,} archived file(s) against their SHA-256."
     if result.files_lost:
-        yield f"{result.files_lost:,} file(s) of bodies were given up as lost at a restore."
+        yield f"{result.files_lost:,} file(s) of bodies or payments were given up as lost."
     for each in result.restores:
         yield (
             f"On {each['at']:%F}, {each['by']} accepted a restore and set aside "

@@ -52,7 +52,7 @@ class Anchor(Struct):
     database: str  # different in each restored copy
     months: list[MonthFile]
     restore: Restore | None = None
-    lost: list[str] = []  # files of bodies that were accepted as lost
+    lost: list[str] = []  # files of bodies or payments that were accepted as lost
 
 
 class Seal(NamedTuple):

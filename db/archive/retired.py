@@ -3,11 +3,12 @@
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import date
+from typing import Any
 
 from asyncpg import Record
 from msgspec import json
 
-from db.postgres.pool import Db, DbOrPool, fetch_column, fetch_value
+from db.postgres.pool import Db, DbOrPool, columns, fetch_column, fetch_value, unnest
 from domain.ledger.booking import number_of
 
 EVIDENCE = ("report_rows", "listed_rows")
@@ -16,6 +17,12 @@ BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
 TABLES = (*BOOKS, *DELIVERIES)  # in an order in which they can be filled
 REFERENCE = "reference "  # begins a merchant's reference among a payment's names
+_IN_A_MONTH = (
+    "merchant text, account text, scope text, currency text, seq bigint, hash bytea, "
+    "amount bigint, line text, journal bigint, effective_on date, posted_at timestamptz, "
+    "memo text, delivery bigint, payment bigint"
+)
+MONTH_COLUMNS = [each.split()[0] for each in _IN_A_MONTH.split(", ")]
 _WORTH_ASKING_FIRST = 100  # sending more names costs more than asking whether any has retired
 _STILL_RETIRED = """SELECT id FROM retired_payments
     WHERE id >= lower(f.payments) AND id < upper(f.payments) AND file_id = f.id"""
@@ -223,6 +230,31 @@ async def note_shown(db: Db, file_id: int, tables: Collection[str]) -> list[str]
 
 async def add_shown(db: Db, table: str, rows: Sequence[str]) -> None:
     await _insert(db, f"shown_{table}", rows)
+
+
+async def months_of(db: Db, file_id: int) -> list[str]:
+    """The names of the months' files that have that file's entries too."""
+    query = """SELECT name FROM retired_files f, archive_files WHERE f.id = $1
+                  AND month <= last_day AND month + interval '1 month' > first_day ORDER BY name"""
+    return await fetch_column(db, query, file_id)
+
+
+async def add_shown_from_month(db: Db, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Each row has the `MONTH_COLUMNS`. A journal's entries may be spread over two calls."""
+    if rows:
+        await db.execute(
+            f"""WITH listed AS (SELECT * FROM {unnest(_IN_A_MONTH)}), j AS (
+                    INSERT INTO shown_journals
+                        (id, payment_id, delivery_id, posted_at, effective_on, merchant, memo)
+                    SELECT journal, payment, delivery, posted_at, effective_on, merchant, memo
+                    FROM listed ON CONFLICT DO NOTHING
+                ) INSERT INTO shown_entries (seq, journal_id, payment_id, amount, account_id,
+                                             merchant, currency, line, hash)
+                SELECT l.seq, journal, payment, amount, a.id, l.merchant, l.currency, line, l.hash
+                FROM listed l JOIN accounts a ON (a.merchant, a.name, a.scope, a.currency)
+                                               = (l.merchant, account, l.scope, l.currency)""",
+            *columns(rows),
+        )
 
 
 async def analyze_shown(db: Db, tables: Collection[str]) -> None:

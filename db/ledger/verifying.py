@@ -1,6 +1,6 @@
 """What `ledger verify` reads."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 
 from asyncpg import Record
 
@@ -43,7 +43,7 @@ async def unbalanced(db: Db, first: int, last: int, limit: int) -> list[str]:
         return await fetch_column(db, query, first, last, limit)
 
 
-async def unposted(db: Db, limit: int) -> list[str]:
+async def unposted(db: Db, limit: int, without: Sequence[int] = ()) -> list[str]:
     """Payments whose positions are not what their entries add up to."""
     query = f"""
         SELECT format('payment %s: its position is %s, but its entries add up to %s',
@@ -55,7 +55,7 @@ async def unposted(db: Db, limit: int) -> list[str]:
                 SELECT payment_id, -amount FROM entries
                 WHERE account_id IN ({POSTED_ACCOUNTS}) AND {POSTED_LINES}
                   AND payment_id IS NOT NULL
-            ) sides GROUP BY id HAVING sum(amount) <> 0 LIMIT $1
+            ) sides GROUP BY id HAVING sum(amount) <> 0 AND (id = ANY($2)) IS NOT TRUE LIMIT $1
         ) unequal LEFT JOIN LATERAL (
             SELECT ref, captured, refunded, disputed, before_books FROM payments
             WHERE id = unequal.id OFFSET 0
@@ -63,4 +63,4 @@ async def unposted(db: Db, limit: int) -> list[str]:
     await db.execute(MEDIUM_WORK_MEM)
     # Both tables lie nearly in this order, so a sort takes half as long as a hash.
     async with planned_without(db, "hashagg", "bitmapscan"):
-        return await fetch_column(db, query, limit)
+        return await fetch_column(db, query, limit, without)

@@ -1,6 +1,6 @@
 """The archive's four kinds of Parquet file. Columns may be added, and never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,15 +64,23 @@ class Writer:
         self._file.close()
 
 
-def read(path: Path, name: str, columns: Sequence[str]) -> tuple[bytes, list[tuple[Any, ...]]]:
-    """A small file's `tallygate.about` metadata, and its rows."""
+def read(
+    path: Path, name: str, columns: Sequence[str], payments: Collection[int] | None = None
+) -> tuple[bytes, list[tuple[Any, ...]]]:
+    """A file's `tallygate.about` metadata, and its rows. Of a large one, ask for some payments'."""
     schema = pa.schema({each: _columns_of(name)[each] for each in columns})
     try:
         with pq.ParquetFile(path) as file:
             metadata = file.metadata.metadata or {}
             if int(metadata[_FORMAT_KEY]) > FORMAT:
                 raise BadInputError(f"{name} was written by a later version of Tallygate")
-            table = file.read(list(columns), use_threads=False).cast(schema)
+            if payments is None:
+                table = file.read(list(columns), use_threads=False)
+            else:
+                table = pq.read_table(
+                    path, columns=list(columns), filters=[("payment", "in", list(payments))]
+                )
+        table = table.cast(schema)
         values = [column.to_pylist() for column in table.columns]
         return metadata[_ABOUT_KEY], list(zip(*values, strict=True))
     except (pa.ArrowException, OSError, KeyError, ValueError):

@@ -9,12 +9,12 @@ from typing import Any
 from asyncpg import Record
 from msgspec import DecodeError, json
 
-from db.archive import contents, retired
+from db.archive import contents
 from db.postgres.pool import Db
 from domain import archive
 from domain.archive import ANCHORS, MONTHS, Anchor, Head, MonthFile, Restore, Seal
 from domain.errors import DamagedError
-from services.archive.retired import show_from
+from services.archive.retired import show_chains
 from services.archive.store import ArchiveFiles
 
 _PAGE = 5000
@@ -165,7 +165,7 @@ class _Comparison:
         db = self._db
         snapshot = db.transaction(isolation="repeatable_read")
         async with nullcontext() if db.is_in_transaction() else snapshot:
-            await show_from(db, self._store, await retired.files(db), ("journals", "entries"))
+            await show_chains(db, self._store, ("journals", "entries"))
             yield
 
     async def of_months(self, files: Sequence[MonthFile]) -> dict[str, str]:

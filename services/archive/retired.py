@@ -144,12 +144,41 @@ async def show_from(
         return
     await retired.cover(db, tables)
     for file_id in files:
-        if lacking := await retired.note_shown(db, file_id, tables):
-            name, ids = await retired.contents(db, file_id)
-            rows = await _read(store, name, ids) if ids else {}
-            for table in lacking:
-                await retired.add_shown(db, table, rows.get(table, ()))
+        await _show_file(db, store, file_id, tables)
     await retired.analyze_shown(db, tables)
+
+
+async def show_chains(db: Db, store: ArchiveFiles, tables: Collection[str]) -> list[int]:
+    """`show_from` every file, to check the ledger. `tables` include journals and entries.
+
+    The months' files stand in for a damaged one. They have no positions, so this returns the
+    payments of which only the entries are shown.
+    """
+    only_entries: list[int] = []
+    if not (files := await retired.files(db)):
+        return only_entries
+    await retired.cover(db, tables)
+    for file_id in files:
+        try:
+            await _show_file(db, store, file_id, tables)
+        except DamagedError:
+            name, ids = await retired.contents(db, file_id)
+            if not await store.damaged([name]):
+                raise  # the file is whole, so it is the database that is wrong
+            for month in await retired.months_of(db, file_id):
+                _, rows = await store.read(month, retired.MONTH_COLUMNS, ids)
+                await retired.add_shown_from_month(db, rows)
+            only_entries += ids
+    await retired.analyze_shown(db, tables)
+    return only_entries
+
+
+async def _show_file(db: Db, store: ArchiveFiles, file_id: int, tables: Collection[str]) -> None:
+    if lacking := await retired.note_shown(db, file_id, tables):
+        name, ids = await retired.contents(db, file_id)
+        rows = await _read(store, name, ids) if ids else {}
+        for table in lacking:
+            await retired.add_shown(db, table, rows.get(table, ()))
 
 
 async def show(db: Db, settings: Archive, files: Sequence[int], tables: Collection[str]) -> None:

@@ -12,7 +12,7 @@ from db.postgres.pool import Db, session
 from domain.archive import account_title
 from domain.errors import DamagedError
 from services.archive.anchors import check_anchors, files_expected, list_anchors
-from services.archive.retired import show_all
+from services.archive.retired import show_chains
 from services.archive.store import open_archive
 from services.database import Database
 from services.ledger.chains import Chain, Stretch, check_stretch, check_sums
@@ -78,13 +78,17 @@ async def verify(
 
 
 async def _verify_books(db: Db, database: Database, on_entries: Callable[[int], None]) -> Verified:
-    await show_all(db, database.settings.archive, retired.LEDGER)
+    only_entries: list[int] = []
+    if await retired.through(db):
+        async with open_archive(database.settings.archive) as store:
+            only_entries = await show_chains(db, store, retired.LEDGER)
+    await db.execute("SET TRANSACTION READ ONLY")
     accounts = await journals.accounts(db)
     chains = {row["id"]: Chain(*(row[key] for key in _NAMED_BY)) for row in accounts}
     result, of_sums, lost = Verified(len(accounts)), list[str](), Chain("", "", "", "")
     entries, *journal_ids = await verifying.extent(db)
     jobs: list[Job[Stretch]] = [
-        partial(check_sums, verifying.unposted, _FAULTS_SHOWN),
+        partial(check_sums, partial(verifying.unposted, without=only_entries), _FAULTS_SHOWN),
         partial(check_sums, day_totals.faults, _FAULTS_SHOWN),
         *(
             partial(check_stretch, first, last, _FAULTS_SHOWN)

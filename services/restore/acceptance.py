@@ -8,18 +8,18 @@ from msgspec import json
 
 from db import merchant as merchant_db
 from db.access import audit
-from db.archive import contents, retired
+from db.archive import contents
 from db.gate import signals
 from db.postgres.pool import Db, session
 from db.restore import recovery, witness
 from db.settlement import batches
-from domain.archive import BODIES, Restore, entries_in
+from domain.archive import BODIES, PAYMENTS, Restore, entries_in
 from domain.errors import ConflictError, DamagedError
 from domain.restore import Decision, Send, SentPayout, SentRequest
 from domain.text.one_line import one_line
 from providers.bank.folders import Folders
 from services.archive.anchors import check_anchors, list_anchors, write_anchor
-from services.archive.retired import show_from
+from services.archive.retired import show_chains
 from services.archive.store import open_archive
 from services.ledger.verification import verify
 from services.restore import lost_sends
@@ -194,12 +194,12 @@ async def _anchor_afresh(
         accepted.is_repeat &= not (damaged or checked.faults)
         if accepted.is_repeat:
             return
-        await show_from(db, store, await retired.files(db), ("journals", "entries"))
+        await show_chains(db, store, ("journals", "entries"))
         await _forget_wrong_months(db, set(damaged))
         accepted.anchor, accepted.sets_aside = listed.last + 1, sorted(checked.failed)
         accepted.faults = list((damaged | checked.faults).values())[:_FAULTS_KEPT]
         restore = Restore(person, reason, accepted.faults, accepted.sets_aside)
-        lost = [name for name in damaged if name.startswith(BODIES)]
+        lost = [name for name in damaged if name.startswith((BODIES, PAYMENTS))]
         await write_anchor(db, store, accepted.anchor, await contents.heads(db), lost, restore)
 
 

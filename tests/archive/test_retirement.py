@@ -106,6 +106,9 @@ async def test_settled_payments_leave_whole_and_only_as_the_owner_allows(shop):
     reference = shop.eu.attempts[first].merchant_reference
     (found,) = (await find(site.runtime, reference, 10)).positions
     assert (found["provider_ref"], await shop.gone()) == (first, {second})
+    await tamper(site, "UPDATE retired_files SET payments = '[1,99)'")
+    await tamper(site, "UPDATE retired_payments SET id = 50")
+    assert "lacks a payment" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
     await tamper(site, "DELETE FROM retired_payments")
     assert "is missing" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
 
@@ -203,8 +206,33 @@ async def test_the_api_and_the_audit_pack_reach_a_retired_month(shop, monkeypatc
     await site.json("restore", "accept", "--by", "Ann", "--reason", "A file was lost")
     assert (await run_archive(site.runtime)).months == ["2026-02"]
     assert (await site.json("ledger", "verify"))["ok"]
+
+
+async def test_a_lost_file_can_be_accepted_while_the_months_have_its_entries(shop):
+    site, (first, second, _) = shop.site, shop.old
+    accept = ("restore", "accept", "--by", "Ann", "--reason", "A file was lost")
+    await run_archive(site.runtime)
+    entries, balances = (await site.json("ledger", "verify"))["entries"], await site.balances()
     next((site.folder / "archive" / "payments").iterdir()).unlink()
-    assert "missing" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
+    (fault,) = (await site.json("ledger", "verify", exits=(1,)))["faults"]
+    assert fault.startswith("payments/")
+
+    month = next((site.folder / "archive" / "months").glob("2026-02*"))
+    aside = month.rename(site.folder / "aside")
+    assert "months/2026-02" in (await site.run(*accept)).stderr
+    aside.rename(month)
+    accepted = await site.json(*accept)
+    assert (accepted["faults"], accepted["sets_aside"]) == ([fault], [])
+    assert (await run_archive(site.runtime)).months == []
+    verified = await site.json("ledger", "verify")
+    assert (verified["entries"], verified["files_lost"]) == (entries, 1)
+
+    # Its payments are still not taken for new ones, and the others are still checked.
+    await site.deliver("shop", shop.sent)
+    assert (await shop.gone(), await site.balances()) == ({first, second}, balances)
+    await compare(site)
+    await site.pool.execute("UPDATE payments SET captured = 1 WHERE id = 5")
+    assert "its position is" in (await site.json("ledger", "verify", exits=(1,)))["faults"][0]
 
 
 async def test_new_prices_and_first_orders_are_held_against_retired_payments(shop):
