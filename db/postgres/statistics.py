@@ -15,6 +15,10 @@ _STALE = """
                pg_relation_size(c.oid) / current_setting('block_size')::int AS pages
         FROM pg_class c JOIN pg_class known USING (relnamespace, relowner)
         WHERE known.oid = to_regclass('migrations') AND c.relkind = 'r'
+          AND NOT EXISTS (  -- its size would wait for the lock, as under a first load of orders
+              SELECT FROM pg_locks WHERE relation = c.oid AND mode = 'AccessExclusiveLock'
+                 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+          )
     ), judged AS (
         SELECT oid, pages > 0 AND reltuples <= 0 AS is_unknown,
                changes > 1000 + reltuples / 10 OR pages > 32 + relpages * 1.1 AS has_changed
