@@ -3,7 +3,6 @@
 from datetime import date
 
 from activities.settlement import SettlementActivities
-from domain.ledger.journals import HOUSE
 from services.settlement import due_work
 from workers.dispatcher import Dispatcher, Poll, Subject
 from workflows.settlement import BankFolderWorkflow, PayoutWorkflow, SettlementWorkflow
@@ -11,16 +10,11 @@ from workflows.settlement import BankFolderWorkflow, PayoutWorkflow, SettlementW
 _AT_ONCE = 8
 
 
-def _named(dispatcher: Dispatcher, merchant: str, workflow_id: str) -> str:
-    """Only the house merchant has batches in more than one cell."""
-    return dispatcher.of_cell(workflow_id) if merchant == HOUSE else workflow_id
-
-
 async def _start_settlements(dispatcher: Dispatcher) -> bool:
     """Not a Temporal schedule: that would miss a skipped hour, and fire twice in a repeated one."""
 
     async def start(merchant: str, day: date) -> None:
-        name = _named(dispatcher, merchant, f"settlement:{merchant}:{day}")
+        name = dispatcher.of_cell(f"settlement:{merchant}:{day}")
         await dispatcher.start(SettlementWorkflow.run, name, merchant)
 
     return await due_work.start_settlements(dispatcher.runtime, _AT_ONCE, start)
@@ -29,7 +23,7 @@ async def _start_settlements(dispatcher: Dispatcher) -> bool:
 async def _start_payouts(dispatcher: Dispatcher) -> bool:
     async with due_work.taking_payouts(dispatcher.runtime, _AT_ONCE) as due:
         for settlement_id, merchant, currency, day in due:
-            name = _named(dispatcher, merchant, f"payout:{merchant}:{day}:{currency}")
+            name = dispatcher.of_cell(f"payout:{merchant}:{day}:{currency}")
             await dispatcher.start(PayoutWorkflow.run, name, settlement_id)
     return bool(due)
 

@@ -9,7 +9,6 @@ from urllib.parse import quote
 from cells.group import Cells
 from domain.cells import IDS_IN_A_CELL
 from domain.delivery.inbox import identity_of
-from domain.ledger.journals import HOUSE
 from services.runtime import Runtime
 
 
@@ -31,9 +30,9 @@ class TemporalUi:
         return self._workflows and f"{self._workflows}/{workflow_id}"
 
     def payout(self, payout: Mapping[str, Any]) -> str | None:
-        """The house has payouts in every cell, so the id of their workflow names the cell."""
+        """A merchant may have payouts in several cells, so their workflows' ids name the cell."""
         name = f"payout:{payout['merchant']}:{payout['date']}:{payout['owed_currency']}"
-        if payout["merchant"] == HOUSE and isinstance(self.runtime, Cells):
+        if isinstance(self.runtime, Cells):
             for cell in self.runtime.named.values():
                 if cell.number == payout["settlement"] // IDS_IN_A_CELL:
                     name = cell.runtime.settings.in_cell(name)
