@@ -198,6 +198,7 @@ async def test_the_caps_stop_a_process():
 def test_every_command_that_reads_a_file_is_tried_here():
     tried = {"inspect", "import", "backfill", *(f"{name} import" for name in LISTS)}
     tried |= {"mappings suggest", "mappings save", "orders import"}  # in test_hostile_exports.py
+    tried.add("connect stripe")  # which hands its file to the service of `merchants import`
     assert set(commands_that_read_a_file()) == tried  # `backfill` loads files as `import` does
 
 

@@ -95,7 +95,7 @@ NOT_RUN = (
     *("requests attempts", "requests resolve", "restore accept", "restore payout", "classify"),
     *("payouts approve", "payouts reject", "payouts release", "splits import", "archive run"),
     *("journals approve", "journals reject", "journals withdraw", "journals reverse"),
-    "alerts test",
+    *("alerts test", "operators enable", "operators reset-totp"),
 )
 
 
