@@ -113,7 +113,7 @@ async def add(site, *contents):
     return await site.pool.fetch("SELECT * FROM bank_lines ORDER BY amount")
 
 
-@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("is_large", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_each_entry_counts_once_in_every_order(open_site, monkeypatch, is_large):
     if is_large:  # its lines are stored before its end is known
         monkeypatch.setattr("services.bank.importing._ITEMS_AT_ONCE", 1)

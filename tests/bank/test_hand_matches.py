@@ -151,6 +151,7 @@ async def test_a_wrong_return_of_our_payout_is_reversed_even_after_it_was_paid_a
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="no Chromium: run scripts/setup --all")
+@pytest.mark.slow
 async def test_in_the_console(compared, page):
     payouts = [payout("po_a", 50_000), payout("po_later", 80_000, at=OLD + 15 * DAY)]
     site = await compared(payouts, line(80_000, "&lt;b>who&lt;/b>"), until=OLD + DAY)

@@ -58,6 +58,7 @@ async def amounts(site):
     return sorted(line["amount"] for line in await site.json("bank", "lines", "--all"))
 
 
+@pytest.mark.slow
 async def test_each_entry_counts_once_in_every_order(open_site):
     site = await open_site()
     mapping = site.file("mapping.toml", MAPPING)

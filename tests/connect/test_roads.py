@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 from services.evidence.polling import poll_events
 from simulator import Server, StripeAccount
 from simulator.stripe import marketplace
@@ -81,6 +83,7 @@ async def test_webhooks_in_any_order_give_the_same_books_and_name_each_fault(ope
     )
 
 
+@pytest.mark.slow
 async def test_polling_backfill_and_healing_give_the_books_that_webhooks_do(open_site):
     platform, _ = market()
 

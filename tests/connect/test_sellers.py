@@ -3,6 +3,8 @@
 import os
 from contextlib import asynccontextmanager
 
+import pytest
+
 from services.evidence.polling import poll_events
 from simulator import DAY, HOUR, Connect, Server, StripeAccount
 from simulator.faults import webhooks_lost
@@ -70,6 +72,7 @@ async def test_a_runs_calls_grow_with_the_active_sellers_and_not_with_all(open_s
         assert len(second) <= 3 + 20
 
 
+@pytest.mark.slow
 async def test_a_seller_that_sends_nothing_is_seen_in_its_turn_or_by_a_full_run(open_site):
     platform = StripeAccount()
     sellers = [platform.connect(name) for name in marketplace.seller_ids(4)]

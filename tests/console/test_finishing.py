@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from api.console import visit
@@ -68,6 +69,7 @@ class Person:
 
 
 @running_clock
+@pytest.mark.slow
 async def test_a_walk_through_the_console(open_site, page, monkeypatch):  # noqa: F811
     processor, site = await drifting_site(open_site)
     await processor.tell("refunded", "sound", 500, OLD + 3600, movement_id="re_1")
@@ -226,6 +228,7 @@ async def check_bank(person):
     assert ("bank", "EUR") not in await person.site.balances()
 
 
+@pytest.mark.slow
 async def test_a_merchant_is_settled_now_and_its_batch_adds_up(open_site, tmp_path, page):  # noqa: F811
     terms = ("--reserve-basis-points", 1000, "--terms-from", day(START))
     seller = await Seller().open(open_site, tmp_path, *terms)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+import pytest
 from playwright.async_api import expect
 
 from tests.accounting.test_audit_pack import cells, read
@@ -18,6 +19,7 @@ RATES = "Date,USD,\n" + "".join(
 ).replace("2026-03-28", "2026-03-31,1.25,\n2026-03-28")
 
 
+@pytest.mark.slow
 async def test_the_checklist_leads_to_a_closed_month_and_its_pack(open_site, tmp_path, page):
     shop, site = await march(open_site, tmp_path / "archive", section("books", currency="USD"))
     await shop.tell("succeeded", "february", 5000, noon(2, 10))

@@ -190,6 +190,7 @@ async def test_a_transient_failure_is_retried_to_the_cap_and_can_be_redriven(ope
     assert (await site.run("deliveries", "redrive", dead["id"])).exit_code == 2
 
 
+@pytest.mark.slow
 async def test_temporal_shows_the_attempt_and_the_cap_and_an_outage_between_uses_none(
     open_site, eu
 ):

@@ -1,5 +1,7 @@
 """Spoiled files that are read through mappings, or given a suggested one."""
 
+import pytest
+
 from tests.bank.test_exports import CLOSES, DUTCH, GERMAN, HEAD, IN, OPENS, OUT, STATED, TWO_SIDED
 from tests.evidence.test_hostile_files import CONNECTIONS, Trials, compare_everything, spoiled
 from tests.support import exports
@@ -19,6 +21,7 @@ FILES = {
 ORDERS = b"order_id,amount,currency,status,created_at,refunded\nA1,9.50,EUR,paid,2025-11-13,1\n"
 
 
+@pytest.mark.slow
 async def test_spoiled_exports(open_site):
     site = await open_site(CONNECTIONS)
     trials, config = Trials(site.folder), ("--config", site.config)

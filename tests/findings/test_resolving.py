@@ -101,6 +101,7 @@ async def test_by_command_and_api(open_site):
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="no Chromium: run scripts/setup --all")
+@pytest.mark.slow
 async def test_in_the_console(open_site, page):  # noqa: F811
     processor, site = await drifting_site(open_site, 34)
     await sign_in(page, site, "operator")

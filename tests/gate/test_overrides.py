@@ -72,6 +72,7 @@ async def test_by_command_and_by_signal(open_site):
 
 @pytest.mark.skipif(CHROMIUM is None, reason="no Chromium: run scripts/setup --all")
 @running_clock
+@pytest.mark.slow
 async def test_in_the_console(open_site, page):  # noqa: F811
     processor, site = await drifting_site(open_site, 2)
     await sign_in(page, site, "operator")

@@ -16,6 +16,7 @@ def demo(scratch, *words):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_by_default_everything_breaks_and_only_the_real_drift_is_held(tmp_path):
     story = json.loads(demo(tmp_path, "--json"))
 

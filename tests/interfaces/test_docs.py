@@ -89,6 +89,7 @@ async def test_the_readme_connects_a_stripe_account(tmp_path):
     assert ": OK" in report
 
 
+@pytest.mark.slow
 async def test_the_readme_reconciles_files_alone(tmp_path):
     eu, month = AdyenAccount(capture="automatic"), Period(NOW - 30 * DAY, NOW + 15 * DAY)
     traffic.generate(eu, 20, now=NOW)

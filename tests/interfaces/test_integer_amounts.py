@@ -164,6 +164,7 @@ def command_lines():
     yield from ((name, line) for name, lines in ARGUMENTS.items() for line in lines)
 
 
+@pytest.mark.slow
 async def test_every_command_and_route(open_site, tmp_path):
     seller, names = await busy_site(open_site, tmp_path)
     site, printed = seller.site, []

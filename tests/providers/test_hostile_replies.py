@@ -144,6 +144,7 @@ async def assert_each_is_read(site, client, name, *more, **name_for):
     assert (await site.json("ledger", "verify"))["ok"]
 
 
+@pytest.mark.slow
 async def test_stripes_lists_and_objects(open_site):
     account = StripeAccount(1)
     traffic.generate(account, 4, now=NOW)

@@ -170,6 +170,7 @@ async def test_no_merchant_is_paid_twice(open_site, tmp_path):
     assert await site.json("findings", "list", "--connection", "(restore)") == []
 
 
+@pytest.mark.slow
 async def test_what_people_decided_after_the_backup_is_checked_before_a_payout(open_site, tmp_path):
     shop = await Seller().open(open_site, tmp_path)
     await back_up(shop.site, tmp_path)
@@ -262,6 +263,7 @@ async def test_a_refund_that_is_not_yet_booked_is_kept_back_until_it_fails(open_
     await shop.assert_books(paid=1000)
 
 
+@pytest.mark.slow
 async def test_without_the_witness_a_person_books_the_payouts(open_site, tmp_path):
     shop, batches = await paid_after_a_backup(open_site, tmp_path)
     paid = shop.bank.work(at=shop.at)

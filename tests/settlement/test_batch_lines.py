@@ -136,7 +136,8 @@ async def trade(seller, chance, refundable):
     )
 
 
-@pytest.mark.parametrize("seed", [2, 4])  # each of these reaches every kind of line
+# Each of these seeds reaches every kind of line.
+@pytest.mark.parametrize("seed", [pytest.param(2, marks=pytest.mark.slow), 4])
 async def test_the_lines_of_every_batch_follow_the_rules(open_site, tmp_path, seed):
     terms = ("--fee-basis-points", 200, "--terms-from", day(START - 9 * DAY))
     seller = await Seller().open(open_site, tmp_path, *terms)
