@@ -256,7 +256,9 @@ async def try_the_doors(target, senders):
 
 async def try_the_rest(target):
     declared = {each.path for each in ENDPOINTS} | {f"/console{each.path}" for each in ROUTES}
-    for route in _main_app(target.site.runtime, Mock(), None).router.routes():
+    for route in _main_app(
+        target.site.runtime, {target.site.runtime: Mock()}, None
+    ).router.routes():
         if route.method == "GET" and (path := route.resource.canonical) not in declared:
             await target.try_spoiled(Request("GET", path.encode(), {}), None, 4)
         else:
