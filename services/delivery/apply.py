@@ -92,8 +92,6 @@ async def apply(
             outcomes.append(DeliveryResult(row["id"], State.DEAD, *failure))
     outcomes += await _recall_payments(db, connection, stored, events)
     unknown = await add_routes(db, connection.adapter, events.values())
-    if unknown and connection.in_cell:
-        await merchant.note_unknown_routes(db, connection.name, unknown)
     if due := {each.connected_account for each in events.values() if each.changes_access} - {""}:
         await sellers_db.mark_due(db, connection.name, due)
     effective = {id_: event for id_, event in events.items() if not event.ignored}
@@ -104,6 +102,9 @@ async def apply(
         and (event.request_update or event.dispute or event.invoice or event.invoice_fetch)
     }
     states, refs = await _take_effect(db, connection, effective)
+    # Not before the connection's lock, which another batch may hold as it notes the same route.
+    if unknown and connection.in_cell:
+        await merchant.note_unknown_routes(db, connection.name, unknown)
     for id_, event in events.items():
         state, reason = states.pop(id_, State.APPLIED), event.ignored
         if event.ignored:
