@@ -31,6 +31,7 @@ async def prepare(runtime: Runtime) -> list[int]:
         await runtime.witness.name_installation(db)
         if runtime.keyring.masters:
             await runtime.keyring.start(db)
+            await retiring.permit(db, runtime.keyring)  # before anyone else can register one
         calendar = await _calendar_for(runtime, db, runtime.settings)
         await retiring.allow(db, runtime.settings.archive.keep_payments_for)
         for connection in connections:

@@ -64,6 +64,12 @@ class Keyring:
                     return plain
         raise BrokenSealError(f"the stored {label} has been altered")
 
+    async def secret_for(self, db: Db, purpose: str) -> bytes:
+        """It comes from the first data key, so no rotation changes it."""
+        if 1 not in self._keys:
+            await self.check(db)
+        return hmac.digest(self._keys[1], f"secret for {purpose}".encode(), "sha256")
+
     async def _key(self, db: Db, key_id: int) -> bytes | None:
         if key_id not in self._keys:
             await self.load(db)

@@ -12,7 +12,8 @@ from db.postgres.pool import Db, DbOrPool, columns, fetch_column, fetch_value, u
 from domain.ledger.booking import number_of
 
 EVIDENCE = ("report_rows", "listed_rows")
-LEDGER = ("payments", "journals", "entries")
+DIGESTED = ("journals", "entries")  # Postgres takes back only what has the digest of what left
+LEDGER = ("payments", *DIGESTED)
 BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
 TABLES = (*BOOKS, *DELIVERIES)  # in an order in which they can be filled
@@ -179,8 +180,8 @@ async def delete_repeats(db: Db, delivery_ids: Collection[int]) -> None:
     await db.execute(query, list(delivery_ids))
 
 
-async def put_back(db: Db, rows: Mapping[str, Sequence[str]]) -> list[int]:
-    """`rows` are those of claimed payments, by table.
+async def put_back(db: Db, ids: Collection[int], rows: Mapping[str, Sequence[str]]) -> list[int]:
+    """`rows` are those of the claimed payments by table, and all of the file's in `DIGESTED`.
 
     A delivery that was sent again meanwhile has been stored anew, and has had no effect yet. It
     gives way to the first. Returns the ids of those that did.
@@ -196,7 +197,10 @@ async def put_back(db: Db, rows: Mapping[str, Sequence[str]]) -> list[int]:
     await delete_repeats(db, repeats)
     async with moving(db):
         for table in TABLES:
-            await _insert(db, table, rows[table])
+            if table not in DIGESTED:
+                await _insert(db, table, rows[table])
+    query = "SELECT recall_journals($1, $2, $3)"
+    await db.execute(query, list(ids), *(rows[table] for table in DIGESTED))
     return repeats
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date, timedelta
+from hashlib import sha256
 
 from asyncpg import Record
 
+from db.access.keyring import Keyring
 from db.archive.retired import EVIDENCE, REFERENCE, moving
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
@@ -133,6 +135,13 @@ async def allow(db: Db, keep_for: timedelta | None) -> None:
 
 async def is_allowed(db: Db, keep_for: timedelta) -> bool:
     return bool(await db.fetchval("SELECT keep_for <= $1 FROM retirement", keep_for))
+
+
+async def permit(db: Db, keyring: Keyring) -> bytes:
+    """What `remove` must show, so that the role's password alone removes nothing."""
+    secret = await keyring.secret_for(db, "retiring")
+    await db.execute("SELECT register_permit($1)", sha256(secret).digest())
+    return secret
 
 
 async def archived_through(db: Db) -> date | None:
@@ -291,10 +300,10 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
         )
 
 
-async def remove(db: Db, ids: Sequence[int]) -> list[RetiredRow]:
+async def remove(db: Db, ids: Sequence[int], permit: bytes) -> list[RetiredRow]:
     """Delete what `rows_of` lists, and return what was deleted."""
     async with moving(db), planned_without(db, *_BY_KEY):
-        removed = await db.fetch("SELECT * FROM retire_journals($1)", ids)
+        removed = await db.fetch("SELECT * FROM retire_journals($1, $2)", ids, permit)
         for table, (others, matches) in _ROWS.items():
             removed += await db.fetch(
                 f"""DELETE FROM {table} t USING {others} WHERE {matches}

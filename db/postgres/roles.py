@@ -10,7 +10,8 @@ _GRANTS = """
         c.oid::regclass, r.rolname, CASE
             WHEN c.relkind = 'S' THEN 'SELECT, USAGE'
             WHEN c.relkind IN ('v', 'm') THEN 'SELECT'
-            WHEN c.relname IN ('migrations', 'service_roles', 'retirement') THEN 'SELECT'
+            WHEN c.relname IN ('migrations', 'service_roles', 'retirement', 'retired_digests')
+                THEN 'SELECT'
             WHEN c.relname = 'accounts' THEN 'SELECT, INSERT, UPDATE (seq, hash, balance)'
             WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'append_only')
                 THEN 'SELECT, INSERT'

@@ -29,11 +29,13 @@ def days_around(start: datetime, end: datetime) -> tuple[date, date]:
     return start.astimezone(UTC).date() - _ONE_DAY, end.astimezone(UTC).date() + _ONE_DAY
 
 
-async def _read(store: ArchiveFiles, name: str, ids: set[int]) -> dict[str, list[str]]:
-    """The rows of those payments, by table."""
+async def _read(
+    store: ArchiveFiles, name: str, ids: set[int], whole: Collection[str] = ()
+) -> dict[str, list[str]]:
+    """The rows of those payments by table, and every payment's in the tables that are `whole`."""
     by_table: dict[str, list[str]] = defaultdict(list)
     for payment_id, table, row in (await store.read(name, ("payment", "table", "row")))[1]:
-        if payment_id in ids:
+        if payment_id in ids or table in whole:
             by_table[table].append(row)
     if len(by_table["payments"]) != len(ids):
         raise DamagedError(f"{name} lacks a payment that retired to it")
@@ -49,7 +51,8 @@ async def _bring_back(
             for file_id in files:
                 name, held = await retired.contents(db, file_id)
                 if ids := await retired.claim(db, held if only is None else only, file_id):
-                    repeats += await retired.put_back(db, await _read(store, name, ids))
+                    rows = await _read(store, name, ids, retired.DIGESTED)
+                    repeats += await retired.put_back(db, ids, rows)
     return repeats
 
 

@@ -72,7 +72,7 @@ async def _of_connection(
     while planned := await retiring.planned(db, after, _MOST_IN_A_FILE):
         after = planned[-1]
         try:
-            count += await _retire(db, store, name, last, planned)
+            count += await _retire(db, store, database, name, last, planned)
         except _ChangedError:
             continue  # they wait for the next run
         except LockNotAvailableError:
@@ -81,7 +81,12 @@ async def _of_connection(
 
 
 async def _retire(
-    db: Db, store: ArchiveFiles, connection: str, last: date, planned: Sequence[int]
+    db: Db,
+    store: ArchiveFiles,
+    database: Database,
+    connection: str,
+    last: date,
+    planned: Sequence[int],
 ) -> int:
     async with db.transaction(isolation="repeatable_read"):
         if not (ids := await retiring.may_retire(db, connection, last, planned)):
@@ -91,6 +96,7 @@ async def _retire(
     async def whole() -> AsyncIterator[list[dict[str, Any]]]:
         yield [{"payment": payment, "table": table, "row": row} for payment, table, row in rows]
 
+    permit = await retiring.permit(db, database.keyring)
     about = {"connection": connection}
     file = await store.write(f"{PAYMENTS}{ids[0]:012}-{ids[-1]:012}", about, whole())
     for tries_left in reversed(range(_TRIES)):
@@ -101,7 +107,7 @@ async def _retire(
                     raise _ChangedError
                 file_id = await contents.add_file(db, file.name, None, len(ids), file.size)
                 await retiring.note_retired(db, connection, ids, file_id)
-                if await retiring.remove(db, ids) != rows:
+                if await retiring.remove(db, ids, permit) != rows:
                     raise _ChangedError
             break
         except LockNotAvailableError:

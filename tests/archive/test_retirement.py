@@ -75,18 +75,21 @@ async def test_settled_payments_leave_whole_and_only_as_the_owner_allows(shop):
     refused = await site.run("archive", "run")
     assert (refused.exit_code, "tallygate migrate" in refused.stderr) == (2, True)
 
-    async def as_service(statement):
+    async def as_service(statement, *arguments):
         async with session(site.runtime.url) as db:
-            await db.execute(f"SET tallygate.moving_retired = on; {statement}")
+            await db.execute("SET tallygate.moving_retired = on")
+            await db.execute(statement, *arguments)
 
-    with pytest.raises(asyncpg.IntegrityConstraintViolationError):
-        await as_service("SELECT retire_journals('{1}')")
+    retire = "SELECT retire_journals($1, $2)"
+    permit = await retiring_db.permit(site.pool, site.runtime.keyring)
+    with pytest.raises(asyncpg.IntegrityConstraintViolationError, match="only old"):
+        await as_service(retire, [1], permit)
     for statement in ("DELETE FROM entries", "UPDATE retirement SET keep_for = '0'"):
         with pytest.raises(asyncpg.InsufficientPrivilegeError):
             await as_service(statement)
     await site.pool.execute("UPDATE retirement SET keep_for = '60 days'")
-    with pytest.raises(asyncpg.IntegrityConstraintViolationError):
-        await as_service("SELECT retire_journals('{1, 5}')")  # the fifth is June's
+    with pytest.raises(asyncpg.IntegrityConstraintViolationError, match="only old"):
+        await as_service(retire, [1, 5], permit)  # the fifth is June's
     with pytest.raises(asyncpg.IntegrityConstraintViolationError):
         await site.pool.execute("DELETE FROM entries")
 
@@ -122,8 +125,8 @@ async def test_a_run_that_dies_or_is_overtaken_loses_nothing(shop, monkeypatch):
             source.write_bytes(source.read_bytes()[:100])
         add(self, name, source)
 
-    async def die_before_the_commit(db, ids):
-        await remove(db, ids)
+    async def die_before_the_commit(*arguments):
+        await remove(*arguments)
         raise SystemError
 
     async def overtaken(db, connection):
