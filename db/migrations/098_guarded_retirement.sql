@@ -23,9 +23,10 @@ BEGIN
     UPDATE retirement SET permit_digest = digest WHERE permit_digest IS NULL;
 END $$;
 
--- It takes only whole payments, all of whose journals are in archived months of the owner's age.
+-- It takes only whole payments, and `others`, which are journals that name no payment. All must be
+-- in archived months of the owner's age.
 DROP FUNCTION retire_journals;
-CREATE FUNCTION retire_journals(ids bigint[], permit bytea)
+CREATE FUNCTION retire_journals(ids bigint[], permit bytea, others bigint[] DEFAULT '{}')
 RETURNS TABLE (payment bigint, "table" text, "row" text) LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
     before date := least(
@@ -39,16 +40,18 @@ BEGIN
             USING ERRCODE = 'integrity_constraint_violation';
     END IF;
     IF EXISTS (
-        SELECT FROM entries e WHERE payment_id = ANY(ids) AND (
-            SELECT effective_on < before FROM journals j
-            WHERE (j.merchant, j.id, j.payment_id) = (e.merchant, e.journal_id, e.payment_id)
+        SELECT FROM entries e
+        WHERE (payment_id = ANY(ids) OR payment_id IS NULL AND journal_id = ANY(others)) AND (
+            SELECT effective_on < before AND j.payment_id IS NOT DISTINCT FROM e.payment_id
+            FROM journals j WHERE (j.merchant, j.id) = (e.merchant, e.journal_id)
         ) IS NOT TRUE
     ) THEN
         RAISE EXCEPTION 'only old journals of archived months may leave the ledger'
             USING ERRCODE = 'integrity_constraint_violation';
     END IF;
     RETURN QUERY WITH e AS (
-        DELETE FROM entries WHERE payment_id = ANY(ids) RETURNING *, row_to_json(entries)::text AS whole
+        DELETE FROM entries WHERE payment_id = ANY(ids) OR payment_id IS NULL AND journal_id = ANY(others)
+        RETURNING *, row_to_json(entries)::text AS whole
     ), j AS (
         DELETE FROM journals j USING (SELECT DISTINCT merchant, journal_id FROM e) gone
         WHERE (j.merchant, j.id) = (gone.merchant, gone.journal_id)
@@ -62,21 +65,29 @@ BEGIN
     ) SELECT payment_id, 'entries', whole FROM e UNION ALL SELECT payment_id, 'journals', whole FROM j;
 END $$;
 
--- Given all that one call of retire_journals returned, it puts back the rows of those payments.
-CREATE FUNCTION recall_journals(ids bigint[], journal_rows text[], entry_rows text[]) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER AS $$
+-- Given all that one call of retire_journals returned, it puts back the rows of `ids` and `others`.
+CREATE FUNCTION recall_journals(
+    ids bigint[], journal_rows text[], entry_rows text[], others bigint[] DEFAULT '{}'
+) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
 BEGIN
     IF NOT EXISTS (
         SELECT FROM retired_digests
         WHERE digest = digest_of_rows(journal_rows) || digest_of_rows(entry_rows)
-    ) AND EXISTS (SELECT FROM retirement, unnest(ids) id WHERE (undigested @> id) IS NOT TRUE) THEN
+    ) AND (
+        cardinality(others) > 0
+        OR EXISTS (SELECT FROM retirement, unnest(ids) id WHERE (undigested @> id) IS NOT TRUE)
+    ) THEN
         RAISE EXCEPTION 'only the rows that left the ledger may come back'
             USING ERRCODE = 'integrity_constraint_violation';
     END IF;
     INSERT INTO journals SELECT j.* FROM unnest(journal_rows) r,
-        json_populate_record(NULL::journals, r::json) j WHERE j.payment_id IN (SELECT unnest(ids));
+        json_populate_record(NULL::journals, r::json) j
+    WHERE j.payment_id IN (SELECT unnest(ids))
+       OR j.payment_id IS NULL AND j.id IN (SELECT unnest(others));
     INSERT INTO entries SELECT e.* FROM unnest(entry_rows) r,
-        json_populate_record(NULL::entries, r::json) e WHERE e.payment_id IN (SELECT unnest(ids));
+        json_populate_record(NULL::entries, r::json) e
+    WHERE e.payment_id IN (SELECT unnest(ids))
+       OR e.payment_id IS NULL AND e.journal_id IN (SELECT unnest(others));
 END $$;
 
 -- Every other way in adds only at the end. Whoever may delete, as the owner may, is not held to it.

@@ -45,6 +45,9 @@ async def test_the_role_removes_nothing_and_puts_back_only_what_left(open_site):
         renamed = [row.replace('"memo":""', '"memo":"x"') for row in journals]
         for forged in ((journals, larger), (renamed, entries), (journals, entries[2:])):
             await refused("only the rows that left", RECALL, [1], *forged)
+        of_no_payment = [row.replace('"payment_id":1,', '"payment_id":null,') for row in journals]
+        as_others = "SELECT recall_journals('{}', $1, '{}', '{1}')"
+        await refused("only the rows that left", as_others, of_no_payment)
         await refused("must come after", INSERT.format("journals"), renamed)
         of_a_kept_journal = [row.replace('"journal_id":1,', '"journal_id":5,') for row in larger]
         await refused("at the end", INSERT.format("entries"), of_a_kept_journal[:2])
