@@ -23,9 +23,10 @@ _FIELDS = f"""
     reference text, method text, lapses_at bigint, troubled boolean, terms_id int,
     credited_epoch bigint, began_at bigint, {_POSITION}"""
 _CHANGING = [name for name in names(_FIELDS).split(", ") if name not in ("id", "ref", "account")]
-_ARRAYS = unnest(_FIELDS, first=3)
-_UPDATE = f"""UPDATE payments p SET epoch = $2, {", ".join(f"{n} = given.{n}" for n in _CHANGING)}
-              FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($3) AND p.connection = $1"""
+_ARRAYS = unnest(_FIELDS, first=2)
+# With any other condition, a young table is thought to match one row, and is joined in a loop.
+_UPDATE = f"""UPDATE payments p SET epoch = $1, {", ".join(f"{n} = given.{n}" for n in _CHANGING)}
+              FROM {_ARRAYS} WHERE p.id = given.id AND p.id = ANY($2)"""
 LISTED = f"""'{ID_PREFIX}' || id AS id, ref AS provider_ref, connection, account, merchant,
              reference AS merchant_reference, currency, authorized, captured, refunded, disputed,
              excess_captured - excess_refunded AS suspense, fee, reserve, provider_pays, status,
@@ -95,7 +96,7 @@ async def save(db: Db, connection: str, booking: Booking) -> None:
     created = [(connection, booking.epoch, *_row(each)) for each in booking.created.values()]
     await pool.insert(db, "payments", f"connection text, epoch bigint, {_FIELDS}", created)
     if updated := [_row(each) for each in booking.updated.values()]:
-        await db.execute(_UPDATE, connection, booking.epoch, *columns(updated))
+        await db.execute(_UPDATE, booking.epoch, *columns(updated))
     if booking.new_aliases:
         await db.execute(
             """INSERT INTO aliases (connection, alias, ref)
