@@ -38,6 +38,9 @@ async def announce_gate(db: Db, ref: str) -> None:
 
 
 async def add_payment_changes(db: Db, connection: str, changes: Sequence[Change]) -> None:
+    """Without an endpoint, these would be written only to be dropped."""
+    if not await db.fetchval("SELECT EXISTS (SELECT FROM webhook_endpoints)"):
+        return
     rows = [
         ("payment.updated", change.payment.merchant, _encode(_public(connection, change)).decode())
         for change in changes

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from db.outgoing import outbox
 from db.payment import requests
 from domain.errors import UnreachableError
 from domain.payment.requests import Request, new_id
@@ -69,6 +70,7 @@ async def test_the_books_carry_on_and_the_anchors_tell_what_was_lost(open_site, 
     await shop.site.deliver("shop", shop.eu.webhooks)
     await shop.site.json("close", "2024-03", *UNPROVED)
     await shop.archive()
+    await outbox.add(shop.site.pool, "payment.updated", "default", {})
     last_event = await shop.site.pool.fetchval("SELECT max(id) FROM outbox")
 
     site = shop.site = await restored(open_site, shop.site, tmp_path)
