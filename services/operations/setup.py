@@ -1,6 +1,7 @@
 """Set a database up: its schema, the role that the services use, and the embedded stack's key."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
@@ -10,8 +11,8 @@ from db import cells
 from db.access.keyring import data_keys
 from db.archive import retiring
 from db.postgres import roles
-from db.postgres.migrate import migrate
-from db.postgres.pool import explaining_failures, session
+from db.postgres.migrate import due, is_empty, migrate
+from db.postgres.pool import explaining_failures, rolled_back, session
 from db.restore import witness
 from domain.access.master_key import MasterKey
 from domain.errors import BadInputError
@@ -25,11 +26,16 @@ held_after_restore = transactional(witness.held_because)
 
 
 async def migrate_and_admit(database: Database, service_role: str) -> list[int]:
-    """Returns the migrations that it applied. A role that is refused undoes them too."""
-    async with database.transaction() as db:
+    """Returns the migrations that it applied. If the role is refused, it applies none."""
+    async with database.pool.acquire() as db:
         await roles.require(db, service_role)
-        applied = await migrate(db)
-        await roles.admit(db, service_role)
+        is_new = await is_empty(db)
+        if not is_new and await due(db):  # each will commit alone, so try the role first
+            async with rolled_back(db):
+                await roles.admit(db, service_role)
+        async with db.transaction() if is_new else nullcontext():
+            applied = await migrate(db)
+            await roles.admit(db, service_role)
     return applied
 
 

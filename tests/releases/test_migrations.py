@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 import db
+from benchmarks.harness.released import LISTED_ROWS_EACH, make_released
+from db.postgres import migrate
 from db.postgres.migrate import scripts
-from db.postgres.pool import session
+from db.postgres.pool import UNAVAILABLE, session
 from tests.support.scenes import run
 from tests.support.site import eventually
 
@@ -87,3 +89,45 @@ async def test_a_refused_role_leaves_the_database_empty_and_an_admitted_one_is_n
         await owner.execute(f"CREATE ROLE {(role := f'plain_{uuid.uuid4().hex}')}")
     said = json.loads((await tallygate(config, "migrate", "--service-role", role)).stdout)
     assert said == {"applied": NUMBERS, "service_role": role}
+
+
+@pytest.mark.parametrize("schema", [13, pytest.param(58, marks=pytest.mark.slow)])
+async def test_a_migration_that_is_killed_keeps_its_work(empty, monkeypatch, schema):
+    url, known = empty[1], scripts()
+    async with session(url) as owner:
+        await make_released(owner, 20, schema)
+        # The session dies as 71 is recorded, and again in the third batch of a further one.
+        die = "pg_terminate_backend(pg_backend_pid())"
+        further = f"""CREATE TABLE IF NOT EXISTS moved (id bigint);
+            SELECT {die} FROM moved HAVING count(*) = 10 AND to_regclass('mended') IS NULL;
+            INSERT INTO moved SELECT id FROM payments EXCEPT TABLE moved LIMIT 5;
+            -- Repeat the above until its last statement changes no row.
+            ALTER TABLE moved ADD PRIMARY KEY (id)"""
+        for changed, reached in (({71: f"{known[71]}; SELECT {die}"}, 70), ({}, NUMBERS[-1])):
+            monkeypatch.setattr(migrate, "scripts", (known | {999: further} | changed).copy)
+            with pytest.raises(UNAVAILABLE):
+                await migrate_at(url)
+            assert await owner.fetchval("SELECT max(number) FROM migrations") == reached
+        assert await owner.fetchval("SELECT count(*) FROM moved") == 10
+
+        await owner.execute("CREATE TABLE mended ()")
+        assert await migrate_at(url) == [999]
+        assert await owner.fetchval("SELECT count(*) FROM moved") == 20
+        rows = "SELECT count(*) FROM payments, rows_of_payment(connection, ref)"
+        assert await owner.fetchval(rows) == 20 * (LISTED_ROWS_EACH + 1)
+
+
+async def migrate_at(url):
+    async with session(url) as owner:
+        return await migrate.migrate(owner)
+
+
+@pytest.mark.slow
+async def test_a_refused_role_leaves_a_released_database_as_it_is(empty):
+    config, url = empty
+    async with session(url) as owner:
+        await make_released(owner, 1)
+        role = await owner.fetchval("SELECT current_user")
+        result = await tallygate(config, "migrate", "--service-role", role)
+        assert (result.returncode, "could alter the ledger" in result.stderr) == (2, True)
+        assert await owner.fetchval("SELECT max(number) FROM migrations") == 13
