@@ -1,10 +1,23 @@
 -- The rows of providers' lists of payments. They book nothing and are only ever read by payment,
 -- so they need none of the triggers and few of the indexes that settlement rows have.
-CREATE TABLE listed_rows (LIKE report_rows);
+CREATE TABLE IF NOT EXISTS listed_rows (LIKE report_rows);
+CREATE TABLE IF NOT EXISTS pages_to_move AS SELECT 0::bigint AS first, 5000 AS size;
 
 ALTER TABLE report_rows DISABLE TRIGGER removed;
-INSERT INTO listed_rows SELECT * FROM report_rows WHERE source = 'A';
-DELETE FROM report_rows WHERE source = 'A';
+WITH moved AS (
+    DELETE FROM report_rows WHERE source = 'A'
+        AND ctid >= (SELECT format('(%s,0)', first)::tid FROM pages_to_move)
+        AND ctid < (SELECT format('(%s,0)', first + size)::tid FROM pages_to_move)
+    RETURNING *
+) INSERT INTO listed_rows TABLE moved;
+UPDATE pages_to_move SET first = first + size
+WHERE (first + size) * current_setting('block_size')::int < pg_relation_size('report_rows');
+-- Repeat the above until its last statement changes no row.
+
+-- This finds none, unless the table was rewritten between two batches.
+WITH moved AS (DELETE FROM report_rows WHERE source = 'A' RETURNING *)
+INSERT INTO listed_rows TABLE moved;
+DROP TABLE pages_to_move;
 ALTER TABLE report_rows ENABLE TRIGGER removed, ADD CHECK (source = 'B');
 
 ALTER TABLE listed_rows ADD PRIMARY KEY (key, connection);

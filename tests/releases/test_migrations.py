@@ -94,27 +94,26 @@ async def test_a_refused_role_leaves_the_database_empty_and_an_admitted_one_is_n
 @pytest.mark.parametrize("schema", [13, pytest.param(58, marks=pytest.mark.slow)])
 async def test_a_migration_that_is_killed_keeps_its_work(empty, monkeypatch, schema):
     url, known = empty[1], scripts()
+    a_page_at_a_time = known[60].replace("5000 AS size", "1 AS size")
+    die = "SELECT pg_terminate_backend(pg_backend_pid())"
+    in_a_batch = f"{die} FROM pages_to_move WHERE first = 2; UPDATE pages_to_move"
     async with session(url) as owner:
-        await make_released(owner, 20, schema)
-        # The session dies as 71 is recorded, and again in the third batch of a further one.
-        die = "pg_terminate_backend(pg_backend_pid())"
-        further = f"""CREATE TABLE IF NOT EXISTS moved (id bigint);
-            SELECT {die} FROM moved HAVING count(*) = 10 AND to_regclass('mended') IS NULL;
-            INSERT INTO moved SELECT id FROM payments EXCEPT TABLE moved LIMIT 5;
-            -- Repeat the above until its last statement changes no row.
-            ALTER TABLE moved ADD PRIMARY KEY (id)"""
-        for changed, reached in (({71: f"{known[71]}; SELECT {die}"}, 70), ({}, NUMBERS[-1])):
-            monkeypatch.setattr(migrate, "scripts", (known | {999: further} | changed).copy)
-            with pytest.raises(UNAVAILABLE):
-                await migrate_at(url)
-            assert await owner.fetchval("SELECT max(number) FROM migrations") == reached
-        assert await owner.fetchval("SELECT count(*) FROM moved") == 10
+        await make_released(owner, 50, schema)
 
-        await owner.execute("CREATE TABLE mended ()")
-        assert await migrate_at(url) == [999]
-        assert await owner.fetchval("SELECT count(*) FROM moved") == 20
+        async def killed(number, script):
+            with monkeypatch.context() as patch:
+                patch.setattr(migrate, "scripts", (known | {number: script}).copy)
+                with pytest.raises(UNAVAILABLE):
+                    await migrate_at(url)
+            return await owner.fetchval("SELECT max(number) FROM migrations")
+
+        assert await killed(60, a_page_at_a_time.replace("UPDATE pages_to_move", in_a_batch)) == 58
+        assert 0 < await owner.fetchval("SELECT count(*) FROM listed_rows") < 100
+        await owner.execute("VACUUM FULL report_rows")  # which moves rows to pages that are done
+        assert await killed(71, f"{known[71]}; {die}") == 70
+        assert await migrate_at(url) == NUMBERS[NUMBERS.index(71) :]
         rows = "SELECT count(*) FROM payments, rows_of_payment(connection, ref)"
-        assert await owner.fetchval(rows) == 20 * (LISTED_ROWS_EACH + 1)
+        assert await owner.fetchval(rows) == 50 * (LISTED_ROWS_EACH + 1)
 
 
 async def migrate_at(url):
