@@ -4,10 +4,10 @@ Which cell a request goes to is decided above the services, in cells/.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from db import cells
 from db.access import keys
@@ -102,13 +102,36 @@ async def check_placement(db: Db, settings: Settings) -> None:
         )
 
 
+class Reached(NamedTuple):
+    up: Sequence[Database]  # in the settings' order, so the home cell comes first
+    down: Mapping[str, str]  # why, by name
+
+
+async def reach(database: Database) -> Reached:
+    """Without cells, the database itself. Raises CellDownError if its own cell is down."""
+
+    async def why_down(cell: Database) -> str | None:
+        name = str(cell.settings.cell)
+        try:
+            number = await Probe(name, cell.pool).number()
+        except CellDownError as error:
+            return error.reasons[name]
+        return "it has not been set up" if number is None else None
+
+    cells = database.cells
+    whys = dict(zip(cells, await asyncio.gather(*map(why_down, cells)), strict=True))
+    reasons = {str(cell.settings.cell): why for cell, why in whys.items() if why}
+    if database.settings.cell in reasons:
+        raise CellDownError(reasons)
+    return Reached([cell for cell in cells if not whys[cell]] or [database], reasons)
+
+
 async def reach_all(database: Database) -> Sequence[Database]:
-    """Every cell, the home cell first. Raises CellDownError unless all can be used."""
-    for each in database.cells:
-        name = str(each.settings.cell)
-        if await Probe(name, each.pool).number() is None:
-            raise CellDownError({name: "it has not been set up"})
-    return database.cells
+    """Like `reach`, but raises CellDownError unless every cell can be used."""
+    up, reasons = await reach(database)
+    if reasons:
+        raise CellDownError(reasons)
+    return up
 
 
 async def copy_from(home: Database, cell: Database) -> None:

@@ -24,16 +24,21 @@ from services.bank import balances, decisions, listing, reconciling, sharing
 
 route(interleaved(lambda row: row["booked_on"], "after"), listing.list_lines)
 route(one_stream(at_home), listing.list_statements, listing.list_rules)
-route(one(at_home), reconciling.read_incoming, balances.bank_reconciliation)
+route(one(at_home), balances.bank_reconciliation)
+
+
+@rule_for(reconciling.read_incoming)
+async def _read_incoming(call: Call) -> Any:
+    """Whichever cell reads the folder imports for all that are up."""
+    return await call.in_one((await call.cells.available(call.cells.named.values()))[0])
 
 
 async def _decide(call: Call, plan: dict[Cell, dict[str, Any]]) -> Any:
-    home = call.cells.home.runtime
-    async with sharing.lines_in_step(home):
+    async with sharing.lines_in_step(call.cells.home.runtime) as in_step:
         try:
             return (await call.in_turn(plan))[0]
         finally:
-            await sharing.share_out(home)
+            await sharing.share_out(in_step)
 
 
 @rule_for(decisions.add_rule, decisions.remove_rule)
@@ -77,11 +82,10 @@ async def _candidates(call: Call) -> Any:
 
 @rule_for(decisions.match_by_hand)
 async def _match(call: Call) -> Any:
-    home = call.cells.home.runtime
-    async with sharing.lines_in_step(home):
+    async with sharing.lines_in_step(call.cells.home.runtime) as in_step:
         copies = await _copies(call)
         for cell, line_id in copies.items():
             if made := await unless_absent(call.in_one(cell, line_id=line_id)):
-                await sharing.share_out(home)
+                await sharing.share_out(in_step)
                 return made
         return await call.in_one(next(iter(copies)))  # which says what was not found

@@ -67,9 +67,9 @@ async def _import(call: Call) -> list[Imported]:
     }
     if None not in owners:
         return joined(await call.in_turn(plan))
-    async with sharing.lines_in_step(cells.home.runtime):
+    async with sharing.lines_in_step(cells.home.runtime) as in_step:
         at_home, *elsewhere = await call.in_turn(plan)
-        await sharing.match_lines(cells.home.runtime)
+        await sharing.match_lines(in_step)
     return [*(each for each in joined(elsewhere) if each.connection in names), *at_home]
 
 

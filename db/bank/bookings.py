@@ -19,7 +19,9 @@ async def any_rule_books(db: Db) -> bool:
     return await fetch_value(db, "SELECT EXISTS (SELECT FROM bank_rules WHERE booked_to <> '')")
 
 
-async def take_changes(db: Db, *, by_rules: bool) -> tuple[list[LineBooking], list[LineBooking]]:
+async def take_changes(
+    db: Db, *, by_rules: bool, rules_wait: bool
+) -> tuple[list[LineBooking], list[LineBooking]]:
     """The bookings to reverse, and those to post. `by_rules` needs `matching.compare` first."""
     wanted = f"({_DECIDED} UNION ALL {_RULED})" if by_rules else f"({_DECIDED})"
     gone = await db.fetch(
@@ -27,6 +29,8 @@ async def take_changes(db: Db, *, by_rules: bool) -> tuple[list[LineBooking], li
                 SELECT line_id FROM (SELECT {_BOOKING} FROM bank_bookings EXCEPT {wanted}) stale
             ) RETURNING {_BOOKING}"""
     )
+    if rules_wait:
+        wanted = f"({_DECIDED})"
     new = await db.fetch(
         f"""INSERT INTO bank_bookings {wanted} EXCEPT SELECT {_BOOKING} FROM bank_bookings
             RETURNING {_BOOKING}"""

@@ -84,6 +84,11 @@ async def compare(db: Db, connected: Sequence[str]) -> datetime:
     return await fetch_value(db, "SELECT clock_timestamp()")
 
 
+async def forget_fits(db: Db) -> None:
+    """After `compare`, so that `matches` goes by references alone."""
+    await db.execute("DELETE FROM fitting")
+
+
 def _split(row: Record) -> tuple[BankLine, ExpectedPayout | None]:
     middle = len(BankLine.__struct_fields__)
     payout = row[middle : middle + len(ExpectedPayout.__struct_fields__)]

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from db.bank.lines import FIRST_RULE
-from db.postgres.pool import Db, DbOrPool, fetch_mapping, fetch_value
+from db.bank.lines import COUNTS_HERE, FIRST_RULE
+from db.postgres.pool import Db, DbOrPool, fetch_column, fetch_mapping, fetch_value
+from domain.bank.matching import BankLine
 from domain.bank.sharing import ELSEWHERE, Claim
 
 # Lines that are alike in everything are told apart by their order.
@@ -17,8 +18,35 @@ _KEYED = """(
 
 
 async def lock(db: Db) -> None:
-    """Taken in the home cell, and held until the session ends."""
+    """Taken in each cell in turn, and held until the session ends."""
     await db.execute("SELECT pg_advisory_lock(hashtext('sharing bank lines'))")
+
+
+async def files_ahead(db: DbOrPool) -> dict[str, str]:
+    """The names, by SHA-256, of the files that this cell has and another may lack."""
+    return await fetch_mapping(db, "SELECT sha256, name FROM bank_files_ahead")
+
+
+async def note_ahead(db: Db, sha256: str, name: str) -> None:
+    await db.execute("INSERT INTO bank_files_ahead VALUES ($1, $2)", sha256, name)
+
+
+async def note_everywhere(db: DbOrPool, sha256: str) -> None:
+    await db.execute("DELETE FROM bank_files_ahead WHERE sha256 = $1", sha256)
+
+
+async def counting_here(db: Db) -> set[str]:
+    query = f"SELECT key FROM bank_lines JOIN {_KEYED} USING (id) WHERE {COUNTS_HERE}"
+    return set(await fetch_column(db, query))
+
+
+async def matched_automatically(db: Db, keys: Collection[str]) -> list[BankLine]:
+    """The latest come first, so that a return is undone before its payout's own line."""
+    query = f"""SELECT {", ".join(BankLine.__struct_fields__)}
+                FROM bank_lines JOIN {_KEYED} USING (id)
+                WHERE key = ANY($1) AND payout IS NOT NULL AND decided_by IS NULL
+                ORDER BY id DESC"""
+    return [BankLine(*row) for row in await db.fetch(query, list(keys))] if keys else []
 
 
 async def open_all(db: Db) -> None:

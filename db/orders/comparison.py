@@ -235,6 +235,13 @@ async def stage(db: Db, seen: Collection[tuple[str, ObservedFinding]]) -> None:
         await db.copy_records_to_table("seen_of_orders", records=records)
 
 
+async def unstage_known(db: Db) -> None:
+    await db.execute(
+        f"""DELETE FROM seen_of_orders WHERE (connection, subject, kind)
+            IN (SELECT connection, subject, kind FROM {LIVE_FINDINGS})"""
+    )
+
+
 async def commit_staged(db: Db, *, may_release: bool, as_of: datetime) -> None:
     await findings.lock_merchants(db, "SELECT merchant FROM seen_of_orders WHERE holds")
     for connection in await fetch_column(

@@ -1,6 +1,6 @@
 """Which cell answers for a bank line, when each has a copy of the statement."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
 
 ELSEWHERE = "(another cell)"  # in place of who decided a line, on the copies that do not count
@@ -26,3 +26,14 @@ def owners(claims: Sequence[Mapping[str, Claim]]) -> tuple[dict[str, int], set[s
         if rivals and strongest is Claim.FITS:
             ties.add(key)
     return found, ties
+
+
+def owners_among_some(
+    claims: Sequence[Mapping[str, Claim]], counting: Sequence[Collection[str]]
+) -> dict[str, int]:
+    """`owners`, where other cells cannot be asked. `counting` has each one's lines so far.
+
+    A line that counts in none of these is another cell's, and is left out.
+    """
+    theirs = set[str]().union(*counting)
+    return {key: owner for key, owner in owners(claims)[0].items() if key in theirs}

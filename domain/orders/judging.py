@@ -26,6 +26,7 @@ class OrderRules:
     payments_from: int | None = None  # the ledger lacks older payments
     platforms: frozenset[str] = frozenset()  # connections whose other accounts are their sellers'
     marks_partial_refunds: bool = False  # then `paid` means that nothing has been refunded
+    lacks_payments: bool = False  # as while a cell is down
 
     def needs_order(self, payment: OrderPayment) -> bool:
         """A seller's direct charge is the seller's own sale."""
@@ -47,6 +48,10 @@ class OrderFault(NamedTuple):
 
 
 def judge(group: Group, rules: OrderRules) -> list[OrderFault]:
+    return _despite_further_payments(group, rules) if rules.lacks_payments else _all(group, rules)
+
+
+def _all(group: Group, rules: OrderRules) -> list[OrderFault]:
     if not group.orders:
         return [fault for payment in group.payments for fault in _without_order(payment, rules)]
     orders = group.orders
@@ -65,6 +70,21 @@ def judge(group: Group, rules: OrderRules) -> list[OrderFault]:
     faults = [_paid_twice(orders, payment) for payment in surplus]
     rest = [payment for payment in paid if payment not in surplus]
     return faults if _agree(orders, rest, rules) else faults + _mismatches(group, rest, rules)
+
+
+def _despite_further_payments(group: Group, rules: OrderRules) -> list[OrderFault]:
+    """Only the faults that no further payment could put right."""
+    paid = [payment for payment in group.payments if payment.captured or payment.refunded]
+    most = sum(_may_keep(order, rules, is_wholly_captured=True)[1] for order in group.orders)
+    credit = min(0, sum(order.credited for order in group.orders))
+    is_overpaid = sum(payment.kept - payment.disputed for payment in paid) + credit > most
+    if not group.orders or is_overpaid or _in_another_currency(group.orders, paid):
+        return [
+            fault
+            for fault in _all(group, rules)
+            if (fault.difference.ours or 0) > (fault.difference.theirs or 0)
+        ]
+    return []
 
 
 def _without_order(payment: OrderPayment, rules: OrderRules) -> list[OrderFault]:

@@ -26,7 +26,7 @@ async def reconciliation_in(
 
     The home cell gives it for all cells, and the others give nothing.
     """
-    home, *rest = await reach_all(database) or [database]
+    home, *rest = await reach_all(database)
     if database is not home:
         return []
     sides = await _bank_sides(db, day)

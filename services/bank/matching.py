@@ -22,28 +22,32 @@ async def providers_with_connected_accounts(db: Db) -> list[str]:
     return [p for p in await matching.providers(db) if adapter_class(p).has_connected_accounts]
 
 
-async def match(db: Db, today: date) -> None:
-    """Each step has a transaction of its own, since each posts to accounts that intake needs."""
+async def match(db: Db, today: date, *, only_named: bool = False) -> None:
+    """Each step has a transaction of its own, since each posts to accounts that intake needs.
+
+    With `only_named`, no line is matched by its amount alone, or booked by a rule.
+    """
     # A status of a payout that a restore has lost would be dropped as somebody else's.
     is_held = await witness.held_because(db)
     while not is_held and await _apply_status(db, today):
         pass
     # A return without a reference can be matched only once the payout's own line is.
-    while await _match_lines(db, today):
+    while await _match_lines(db, today, only_named=only_named):
         pass
     async with db.transaction():
         await statements.lock(db)
-        await book_to_accounts(db)
+        await book_to_accounts(db, rules_wait=only_named)
 
 
-async def book_to_accounts(db: Db) -> None:
+async def book_to_accounts(db: Db, *, rules_wait: bool = False) -> None:
     """Post what decisions and rules now book to accounts, and reverse what they no longer do.
 
-    Call it once in a transaction that holds the lines' lock.
+    Call it once in a transaction that holds the lines' lock. With `rules_wait`, no rule books a
+    further line.
     """
     if by_rules := await bookings.any_rule_books(db):
         await matching.compare(db, await providers_with_connected_accounts(db))
-    gone, new = await bookings.take_changes(db, by_rules=by_rules)
+    gone, new = await bookings.take_changes(db, by_rules=by_rules, rules_wait=rules_wait)
     signed = [(each, -1) for each in gone] + [(each, 1) for each in new]
     await journals.post(db, [journal_of(each, sign) for each, sign in signed if each.amount])
 
@@ -56,11 +60,13 @@ async def _apply_status(db: Db, today: date) -> bool:
         return status is not None
 
 
-async def _match_lines(db: Db, today: date) -> bool:
+async def _match_lines(db: Db, today: date, *, only_named: bool) -> bool:
     async with db.transaction():
         await statements.lock(db)
         await provisional.settle(db)
         await matching.compare(db, await providers_with_connected_accounts(db))
+        if only_named:
+            await matching.forget_fits(db)
         matches = await matching.matches(db)
     any_matched = False
     for line, payout in matches:

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import structlog
 
 from db import findings
-from db.bank import matching, statements as statements_db
+from db.bank import matching, sharing, statements as statements_db
 from db.postgres.pool import Db, session
 from domain.bank.discrepancies import judge_hand_match, judge_line, judge_payout, judge_withdrawn
 from domain.bank.messages import BANK
 from domain.bank.statements import Continuity, imbalance
-from domain.cells import CellDownError
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.coverage import after_business_days
 from domain.evidence.files import ReadOptions
@@ -31,8 +30,10 @@ from domain.findings.kinds import (
 from providers.bank.folders import Folders
 from services.bank.matching import providers_with_connected_accounts
 from services.bank.sharing import lines_in_step, match_here, match_lines, share_out
-from services.database import Database, autocommit
+from services.cells import Reached
+from services.database import autocommit
 from services.evidence import mappings
+from services.evidence.digests import file_digest
 from services.runtime import Runtime
 from settings.reconciliation import Policy
 
@@ -49,20 +50,25 @@ def _folders(runtime: Runtime) -> Folders | None:
 
 
 async def read_incoming(runtime: Runtime) -> int:
-    """Import whatever is in the bank's folder, and match it. Returns the number of files."""
+    """Import whatever is in the bank's folder, and match it. Returns the number of files.
+
+    While a cell is down, the others import each file once, and leave it in the folder.
+    """
     folders = _folders(runtime)
     if folders is None or not await asyncio.to_thread(folders.received):
         return 0
     encoding = runtime.settings.bank.encoding if runtime.settings.bank else None
-    async with lines_in_step(runtime) as copies, session(runtime.url) as db:
+    async with lines_in_step(runtime, needs_all=False) as cells, session(runtime.url) as db:
         await statements_db.lock_folder(db)
         paths = await asyncio.to_thread(folders.received)
         options, saved = ReadOptions(encoding=encoding), await mappings.saved(runtime, ["bank"])
-        outcomes = [await _import(copies, path, options, saved) for path in paths]
-        await match_lines(runtime)
+        outcomes = [await _import(cells, path, options, saved) for path in paths]
+        if not cells.down or any(outcomes):
+            await match_lines(cells)
         # Last, so that after a crash the files are still there, and are imported again.
-        for path, was_read in zip(paths, outcomes, strict=True):
-            await asyncio.to_thread(folders.put_away, path, was_read=was_read)
+        for path, copies in zip(paths, outcomes, strict=True):
+            if copies is None or not cells.down:
+                await asyncio.to_thread(folders.put_away, path, was_read=copies is not None)
     return len(paths)
 
 
@@ -84,19 +90,28 @@ def _open(path: Path, options: ReadOptions, saved: mappings.Saved) -> "BankFile"
 
 
 async def _import(
-    copies: Sequence[Database], path: Path, options: ReadOptions, saved: mappings.Saved
-) -> bool:
+    cells: Reached, path: Path, options: ReadOptions, saved: mappings.Saved
+) -> int | None:
+    """Returns how many cells it was imported in, or None if it cannot be read."""
     from services.bank.importing import store
 
+    digest = await file_digest(path) if cells.up[0].cells else ""
+    lacking = [each for each in cells.up if digest not in await sharing.files_ahead(each.pool)]
+    copies: int | None = len(lacking)
     try:
-        for each in copies:
+        for each in lacking:
             file = await asyncio.to_thread(_open, path, options, saved)
             async with each.transaction() as db:
                 await store(db, [file], "the bank's folder")
+                if cells.down:
+                    await sharing.note_ahead(db, digest, path.name)
     except BadInputError as error:
         log.error("bank_file_unreadable", error=str(error))
-        return False
-    return True
+        copies = None
+    if digest and not cells.down:
+        for each in cells.up:
+            await sharing.note_everywhere(each.pool, digest)
+    return copies
 
 
 async def reconcile(runtime: Runtime) -> list[SourceCheck]:
@@ -109,29 +124,29 @@ async def reconcile(runtime: Runtime) -> list[SourceCheck]:
     except UnreachableError as cause:
         error = str(cause)
     imported = await autocommit(statements_db.last_imported)(runtime)
-    is_home = not runtime.cells or runtime.cells[0] is runtime
-    try:
-        async with lines_in_step(runtime) if imported else nullcontext():
-            if imported:  # without a statement there is no line to share, and no cell to wait for
-                await share_out(runtime)
-            await match_here(runtime)
-            await _record(runtime, unreadable, is_home=is_home, is_read=error is None)
-    except CellDownError as cause:
-        error = str(cause)
+    # Without a statement there is no line to share, and no cell to wait for.
+    async with lines_in_step(runtime, needs_all=False) if imported else nullcontext() as cells:
+        waiting_for = await share_out(cells) if cells else None
+        error = error or waiting_for
+        await match_here(runtime, only_named=bool(waiting_for))
+        await _record(runtime, unreadable, is_whole=not waiting_for, may_release=error is None)
     return [SourceCheck(BANK, Source.BANK, *_status(imported, error, runtime.now()))]
 
 
 async def _record(
-    runtime: Runtime, unreadable: Sequence[Path], *, is_home: bool, is_read: bool
+    runtime: Runtime, unreadable: Sequence[Path], *, is_whole: bool, may_release: bool
 ) -> None:
+    is_home = not runtime.cells or runtime.cells[0] is runtime
     policy, now = runtime.settings.policy, runtime.now()
     async with runtime.transaction() as db:
         await statements_db.lock(db)
         as_of = await matching.compare(db, await providers_with_connected_accounts(db))
         await findings.begin_staging(db)
-        async for observed in _findings(db, policy, unreadable, now, of_files=is_home):
+        async for observed in _findings(
+            db, policy, unreadable, now, of_files=is_home, is_whole=is_whole
+        ):
             await findings.stage(db, observed)
-        await findings.commit_staged(db, BANK, may_release=is_read, as_of=as_of)
+        await findings.commit_staged(db, BANK, may_release=may_release, as_of=as_of)
 
 
 def _status(
@@ -151,9 +166,19 @@ def _status(
 
 
 async def _findings(
-    db: Db, policy: Policy, unreadable: Sequence[Path], now: datetime, *, of_files: bool
+    db: Db,
+    policy: Policy,
+    unreadable: Sequence[Path],
+    now: datetime,
+    *,
+    of_files: bool,
+    is_whole: bool,
 ) -> AsyncIterator[list[ObservedFinding]]:
-    """Each finding's subject begins with its day, so that a period's report can select it."""
+    """Each finding's subject begins with its day, so that a period's report can select it.
+
+    Unless it `is_whole`, a line that names no payout may be another cell's, and a payout may
+    have its line, or its return, among those that wait.
+    """
     grading = policy.grading
     statements = await statements_db.with_periods(db)
     continuity = Continuity.of(statements)
@@ -181,6 +206,7 @@ async def _findings(
                 grading,
             )._replace(merchant_reference=named.payout if named else None)
             for line, named, rivals in lines
+            if is_whole or named
         ]
     yield [
         finding(
@@ -194,5 +220,6 @@ async def _findings(
                 f"{each.at:%F}:payout:{each.connection}:{each.payout}", [wrong], grading
             )._replace(merchant=each.merchant, merchant_reference=each.payout)
             for each in payouts
+            if is_whole or each.has_return or (each.has_line and each.state != "failed")
             if (wrong := judge_payout(each, continuity, now))
         ]

@@ -4,13 +4,30 @@ A cell raises the findings on its own payments, and the home cell those on order
 """
 
 from collections.abc import Collection
+from copy import copy
 from typing import Any
 
 from db.orders import comparison, loading
 from db.postgres.pool import Db
+from domain.cells import describe_down
 from domain.orders.matching import Group, groups_of
 from domain.orders.records import Order, OrderPayment
+from services.cells import reach
 from services.database import Database, autocommit
+
+
+async def without_those_down(database: Database) -> tuple[Database, str | None]:
+    """The database, knowing only of the cells that are up, and why any others are down."""
+    up, down = await reach(database)
+    if not down:
+        return database, None
+    narrowed = copy(database)
+    narrowed.cells = [narrowed if each is database else each for each in up]
+    return narrowed, describe_down(down)
+
+
+def lacks_any(database: Database) -> bool:
+    return 0 < len(database.cells) < len(database.settings.cell_names)
 
 
 def _others(database: Database) -> list[Database]:

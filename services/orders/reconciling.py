@@ -9,7 +9,6 @@ from msgspec import structs
 from db.ledger import calendar
 from db.orders import comparison, periods
 from db.postgres.pool import Db, session
-from domain.cells import CellDownError
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import Source
@@ -27,7 +26,6 @@ from domain.orders.matching import Group
 from domain.orders.records import ORDERS, SUBJECT_PREFIX
 from services.archive.retired import recall_all
 from services.bank.matching import providers_with_connected_accounts
-from services.cells import reach_all
 from services.database import Database
 from services.orders import across_cells
 from services.orders.receiving import settle_start
@@ -42,12 +40,8 @@ async def is_in_use(database: Database) -> bool:
 
 
 async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
-    """If the user's database cannot be read, the stored orders are judged, and no hold ends."""
-    error = None
-    try:
-        await reach_all(database)
-    except CellDownError as cause:
-        return [SourceCheck(ORDERS, Source.ORDERS, SourceStatus.UNREACHABLE, str(cause))]
+    """If the user's database or a cell cannot be read, the rest is judged, and no hold ends."""
+    database, error = await across_cells.without_those_down(database)
     if database.settings.orders.query:
         from services.orders.importing import read_query  # pyarrow is slow to load
 
@@ -94,6 +88,7 @@ async def rules_of(database: Database, db: Db, state: Mapping[str, Any]) -> Orde
         payments_from=int(payments_from.timestamp()) if payments_from else None,
         platforms=await platforms_of(database, db),
         marks_partial_refunds=state["marks_partial_refunds"],
+        lacks_payments=across_cells.lacks_any(database),
     )
 
 
@@ -120,6 +115,8 @@ async def _compare(
             await comparison.stage(db, [_observed(fault, grading) for fault in own])
             await _note_uncovered(snapshot, groups, rules, start)
         await comparison.stage(db, await _gaps(snapshot, rules, grading))
+        if rules.lacks_payments:  # figures from some of the payments would end overrides
+            await comparison.unstage_known(db)
         await comparison.commit_staged(db, may_release=may_release, as_of=state["now"])
     await comparison.mark_checked(snapshot, basis, state["current_epochs"])
     return rules

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from random import Random
 
 import pytest
 
@@ -205,3 +206,33 @@ def test_history_that_is_sent_moves_the_start_and_stray_old_orders_do_not(orders
     days = {n: date(2030, 1, n) for n in range(1, 10)}
     sent = {days[n]: count for n, count in orders.items()}
     assert first_day_sent(sent, dict.fromkeys(days.values(), 100), days[9]) == days.get(first)
+
+
+def test_what_is_found_in_some_payments_is_not_put_right_by_the_rest():
+    def in_part(stated, payments):
+        faults = found([stated] if stated else [], payments, replace(RULES, lacks_payments=True))
+        return [ref for _, _, ref, *_ in faults]
+
+    assert in_part(order(), []) == in_part(order(), [pay(60)]) == []
+    assert in_part(order(), [pay(refunded=60), pay(refunded=60, ref="q")]) == []  # 20 may be due
+    assert in_part(order(), [pay(), pay(ref="q")]) == ["q"]
+    for stated, payment in (
+        (None, pay()),
+        (order(), pay(101)),
+        (order("cancelled"), pay(1)),
+        (order(), pay(5, currency="EUR")),
+    ):
+        assert in_part(stated, [payment]) == ["p"]
+
+    choose, raised = Random(1).choice, 0
+    for _ in range(3000):
+        status = choose(["paid", "unpaid", "refunded", "partially_refunded", "cancelled"])
+        stated = order(status, refunded=choose([None, 0, 50]), credited=choose([0, 0, 50, -50]))
+        payments = [
+            pay(captured := choose([50, 100]), *choose([(0, 0), (50, 0), (0, captured)]), ref=ref)
+            for ref in "pqr"
+        ]
+        if in_part(stated, payments[: choose([1, 2])]):
+            raised += 1
+            assert found([stated], payments), (stated, payments)
+    assert raised > 500
