@@ -91,10 +91,11 @@ BEGIN
 END $$;
 
 -- Every other way in adds only at the end. Whoever may delete, as the owner may, is not held to it.
+-- These two use no variable, since a query that has one is planned anew for each posting.
 CREATE FUNCTION refuse_retired_ids() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF (SELECT min(id) FROM added) <= (SELECT last_journal FROM retirement)
-        AND NOT has_table_privilege(TG_RELID, 'DELETE')
+        AND NOT has_table_privilege('journals', 'DELETE')
     THEN
         RAISE EXCEPTION 'a journal must come after those that have retired'
             USING ERRCODE = 'check_violation';
@@ -109,8 +110,6 @@ CREATE TRIGGER only_onwards AFTER UPDATE OF seq ON accounts FOR EACH ROW WHEN (N
 
 CREATE OR REPLACE FUNCTION refuse_unbalanced() RETURNS trigger LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off AS $$
-DECLARE
-    is_owner boolean := has_table_privilege(TG_RELID, 'DELETE');
 BEGIN
     IF EXISTS (
         SELECT FROM (
@@ -122,7 +121,8 @@ BEGIN
     ) OR EXISTS (
         SELECT FROM (SELECT account_id, merchant, currency, min(seq) AS seq FROM added GROUP BY 1, 2, 3) e
         WHERE (
-            SELECT (a.merchant, a.currency) = (e.merchant, e.currency) AND (e.seq > a.seq OR is_owner)
+            SELECT (a.merchant, a.currency) = (e.merchant, e.currency)
+               AND (e.seq > a.seq OR has_table_privilege('entries', 'DELETE'))
             FROM accounts a WHERE a.id = e.account_id
         ) IS NOT TRUE
     ) THEN
