@@ -104,6 +104,27 @@ async def test_a_line_that_two_cells_matched_apart_counts_once(open_cells, tmp_p
     assert (found["merchant_reference"], found["ours"]) == ("po_of_both", 5000)
 
 
+@pytest.mark.slow
+async def test_no_rule_books_a_line_that_may_be_the_missing_cells(open_cells, tmp_path):
+    site, incoming = await open_with_folder(open_cells, tmp_path)
+    rule = ("--text", "paid", "--account", "adjustments", "--by", "ann", "--note", "seen")
+    await site.json("bank", "rules", "add", *rule)
+    paid = [
+        entry(amount, "2026-03-12", detail(amount, reference=reference, text="paid"))
+        for reference, amount in (("po_of_europe", 5000), ("po_of_shop", 4900), ("other", 7))
+    ]
+    (incoming / "march.xml").write_text(camt(statement("2026-03-01", 0, *paid, until="2026-03-31")))
+    booked = "SELECT array_agg(amount) FROM bank_bookings"
+    async with site.to_west.away():
+        fetched = await site.json("bank", "fetch", exits=(3,))
+        assert (fetched["missing_cells"], await site.pool.fetchval(booked)) == (["west"], None)
+        await bank.reconcile(site.runtime.cells[1])
+        assert await open_findings(site, 1, "(bank)") == [("bank_mismatch", None)]  # 1.00 short
+    await site.json("bank", "fetch")
+    assert await site.pool.fetchval(booked) == [7]
+    assert await lines(site, 2) == [[("po_of_europe", "po_of_europe")]]
+
+
 async def test_too_much_paid_is_found_and_too_little_waits(open_cells):
     site = await open_cells(scene.settings(in_cells=True), relayed="main")
     sales = {
