@@ -1,5 +1,7 @@
 """The command's entry point. A command's module is imported only when that command is run."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -106,4 +108,7 @@ tallygate.params += SHARED_OPTIONS
 
 
 def main() -> None:
+    # Imports and batches make thousands of live objects, which the default of 700 scans repeatedly.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or Python would search every module for cycles on its way out
     tallygate(prog_name="tallygate")

@@ -1,8 +1,6 @@
 """Run a command: its event loop, its services, and the exit code for each way it can end."""
 
 import asyncio
-import atexit
-import gc
 import getpass
 import os
 import sys
@@ -62,9 +60,6 @@ def group() -> Callable[[Callable[..., Any]], click.Group]:
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     import uvloop
 
-    # A batch holds thousands of live objects, which the default of 700 would scan over and over.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # or Python would search every module for cycles on its way out
     return uvloop.run(work)
 
 

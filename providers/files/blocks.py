@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,3 +31,12 @@ def gather(rows: Iterable[tuple[int, Sequence[str]]], wanted: Sequence[int]) -> 
         numbers, *columns = zip(*run, strict=True)
         arrays = (pa.array(column, pa.string()) for column in columns)
         yield Block(numbers, dict(zip(wanted, arrays, strict=True)))
+
+
+def read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """A thread splits the next block while the caller works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(next, blocks, None)
+        while (block := reading.result()) is not None:
+            reading = thread.submit(next, blocks, None)
+            yield block

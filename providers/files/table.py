@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from domain.errors import BadInputError
 from domain.evidence.files import ReadOptions
-from providers.files.blocks import Block
+from providers.files.blocks import Block, read_ahead
 from providers.files.cells import Cells
 from providers.files.columns import Column, pc, positions
 from providers.files.delimited import DelimitedFile, first_lines
@@ -34,7 +34,7 @@ class Table:
 
     def scan(self) -> Iterator[Cells]:
         """Every data row, from the start of the file."""
-        for block in self._file.blocks():
+        for block in read_ahead(self._file.blocks()):
             data = self._data_rows(block)
             if data.rows:
                 yield Cells(self.name, self.header, data, self.notation)

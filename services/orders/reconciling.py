@@ -1,7 +1,9 @@
 """A run's last comparison: the user's orders against the payments of every connection."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -9,6 +11,7 @@ from msgspec import structs
 from db.ledger import calendar
 from db.orders import comparison, periods
 from db.postgres.pool import Db, session
+from db.postgres.snapshots import read_pages
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import Source
@@ -30,7 +33,7 @@ from services.database import Database
 from services.orders import across_cells
 from services.orders.receiving import settle_start
 
-_PAGE = 2000
+_PAGE = 1000
 _NEVER = 2**62
 
 
@@ -108,12 +111,14 @@ async def _compare(
         await comparison.gather_all_paid(snapshot, only=not across_cells.is_own(database, None))
     async with database.transaction() as db:
         await comparison.begin_staging(db)
-        async for names in comparison.gathered(snapshot, _PAGE):
-            groups = await across_cells.groups_around(database, snapshot, names)
-            faults = [fault for group in groups for fault in judge(group, rules)]
-            own = (fault for fault in faults if across_cells.is_own(database, fault[1]))
-            await comparison.stage(db, [_observed(fault, grading) for fault in own])
-            await _note_uncovered(snapshot, groups, rules, start)
+        names = comparison.gathered(snapshot, _PAGE)
+        read = partial(across_cells.groups_around, database)
+        async with aclosing(read_pages(database.url, snapshot, names, read)) as pages:
+            async for groups in pages:
+                faults = [fault for group in groups for fault in judge(group, rules)]
+                own = (fault for fault in faults if across_cells.is_own(database, fault[1]))
+                await comparison.stage(db, [_observed(fault, grading) for fault in own])
+                await _note_uncovered(snapshot, groups, rules, start)
         await comparison.stage(db, await _gaps(snapshot, rules, grading))
         if rules.lacks_payments:  # figures from some of the payments would end overrides
             await comparison.unstage_known(db)
