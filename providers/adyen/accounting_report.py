@@ -13,7 +13,7 @@ from providers.files.columns import Column, any_of, joined, only_where, pc
 from providers.files.layout import Layout
 from providers.files.numbers import Currencies, amounts, currencies
 from providers.files.report import Totals
-from providers.files.rows import RowTypes, build_rows
+from providers.files.rows import ROW_SCHEMA, RowTypes, build_rows
 
 _ECHOES = (RowKind.CAPTURE_ECHO, RowKind.REFUND_ECHO)
 _BEFORE_CAPTURE = (RowKind.AUTHORIZATION, RowKind.DECLINE, RowKind.VOID)
@@ -57,34 +57,44 @@ class PaymentAccounting(AdyenReport):
         account = cells.ids("Merchant Account")
         booked = self._times(cells, "Booking Date")
         self._spans.add_days(account, booked)
+        if not any_of(kept := self._adds_something(cells, types)):
+            return pa.RecordBatch.from_pylist([], ROW_SCHEMA)
+        cells, types, at = cells.only(kept), types.only(kept), booked.at.filter(kept)
         payment, movement = cells.ids("Psp Reference"), cells.ids("Modification Psp Reference")
         currency = currencies(cells, "Payment Currency")
-        amount = types.signed(_amounts(cells, types, currency))
-        day = booked.wall.cast(pa.date32()).cast(pa.string())
-        rows = build_rows(
+        days = booked.wall.filter(kept).cast(pa.date32()).dictionary_encode()
+        day = days.dictionary.cast(pa.string()).take(days.indices)
+        return build_rows(
             key=joined(payment, types.labels, movement, day),
             kind=types.kinds,
             label=types.labels,
-            at=booked.at,
-            account=account,
+            at=at,
+            account=account.filter(kept),
             payment_ref=payment,
             movement_ref=movement,
             merchant_reference=cells.text("Merchant Reference"),
             method=cells.text("Payment Method"),
             currency=currency.codes,
-            amount=amount,
+            amount=types.signed(_amounts(cells, types, currency)),
         )
-        first, echo = _stages(cells, types)
-        self._recent = [*self._recent[-1:], first.drop_null()]
-        repeats = pc.is_in(echo, value_set=pa.chunked_array(self._recent), skip_nulls=True)
-        return rows.filter(pc.invert(pc.or_(types.of_kind(RowKind.PENDING), repeats)))
+
+    def _adds_something(self, cells: Cells, types: RowTypes) -> Column:
+        """Half of the rows do not: a step that is pending, or one that repeats a recent one."""
+        is_first, is_echo = _stages(types)
+        first, echo = (_movements(cells.only(m), types.only(m)) for m in (is_first, is_echo))
+        self._recent = [*self._recent[-1:], first]
+        is_known = pc.is_in(echo, value_set=pa.chunked_array(self._recent))
+        repeats = pc.replace_with_mask(is_echo, is_echo, is_known)
+        return pc.invert(pc.or_(types.of_kind(RowKind.PENDING), repeats))
 
     def totals(self) -> Totals:
         with closing(Payable()) as payable:
             for cells, _ in self._read():
                 currency = currencies(cells, "Settlement Currency")
+                types = RowTypes.read(cells, "Record Type", ACCOUNTING_TYPES)
+                movements = _movements(cells, types)
                 payable.add(
-                    *_stages(cells, RowTypes.read(cells, "Record Type", ACCOUNTING_TYPES)),
+                    *(only_where(stage, movements) for stage in _stages(types)),
                     currency.codes,
                     amounts(cells, "Payable (SC)", currency),
                     fees(cells, _FEES, currency),
@@ -92,16 +102,20 @@ class PaymentAccounting(AdyenReport):
             return payable.totals()
 
 
-def _stages(cells: Cells, types: RowTypes) -> tuple[Column, Column]:
-    """Which movement each row starts, and which it repeats. Null where it does not."""
-    movement = joined(
+def _stages(types: RowTypes) -> tuple[Column, Column]:
+    """Which rows start a movement, and which repeat one."""
+    return (
+        types.where(lambda row: row.label in FIRST_STAGES),
+        types.where(lambda row: row.kind in _ECHOES or row.label in INSTALMENTS),
+    )
+
+
+def _movements(cells: Cells, types: RowTypes) -> Column:
+    return joined(
         cells.raw("Psp Reference"),
         cells.raw("Modification Psp Reference"),
         types.text(lambda row: "+" if row.sign > 0 else "-"),
     )
-    is_first = types.where(lambda row: row.label in FIRST_STAGES)
-    repeats = types.where(lambda row: row.kind in _ECHOES or row.label in INSTALMENTS)
-    return only_where(is_first, movement), only_where(repeats, movement)
 
 
 def _amounts(cells: Cells, types: RowTypes, currency: Currencies) -> Column:

@@ -3,8 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from providers.files.columns import Column
@@ -15,6 +17,41 @@ ROWS_PER_BLOCK = 10_000
 class Block(NamedTuple):
     rows: Sequence[int]  # each row's number in the file, for messages
     columns: Mapping[int, "Column"]  # by position in the header; an empty cell is null
+
+    def only(self, mask: "Column") -> "Block":
+        """Numbers and columns are picked out when they are asked for, which most never are."""
+        return Block(_KeptRows(self.rows, mask), _KeptColumns(self.columns, mask))
+
+
+@dataclass
+class _KeptRows(Sequence[int]):
+    numbers: Sequence[int]
+    mask: "Column"
+
+    def __len__(self) -> int:
+        return int(self.mask.true_count)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._kept[index]
+
+    @cached_property
+    def _kept(self) -> list[int]:
+        return list(compress(self.numbers, self.mask.to_pylist()))
+
+
+@dataclass
+class _KeptColumns(Mapping[int, "Column"]):
+    columns: Mapping[int, "Column"]
+    mask: "Column"
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.columns)
+
+    def __getitem__(self, place: int) -> "Column":
+        return self.columns[place].filter(self.mask)
 
 
 def tidy(text: str) -> str:

@@ -1,8 +1,7 @@
 """A run of data rows, read by column name, with errors that say where they are."""
 
 from collections.abc import Callable
-from itertools import compress
-from typing import Generic, NoReturn, TypeVar
+from typing import Generic, NoReturn, Self, TypeVar
 
 import pyarrow as pa
 
@@ -12,6 +11,7 @@ from providers.files.columns import (
     NO_TEXT,
     Column,
     any_of,
+    is_constant,
     longest,
     may_contain,
     only_where,
@@ -26,6 +26,7 @@ Value = TypeVar("Value")
 # 4.55557E+15, 4,555,568,860,022,701 or 4555568860022701.0
 _ID_AS_NUMBER = r"^(\d([.,]\d+)?[eE]\+\d+|\d{1,3}([,. ]\d{3}){5,}|\d{15,}[.,]0+)$"
 _SPREADSHEET_ERROR = r"^#[A-Z/0]+[!?]?$"
+_FIRST = pa.scalar(0, pa.int32())
 
 
 class Words(Generic[Value]):
@@ -36,7 +37,13 @@ class Words(Generic[Value]):
         self.indices = indices
 
     def column(self, pick: Callable[[Value], object], kind: pa.DataType) -> Column:
-        return pa.array([pick(value) for value in self.values], kind).take(self.indices)
+        picked = pa.array([pick(value) for value in self.values], kind)
+        if len(picked) == 1:
+            return pa.repeat(picked[0], len(self.indices))
+        return picked.take(self.indices)
+
+    def only(self, mask: Column) -> Self:
+        return type(self)(self.values, self.indices.filter(mask))
 
     def text(self, pick: Callable[[Value], str | None]) -> Column:
         return self.column(pick, pa.string())
@@ -70,9 +77,7 @@ class Cells:
     def only(self, mask: Column) -> "Cells":
         if not (mask.false_count or mask.null_count):
             return self
-        rows = list(compress(self._block.rows, mask.to_pylist()))
-        columns = {place: each.filter(mask) for place, each in self._block.columns.items()}
-        return Cells(self._file, self._header, Block(rows, columns), self.notation)
+        return Cells(self._file, self._header, self._block.only(mask), self.notation)
 
     def row(self, index: int) -> "Cells":
         one = slice(index, index + 1)
@@ -139,14 +144,18 @@ class Cells:
         `part` is what to interpret, where that is not the whole of each cell.
         """
         text = self.text(name) if part is None else part
-        encoded = text.dictionary_encode(null_encoding="encode")
+        if is_constant(text):
+            distinct, indices = text[:1], pa.repeat(_FIRST, len(text))
+        else:
+            encoded = text.dictionary_encode(null_encoding="encode")
+            distinct, indices = encoded.dictionary, encoded.indices
         values: list[Value] = []
-        for code, word in enumerate(encoded.dictionary.to_pylist()):
+        for code, word in enumerate(distinct.to_pylist()):
             try:
                 values.append(interpret(word or ""))
             except ValueError as error:
-                self.fail(pc.index(encoded.indices, code).as_py(), name, str(error))
-        return Words(values, encoded.indices)
+                self.fail(pc.index(indices, code).as_py(), name, str(error))
+        return Words(values, indices)
 
 
 def _trim(values: Column) -> Column:

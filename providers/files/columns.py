@@ -18,6 +18,11 @@ def any_of(mask: Column) -> bool:
     return bool(mask.true_count)
 
 
+def is_constant(values: Column) -> bool:
+    """Many columns are, and this is much quicker to find out than to hash or copy each value."""
+    return bool(values[:-1].equals(values[1:]))
+
+
 def characters(text: Column) -> bytes:
     """Every value end to end. One search of this can save checking each value."""
     data = text.buffers()[2]
@@ -59,13 +64,16 @@ def grouped(
     keys: Sequence[Column], measures: Sequence[tuple[Column, str]]
 ) -> Iterator[tuple[Any, ...]]:
     """One tuple per group: its keys, then each (column, aggregate) measure."""
+    # A sum of int64 would wrap around silently.
+    exact = [(v.cast(pa.decimal128(19, 0)) if how == "sum" else v, how) for v, how in measures]
+    if len(keys[0]) and all(map(is_constant, keys)):
+        only = [*(key[0] for key in keys), *(pc.call_function(how, [v]) for v, how in exact)]
+        return iter([tuple(each.as_py() for each in only)])
     key_names = [f"key{index}" for index in range(len(keys))]
     columns = dict(zip(key_names, keys, strict=True))
     aggregates: list[Any] = []
-    for index, (values, function) in enumerate(measures):
-        # A sum of int64 would wrap around silently.
-        exact = values.cast(pa.decimal128(19, 0)) if function == "sum" else values
-        columns[f"value{index}"] = exact
+    for index, (values, function) in enumerate(exact):
+        columns[f"value{index}"] = values
         aggregates.append((f"value{index}", function))
     groups = pa.table(columns).group_by(key_names, use_threads=False).aggregate(aggregates)
     names = key_names + [f"{name}_{function}" for name, function in aggregates]

@@ -35,6 +35,8 @@ def times(cells: Cells, name: str, zone: str | Words[str]) -> Times:
 def _located(wall: Column, stated: Column | None, zone: str | Words[str]) -> Times:
     if isinstance(zone, str):
         at = _in_zone(wall, zone)
+    elif len(zone.values) == 1:
+        at = _in_zone(wall, zone.values[0])
     else:
         at = pc.choose(zone.indices, *(_in_zone(wall, each) for each in zone.values))
     return Times(at if stated is None else pc.coalesce(stated, at), wall)
@@ -111,6 +113,8 @@ def wall_clock(at: Column, zone: str) -> Column:
 
 
 def _in_zone(wall: Column, zone: str) -> Column:
+    if zone == "UTC":
+        return wall.cast(INSTANT)
     # The hour that repeats in autumn is taken as standard time: summer time has its own name.
     return pc.assume_timezone(wall, zone, ambiguous="latest", nonexistent="latest").cast(INSTANT)
 

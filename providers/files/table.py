@@ -22,6 +22,7 @@ _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 _TWO_WORDS = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
 _FEW_WORDS = 200
+_ASCII_BUT_DIGITS = "".join(each for each in map(chr, range(128)) if not each.isdigit())
 
 
 class Table:
@@ -47,10 +48,14 @@ class Table:
         words = types
         if len(types[: 2 * _FEW_WORDS].unique()) > _FEW_WORDS:
             # Ids or times: only those with no digit need a look.
-            has_digit = pc.match_substring_regex(words, r"\d").fill_null(False)
+            ending = pc.ascii_rtrim(words, _ASCII_BUT_DIGITS)  # three times as quick as a pattern
+            has_digit = pc.and_(pc.not_equal(ending, ""), pc.string_is_ascii(ending))
+            has_digit = has_digit.fill_null(False)
             is_heading = pc.equal(words, self.header.names[type_place]).fill_null(False)
             words = words.filter(pc.or_(pc.invert(has_digit), is_heading))
         odd = [word for word in words.unique().to_pylist() if fold(word or "") in no_type]
+        if not (odd or self.header.layout.is_mapped):
+            return block
         is_suspect = pc.is_in(types, value_set=pa.array(odd, pa.string()))
         if self.header.layout.is_mapped:
             is_suspect = pc.or_(is_suspect, self._has_no_figure(block))
@@ -64,10 +69,7 @@ class Table:
             for index, *cells in zip(suspects, *texts, strict=True)
             if self._is_not_data(dict(zip(block.columns, map(str.strip, cells), strict=True)))
         }
-        kept = [index for index in range(len(block.rows)) if index not in skipped]
-        indices = pa.array(kept, pa.int64())
-        columns = {place: column.take(indices) for place, column in block.columns.items()}
-        return Block([block.rows[index] for index in kept], columns)
+        return block.only(pa.array([index not in skipped for index in range(len(block.rows))]))
 
     def _has_no_figure(self, block: Block) -> Column:
         places = (self.header.places[name][0] for name in self.header.layout.number_columns)

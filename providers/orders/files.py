@@ -13,7 +13,7 @@ from domain.evidence.reports import Period
 from domain.money import check_file_total
 from domain.orders.records import MAX_PAYMENT_IDS
 from providers.files.cells import Cells
-from providers.files.columns import Column, any_of, grouped, magnitude, pc
+from providers.files.columns import Column, any_of, characters, grouped, magnitude, pc
 from providers.files.dates import times
 from providers.files.layout import fold
 from providers.files.limits import MAX_ID_BYTES, MAX_ROWS_BEFORE_HEADER
@@ -27,6 +27,7 @@ from providers.orders.mapping import ORDERS
 
 STANDARD_COLUMNS = ("order_id", "amount", "currency", "status", "created_at")
 _SPELLINGS = {"canceled": "cancelled"}
+_PRINTABLE_ASCII = bytes(range(ord(" "), ord("~") + 1))
 _DAMAGED_ID = r"(^| )\d([.,]\d+)?[eE]\+\d+( |$)"
 
 
@@ -145,7 +146,9 @@ def _latest(so_far: datetime | None, moments: Column) -> datetime | None:
 
 def _ids(cells: Cells, name: str) -> Column:
     ids = cells.ids(name)
-    cells.refuse(pc.invert(pc.utf8_is_printable(ids)), name, "has a line break or a control code")
+    if characters(ids).translate(None, _PRINTABLE_ASCII):
+        cause = "has a line break, a control code or another character that does not show"
+        cells.refuse(pc.invert(pc.utf8_is_printable(ids)), name, cause)
     return ids
 
 
