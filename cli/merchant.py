@@ -8,7 +8,7 @@ import click
 
 from cells.routing import routed
 from cli.access.caller import identify, operator_option
-from cli.evidence.files import FILE, read_options
+from cli.evidence.options import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.progress import busy

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from cells.routing import routed
-from cli.evidence.files import FILE, read_options
+from cli.evidence.options import FILE, read_options
 from cli.options import DAY, by_person, options, output_format, paged, period
 from cli.output import heading, in_major_units, print_json, print_result, print_rows, print_table
 from cli.progress import progress_bar

@@ -13,8 +13,8 @@ import click
 
 from cells.routing import routed
 from cells.scope import check_chosen
-from cli.evidence.files import FILE
 from cli.evidence.healing import load_history
+from cli.evidence.options import FILE
 from cli.operations.processes import embedded_stack
 from cli.options import DAY, chosen_cells
 from cli.output import print_result

@@ -1,9 +1,7 @@
 """tallygate inspect, and tallygate import"""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cells.routing import routed
+from cli.evidence.options import FILE, mapping_option, read_options
 from cli.options import DAY, output_format, period
 from cli.output import print_result, print_rows, printable
 from cli.progress import busy, progress_bar
@@ -23,26 +22,6 @@ from services.evidence.files import KINDS, NeedsMappingError, import_any, inspec
 
 if TYPE_CHECKING:
     from services.runtime import Runtime
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-mapping_option = click.option(
-    "--mapping", metavar="FILE|NAME", help="Says which column is which.  [default: by the header]"
-)
-
-
-def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the command `options`: the time zone and formats that a file may not state."""
-
-    @click.option("--timezone", metavar="ZONE", help="For times that name no zone.")
-    @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For 01/02/2030.")
-    @click.option("--decimal", type=click.Choice([".", ","]), help="For 1.234.")
-    @click.option("--encoding", metavar="NAME", help="Such as windows-1251.  [default: detected]")
-    @functools.wraps(command)
-    def with_options(**given: Any) -> Any:
-        stated = {f.name: given.pop(f.name) for f in fields(ReadOptions) if f.name in given}
-        return command(options=ReadOptions(**stated), **given)
-
-    return with_options
 
 
 @command()

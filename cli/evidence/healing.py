@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from cells.routing import routed
-from cli.evidence.files import FILE, load_files, mapping_option, read_options
+from cli.evidence.files import load_files
+from cli.evidence.options import FILE, mapping_option, read_options
 from cli.output import print_result, printable
 from cli.progress import busy, progress_bar
 from cli.running import actor, command, runtime

@@ -8,7 +8,8 @@ import click
 import msgspec
 
 from cells.routing import routed
-from cli.evidence.files import FILE, described, given_mapping, mapping_option, read_options
+from cli.evidence.files import described, given_mapping
+from cli.evidence.options import FILE, mapping_option, read_options
 from cli.options import output_format
 from cli.output import print_result, print_rows, printable
 from cli.progress import busy

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cells.routing import routed
-from cli.evidence.files import FILE, read_options
+from cli.evidence.options import FILE, read_options
 from cli.options import paged
 from cli.output import print_result, print_rows
 from cli.progress import busy

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -16,7 +17,9 @@ from providers.files.delimited import DelimitedFile, first_lines
 from providers.files.layout import Layout, fold, looks_like_date
 from providers.files.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_TEXT_CHARS
 from providers.files.notation import Notation
-from providers.files.workbook import Workbook, first_sheet_rows
+
+if TYPE_CHECKING:
+    from providers.files.workbook import Workbook
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
@@ -88,8 +91,12 @@ def _is_sentence(text: str) -> bool:
     return bool(_TWO_WORDS.search(text)) and not looks_like_date(text)
 
 
-def _open(path: Path, layouts: Sequence[Layout], options: ReadOptions) -> DelimitedFile | Workbook:
+def _open(
+    path: Path, layouts: Sequence[Layout], options: ReadOptions
+) -> "DelimitedFile | Workbook":
     if (start := _start_of(path)) == _ZIP:
+        from providers.files.workbook import Workbook  # slow to load
+
         return Workbook(path, layouts, options.decimal)
     return DelimitedFile(path, layouts, start.startswith(_GZIP), options.encoding)
 
@@ -97,6 +104,8 @@ def _open(path: Path, layouts: Sequence[Layout], options: ReadOptions) -> Delimi
 def first_rows(path: Path, options: ReadOptions, count: int) -> list[list[str]]:
     """The start of a file whose header we do not know."""
     if (start := _start_of(path)) == _ZIP:
+        from providers.files.workbook import first_sheet_rows
+
         rows = first_sheet_rows(path, count)
     else:
         rows = first_lines(path, start.startswith(_GZIP), options.encoding, count)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -61,6 +61,7 @@ class ComparedPayment:
 
 @dataclass
 class Snapshot:
+    url: str
     db: Db
     connection: str
     rules: RunRules
@@ -73,19 +74,16 @@ class Snapshot:
     standing: list[FinalJudgement] = field(default_factory=list)  # these need no judging
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
-        """Every other payment that may differ, judged. Postgres reads one page ahead."""
-        db, read = self.db, None
-        async for refs in comparison.differing(db, _PAGE, [each.ref for each in self.standing]):
-            reading = _read(db, self.connection, refs, by_day=self.by_day)
-            if read is None:
-                read = await reading
-                continue
-            async with alongside(asyncio.to_thread(read.judged, self.rules)) as judging:
-                read = await reading
-                page = await judging
-            yield page
-        if read:
-            yield read.judged(self.rules)
+        """Every other payment that may differ, judged."""
+
+        async def judged(db: Db, refs: list[str]) -> list[ComparedPayment]:
+            page = await _read(db, self.connection, refs, by_day=self.by_day)
+            return await asyncio.to_thread(page.judged, self.rules)
+
+        refs = comparison.differing(self.db, _PAGE, [each.ref for each in self.standing])
+        async with aclosing(snapshots.read_pages(self.url, self.db, refs, judged)) as pages:
+            async for page in pages:
+                yield page
 
 
 @dataclass
@@ -192,7 +190,7 @@ async def snapshot(
                 )
                 ids = [row["id"] for row in imports]
                 by_day = for_run and Source.SETTLEMENT in rules.coverage
-                snap = Snapshot(db, name, rules, state["now"], epoch, ids, few, by_day)
+                snap = Snapshot(runtime.url, db, name, rules, state["now"], epoch, ids, few, by_day)
                 if not few and Source.PAYMENTS in rules.coverage:
                     second = snapshots.joined(runtime.url, await snapshots.export(db))
                     snap.second = await held.enter_async_context(second)

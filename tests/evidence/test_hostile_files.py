@@ -12,7 +12,7 @@ import click
 import openpyxl
 import pytest
 
-from cli.evidence.files import FILE
+from cli.evidence.options import FILE
 from cli.main import tallygate
 from domain.errors import BadInputError
 from providers import formats
