@@ -3,7 +3,6 @@
 Postgres then handles each row once. It indexes sorted rows in half the time.
 """
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -47,6 +46,7 @@ class Run:
     keys: list[Any] = field(default_factory=list)
     refs: list[Any] = field(default_factory=list)
     sums: list[memoryview] = field(default_factory=list)
+    order: Any = None
 
     def add(self, rows: pa.RecordBatch) -> None:
         self.encoded.append(encode(rows, *self.owner))
@@ -77,12 +77,16 @@ class Run:
             groups = groups.append_column("movement_ref", pa.nulls(len(groups), pa.string()))
         return groups.select(_SUMS[source]).to_batches() + payouts
 
-    def sort(self) -> Iterator[memoryview]:
+    def sorted(self) -> Self:
         """Rows with the same key stay in the file's order."""
-        order = pc.sort_indices(pa.concat_arrays(self.keys))
-        encoded, self.encoded = pa.concat_arrays(self.encoded), []
-        starts = range(0, len(order), _ROWS_PER_PIECE)
-        return (end_to_end(encoded.take(order[at : at + _ROWS_PER_PIECE])) for at in starts)
+        self.order = pc.sort_indices(pa.concat_arrays(self.keys))
+        self.encoded = [pa.concat_arrays(self.encoded)]
+        return self
+
+    def pieces(self) -> Iterator[memoryview]:
+        encoded = self.encoded.pop()
+        for at in range(0, len(self.order), _ROWS_PER_PIECE):
+            yield end_to_end(encoded.take(self.order[at : at + _ROWS_PER_PIECE]))
 
 
 @dataclass
@@ -120,7 +124,7 @@ class Loader:
         self.first_keys = self.first_keys or run.keys[0][:_KEYS_SAMPLED].to_pylist()
         table = TABLES[source] if self.as_new else "incoming"
         try:
-            await binary_copy.copy(db, table, _COLUMNS, await asyncio.to_thread(run.sort))
+            await binary_copy.copy(db, table, _COLUMNS, run.pieces())
         except UniqueViolationError:
             raise AlreadyStoredError from None
         await binary_copy.copy(db, "incoming_sums", _SUMS[source], run.sums)

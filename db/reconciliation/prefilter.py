@@ -32,10 +32,15 @@ def _has(*kinds: str) -> str:
     return f"kinds & {_mask(*kinds)} > 0"
 
 
+def _code(currency: str) -> str:
+    """A number is quicker to sort and gather than text. No two currencies share one."""
+    return f'hashtext({currency} COLLATE "C")'
+
+
 def _evidence(rows: str, more: str) -> str:
     return f"""(
         SELECT payment_ref AS ref, {_BIT} AS bit, coalesce(amount, gross, 0) AS amount,
-               coalesce(currency, net_currency) COLLATE "C" AS currency, {more}
+               {_code("coalesce(currency, net_currency)")} AS currency, {more}
         FROM {rows} WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL
         OFFSET 0) evidence"""
 
@@ -50,8 +55,8 @@ _SAME_PAYMENT = """
     (captured > 0 OR status <> 'no_sale' OR theirs.ref IS NULL)
     AND (theirs.currency IS NULL
          OR ours.currency = theirs.currency AND ours.currency = other_currency)"""
-_OURS = """id, ref, currency, status, troubled, authorized, captured, refunded, disputed,
-           before_books"""
+_OURS = f"""id, ref, {_code("currency")} AS currency, status, troubled, authorized, captured,
+            refunded, disputed, before_books"""
 _ALL_OURS = f"(SELECT {_OURS} FROM payments WHERE connection = $1) ours"
 _OUR_CANDIDATES = f"""candidates c LEFT JOIN LATERAL (
     SELECT {_OURS} FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0) ours ON true"""
@@ -64,6 +69,9 @@ def _echoes_repeat(kind: str) -> str:
         bit_or(bit) & {_mask(kind)} > 0 AND min(movement) {stages} = max(movement) {stages})"""
 
 
+_MOVEMENT = """hashtextextended(coalesce(movement_ref, '') COLLATE "C", 0) AS movement"""
+
+
 def _listed(rows: str) -> str:
     return f"""(
         SELECT {_SUMS},
@@ -72,7 +80,7 @@ def _listed(rows: str) -> str:
             sum(amount) FILTER (WHERE {_is("capture_total")}) AS capture_totals,
             -sum(amount) FILTER (WHERE {_is("refund_total")}) AS refund_totals,
             {_echoes_repeat("capture")} AND {_echoes_repeat("refund")} AS echoes_repeat
-        FROM {_evidence(rows, '''coalesce(movement_ref, '') COLLATE "C" AS movement''')}
+        FROM {_evidence(rows, _MOVEMENT)}
         GROUP BY ref) theirs"""
 
 

@@ -11,8 +11,8 @@ from providers.files.report import Report
 from services.evidence.read_ahead import read_ahead
 
 # Longer runs are quicker to index. The first are short, so that Postgres has work at once.
-_FIRST_RUN_BYTES = 8 * 2**20
-_LONGEST_RUN_BYTES = 32 * 2**20
+_FIRST_RUN_BYTES = 4 * 2**20
+_LONGEST_RUN_BYTES = 64 * 2**20
 
 
 async def load(
@@ -55,7 +55,7 @@ def _runs(report: Report, loader: Loader) -> Iterator[Run]:
     for batch in report.batches():
         run.add(batch)
         if run.size >= size:
-            yield run
+            yield run.sorted()
             run, size = loader.new_run(), min(size * 3 // 2, _LONGEST_RUN_BYTES)
     if run.size:
-        yield run
+        yield run.sorted()
