@@ -12,7 +12,7 @@ from services.evidence.read_ahead import read_ahead
 
 # Longer runs are quicker to index. The first are short, so that Postgres has work at once.
 _FIRST_RUN_BYTES = 4 * 2**20
-_LONGEST_RUN_BYTES = 64 * 2**20
+_LONGEST_RUN_BYTES = 32 * 2**20
 
 
 async def load(
