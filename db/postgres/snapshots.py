@@ -10,6 +10,7 @@ from db.postgres.pool import Db, fetch_value, session
 
 Page = TypeVar("Page")
 Result = TypeVar("Result")
+_HAS_VIEWS = "SELECT true FROM pg_class WHERE relnamespace = pg_my_temp_schema() AND relkind = 'v'"
 
 
 async def export(db: Db) -> str:
@@ -39,11 +40,13 @@ async def read_pages(
     """The result of `read` for each page, in order.
 
     If there are several, two more sessions take turns, so that Postgres and Python work at once.
-    They see neither `db`'s temporary tables nor its writes.
+    They do not see `db`'s writes. If it has temporary views, it reads every page itself.
     """
     first_two = [page for _ in range(2) if (page := await anext(pages, None)) is not None]
-    if len(first_two) < 2:
+    if len(first_two) < 2 or await db.fetchval(_HAS_VIEWS):
         for page in first_two:
+            yield await read(db, page)
+        async for page in pages:
             yield await read(db, page)
         return
     snapshot = await export(db)

@@ -5,15 +5,16 @@ since a difference that leaves the sums equal is the kind that SQL would miss.
 """
 
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 from random import Random
+from string import ascii_uppercase
 
 import pytest
 from msgspec import structs
 
 from db.delivery import connections
 from db.ledger import journals
-from db.reconciliation import comparison
+from db.reconciliation import comparison, prefilter
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import CONNECTION_SOURCES, DERIVED, Period, Row, RowKind, Source
 from domain.ledger.facts import ANY_CURRENCY, ASSUMED, AUTOMATIC, CERTAIN, Fact, Kind, PaymentUpdate
@@ -252,11 +253,10 @@ async def test_a_full_pass_selects_all_that_the_rules_fault_and_no_ordinary_paym
     stated = {(source, each.kind) for rows in made.rows.values() for source, each in rows}
     assert stated == {(source, kind) for source in CONNECTION_SOURCES for kind in RowKind}
     async with snapshot(site.runtime, site.runtime.connection("shop"), full=True) as whole:
-        await whole.db.execute("CLOSE ALL; DROP TABLE differing; SAVEPOINT empty")
         for sources in ([A, B], [A], [B], []):
             coverage = {source: whole.rules.coverage[source] for source in sources}
             taken = replace(whole, rules=replace(whole.rules, coverage=coverage))
-            await taken.db.execute("ROLLBACK TO empty")
+            await taken.db.execute("CLOSE ALL; DROP TABLE differing")
             await comparison.find_differing(taken.db, "shop", sources, few=False)
             selected, faulted = await selected_and_faulted(taken, made)
             assert len(faulted) > PAYMENTS // 20
@@ -344,3 +344,10 @@ async def test_an_adyen_row_whose_first_stage_is_absent_holds_its_payment(
         report = await site.reconcile(*options)
         held = [(f["ours"], f["theirs"]) for f in report["findings"] if f["holds"]]
         assert (report["verdict"], report["blocked"], held) == ("MISMATCH", [ref], [(ours, theirs)])
+
+
+async def test_no_two_currencies_are_compared_as_the_same_number(open_site):
+    site = await open_site(worker=False)
+    codes = ["".join(letters) for letters in product(ascii_uppercase, repeat=3)]
+    query = f"SELECT count(DISTINCT {prefilter._code('code')}) FROM unnest($1::text[]) code"
+    assert await site.pool.fetchval(query, codes) == len(codes)
