@@ -92,9 +92,10 @@ class PaymentAccounting(AdyenReport):
             for cells, _ in self._read():
                 currency = currencies(cells, "Settlement Currency")
                 types = RowTypes.read(cells, "Record Type", ACCOUNTING_TYPES)
-                movements = _movements(cells, types)
+                movements, (is_first, is_echo) = _movements(cells, types), _stages(types)
                 payable.add(
-                    *(only_where(stage, movements) for stage in _stages(types)),
+                    only_where(is_first, movements),
+                    only_where(is_echo, movements),
                     currency.codes,
                     amounts(cells, "Payable (SC)", currency),
                     fees(cells, _FEES, currency),

@@ -37,7 +37,7 @@ class Words(Generic[Value]):
         self.indices = indices
 
     def column(self, pick: Callable[[Value], object], kind: pa.DataType) -> Column:
-        picked = pa.array([pick(value) for value in self.values], kind)
+        picked: Column = pa.array([pick(value) for value in self.values], kind)
         if len(picked) == 1:
             return pa.repeat(picked[0], len(self.indices))
         return picked.take(self.indices)
