@@ -15,19 +15,26 @@ _FIELDS = """ref text, payment_ref text, status text, outcome text, is_inquiry b
              amount bigint, currency text"""
 _CHANGING = f"{names(_FIELDS)}, opened_at, due_by, notices".split(", ")[1:]
 _LISTED = """
-    SELECT d.id, d.ref AS dispute_ref, coalesce(p.ref, d.payment_ref) AS provider_ref, d.connection,
-           p.merchant, p.reference AS merchant_reference, d.status, d.is_inquiry AS inquiry,
-           d.reason, d.amount, d.currency, d.opened_at, d.due_by, d.outcome
+    SELECT d.id, d.ref AS dispute_ref, coalesce(p.ref, retired_ref, d.payment_ref) AS provider_ref,
+           d.connection, coalesce(p.merchant, retired_merchant) AS merchant,
+           coalesce(p.reference, retired_reference) AS merchant_reference, d.status,
+           d.is_inquiry AS inquiry, d.reason, d.amount, d.currency, d.opened_at, d.due_by, d.outcome
     FROM {} d LEFT JOIN LATERAL (
         SELECT * FROM payments WHERE connection = d.connection AND ref = coalesce(
             (SELECT ref FROM aliases WHERE alias = d.payment_ref AND connection = d.connection),
             d.payment_ref
         ) OFFSET 0
     ) p ON true"""
-# No file says that a chargeback has become final, and no scheme takes longer than this to decide.
-_IS_OPEN = f"""d.outcome IS NULL AND (
-    d.status <> '{Status.CHARGED_BACK}' OR d.opened_at > $1::timestamptz - interval '180 days')"""
 _decode = json.Decoder(list[Notice]).decode
+
+
+def is_open(now: str) -> str:
+    """No file says that a chargeback has become final, and no scheme takes longer to decide."""
+    return f"""d.outcome IS NULL AND (d.status <> '{Status.CHARGED_BACK}'
+                                      OR d.opened_at > {now}::timestamptz - interval '180 days')"""
+
+
+_IS_OPEN = is_open("$1")
 
 
 async def notices_about(db: Db, connection: str, refs: Collection[str]) -> dict[str, list[Notice]]:

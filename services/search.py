@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from db import search
-from db.archive import retired
+from db.archive import retired, totals
 from db.bank import matching
 from db.ledger import payments
 from db.postgres.pool import Db
@@ -42,6 +42,10 @@ async def _by_other_names(db: Db, archive: Archive, text: str, most: int) -> Fou
     is_number = re.fullmatch("[0-9]{1,18}", name) and not positions
     if is_number and noun in (None, "journal"):
         await show(db, archive, await retired.files_of_journal(db, int(name)), ["journals"])
+    if not positions:
+        number = int(name) if is_number and noun in (None, "delivery") else None
+        files = await totals.files_of_delivery(db, number, name if noun else text)
+        await show(db, archive, files, ["deliveries"])
     others = await search.matches(
         db, name if noun else text, noun, int(name) if is_number else None, most
     )

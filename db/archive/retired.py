@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from datetime import date
 from typing import Any
 
-from asyncpg import Record
 from msgspec import json
 
-from db.postgres.pool import Db, DbOrPool, columns, fetch_column, fetch_value, unnest
+from db.archive import totals
+from db.postgres.pool import Db, DbOrPool, columns, fetch_column, fetch_one, fetch_value, unnest
 from domain.ledger.booking import number_of
 
 EVIDENCE = ("report_rows", "listed_rows")
@@ -16,7 +16,9 @@ DIGESTED = ("journals", "entries")  # Postgres takes back only what has the dige
 LEDGER = ("payments", *DIGESTED)
 BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
-TABLES = (*BOOKS, *DELIVERIES)  # in an order in which they can be filled
+SPLITS = ("splits", "transfers", "platform_shares", "transfer_groups")
+ORDERS = ("orders", "order_payments")
+TABLES = (*BOOKS, *DELIVERIES, *SPLITS, *ORDERS)  # in an order in which they can be filled
 REFERENCE = "reference "  # begins a merchant's reference among a payment's names
 _IN_A_MONTH = (
     "merchant text, account text, scope text, currency text, seq bigint, hash bytea, "
@@ -25,8 +27,8 @@ _IN_A_MONTH = (
 )
 MONTH_COLUMNS = [each.split()[0] for each in _IN_A_MONTH.split(", ")]
 _WORTH_ASKING_FIRST = 100  # sending more names costs more than asking whether any has retired
-_STILL_RETIRED = """SELECT id FROM retired_payments
-    WHERE id >= lower(f.payments) AND id < upper(f.payments) AND file_id = f.id"""
+IN_FILE = "p.id >= lower(f.payments) AND p.id < upper(f.payments) AND file_id = f.id"
+_STILL_RETIRED = f"SELECT p.id FROM retired_payments p WHERE {IN_FILE}"
 
 
 async def through(db: DbOrPool, connection: str | None = None) -> date | None:
@@ -112,20 +114,6 @@ async def files_of_batch(db: Db, settlement_id: int) -> list[int]:
     )
 
 
-async def newest_files(
-    db: Db, connection: str | None, merchant: str | None, before: int | None
-) -> list[Record]:
-    """Files with payments before that id, each with the id that is `beyond` its newest."""
-    return await db.fetch(
-        """SELECT id, upper(payments) AS beyond FROM retired_files
-           WHERE ($1::text IS NULL OR connection = $1) AND ($2::text IS NULL OR $2 = ANY(merchants))
-             AND ($3::bigint IS NULL OR lower(payments) < $3) ORDER BY 2 DESC""",
-        connection,
-        merchant,
-        before,
-    )
-
-
 async def contents(db: Db, file_id: int) -> tuple[str, set[int]]:
     """The file's name, and those of its payments that have not come back."""
     (row,) = await db.fetch(
@@ -137,11 +125,16 @@ async def contents(db: Db, file_id: int) -> tuple[str, set[int]]:
 
 
 async def claim(db: Db, payment_ids: Collection[int], file_id: int) -> set[int]:
-    """Of two transactions that would bring a payment back, the second waits and gets nothing."""
-    query = """DELETE FROM retired_payments WHERE id = ANY(ARRAY(
-                   SELECT id FROM retired_payments WHERE id = ANY($1) AND file_id = $2
-                   ORDER BY id FOR UPDATE
-               )) RETURNING id"""
+    """Those of the file, and all that left together with them.
+
+    Of two transactions that would bring a payment back, the second waits and gets nothing.
+    """
+    query = f"""DELETE FROM retired_payments WHERE id = ANY(ARRAY(
+                    SELECT p.id FROM retired_files f, retired_payments p
+                    WHERE f.id = $2 AND {IN_FILE} AND (p.id = ANY($1) OR together_with IN (
+                        SELECT together_with FROM retired_payments WHERE id = ANY($1)))
+                    ORDER BY p.id FOR UPDATE OF p
+                )) RETURNING id"""
     claimed = set(await fetch_column(db, query, list(payment_ids), file_id))
     query = f"DELETE FROM retired_files f WHERE id = $1 AND NOT EXISTS ({_STILL_RETIRED})"
     await db.execute(query, file_id)
@@ -180,8 +173,14 @@ async def delete_repeats(db: Db, delivery_ids: Collection[int]) -> None:
     await db.execute(query, list(delivery_ids))
 
 
-async def put_back(db: Db, ids: Collection[int], rows: Mapping[str, Sequence[str]]) -> list[int]:
-    """`rows` are those of the claimed payments by table, and all of the file's in `DIGESTED`.
+async def put_back(
+    db: Db,
+    file_id: int,
+    ids: Collection[int],
+    rows: Mapping[str, Sequence[str]],
+    whole: Mapping[str, Sequence[str]],
+) -> list[int]:
+    """`rows` are those of the claimed payments by table, and `whole` all of the file's.
 
     A delivery that was sent again meanwhile has been stored anew, and has had no effect yet. It
     gives way to the first. Returns the ids of those that did.
@@ -199,8 +198,14 @@ async def put_back(db: Db, ids: Collection[int], rows: Mapping[str, Sequence[str
         for table in TABLES:
             if table not in DIGESTED:
                 await _insert(db, table, rows[table])
-    query = "SELECT recall_journals($1, $2, $3)"
-    await db.execute(query, list(ids), *(rows[table] for table in DIGESTED))
+    journals = [json.decode(each) for each in rows["journals"]]
+    named = {*ids, *(each["payment_id"] for each in journals)} - {None}
+    others = [each["id"] for each in journals if each["payment_id"] is None]
+    query = "SELECT recall_journals($1, $2, $3, $4)"
+    await db.execute(query, list(named), *(whole[table] for table in DIGESTED), others)
+    await totals.add(db, file_id, rows, -1)
+    query = "UPDATE findings SET retired_with = NULL WHERE retired_with = ANY($1)"
+    await db.execute(query, list(ids))
     return repeats
 
 
@@ -214,7 +219,11 @@ async def cover(db: Db, tables: Collection[str]) -> None:
     if not await is_shown(db):
         if await db.fetchval("SHOW transaction_isolation") == "read committed":
             await db.execute("LOCK retired_payments IN SHARE MODE")  # or one could be seen twice
-        await db.execute("CREATE TEMP TABLE shown (file_id int, name text) ON COMMIT DROP")
+        await db.execute(
+            """CREATE TEMP TABLE shown (file_id int, name text) ON COMMIT DROP;
+               CREATE TEMP VIEW retired_net AS SELECT * FROM retired_net
+               WHERE file_id NOT IN (SELECT file_id FROM shown WHERE name = 'report_rows')"""
+        )
     for table in tables:
         if not await db.fetchval("SELECT to_regclass($1)", f"pg_temp.shown_{table}"):
             await db.execute(
@@ -243,11 +252,28 @@ async def months_of(db: Db, file_id: int) -> list[str]:
     return await fetch_column(db, query, file_id)
 
 
+async def journals_in(db: Db, file_id: int) -> range:
+    query = "SELECT lower(journals), upper(journals) FROM retired_files WHERE id = $1"
+    first, beyond = await fetch_one(db, query, file_id)
+    return range(first or 0, beyond or 0)
+
+
 async def add_shown_from_month(db: Db, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Each row has the `MONTH_COLUMNS`. A journal's entries may be spread over two calls."""
+    """Each row has the `MONTH_COLUMNS`. A journal's entries may be spread over two calls.
+
+    Those of a payment that is there are left out, and so are those that are there themselves.
+    """
     if rows:
         await db.execute(
-            f"""WITH listed AS (SELECT * FROM {unnest(_IN_A_MONTH)}), j AS (
+            f"""WITH listed AS (
+                    SELECT * FROM {unnest(_IN_A_MONTH)}
+                    WHERE NOT EXISTS (SELECT FROM payments WHERE id = payment OFFSET 0)
+                      AND NOT EXISTS (
+                        SELECT FROM entries e JOIN accounts a ON a.id = e.account_id
+                        WHERE (a.merchant, a.name, a.scope, a.currency, e.merchant, e.seq) = (
+                            given.merchant, account, given.scope, given.currency, given.merchant,
+                            given.seq) OFFSET 0)
+                ), j AS (
                     INSERT INTO shown_journals
                         (id, payment_id, delivery_id, posted_at, effective_on, merchant, memo)
                     SELECT journal, payment, delivery, posted_at, effective_on, merchant, memo

@@ -29,6 +29,7 @@ def listing(
     reason: str | None,
     after: int | None,
     limit: int | None,
+    since: int = 0,
 ) -> RowStream:
     """`queue` is one of `QUEUES`, any other state, or None for every delivery."""
     condition, direction = "true", "DESC"
@@ -37,8 +38,9 @@ def listing(
     query = f"""SELECT {LISTED} FROM deliveries WHERE {condition}
                    AND ($1::text IS NULL OR connection = $1) AND ($2::text IS NULL OR reason = $2)
                    AND ($3::bigint IS NULL OR id {"<" if direction == "DESC" else ">"} $3)
+                   AND id >= $5
                 ORDER BY id {direction} LIMIT $4"""
-    return stream(db, query, connection, reason, after, limit)
+    return stream(db, query, connection, reason, after, limit, since)
 
 
 async def queue_counts(db: Db, queue: str) -> list[Record]:
@@ -58,8 +60,11 @@ async def lag_seconds(db: Db) -> float | None:
 
 async def summary(db: Db) -> dict[str, Any]:
     states = await db.fetch(
-        "SELECT connection, state, reason, count(*) FROM deliveries "
-        "GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
+        """SELECT connection, state, reason, sum(count)::bigint AS count FROM (
+               SELECT connection, state, reason, count(*) FROM deliveries GROUP BY 1, 2, 3
+               UNION ALL SELECT connection, name, detail, total FROM retired_totals
+               JOIN retired_files f ON f.id = file_id WHERE what = 'deliveries'
+           ) counted GROUP BY 1, 2, 3 HAVING sum(count) > 0 ORDER BY 1, 2, 3"""
     )
     unstored = await db.fetch("SELECT * FROM door_counts ORDER BY connection, outcome")
     (lag,) = await db.fetch(

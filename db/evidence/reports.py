@@ -47,11 +47,14 @@ async def net_until(
         db,
         f"""SELECT coalesce(sum(net) FILTER (WHERE kind <> 'opening'), 0)::bigint AS net,
                    coalesce(sum(net) FILTER (WHERE kind = 'opening'), 0)::bigint AS opening,
-                   min(at) FILTER (WHERE kind <> 'opening') AS first
-            FROM report_rows
-            WHERE (connection, source, net_currency) = ($1, '{Source.SETTLEMENT}', $2) AND (
-                kind = 'opening' OR import_id IS NOT NULL AND kind <> 'arrival'
-                    AND at BETWEEN coalesce($3::timestamptz, '-infinity') AND $4)""",
+                   min(first_at) FILTER (WHERE kind <> 'opening') AS first
+            FROM (
+                SELECT connection, net_currency, kind, at AS first_at, at, net FROM report_rows
+                WHERE source = '{Source.SETTLEMENT}'
+                  AND (kind = 'opening' OR import_id IS NOT NULL AND kind <> 'arrival')
+                UNION ALL SELECT connection, net_currency, '', first_at, at, net FROM retired_net
+            ) r WHERE (connection, net_currency) = ($1, $2) AND (
+                kind = 'opening' OR at BETWEEN coalesce($3::timestamptz, '-infinity') AND $4)""",
         connection,
         currency,
         start,

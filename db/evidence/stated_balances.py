@@ -22,6 +22,9 @@ _NOT_REACHED = f"""
             WHERE (connection, source) = ($1, '{Source.SETTLEMENT}') AND (
                 kind = 'opening' OR import_id IS NOT NULL AND kind <> 'arrival'
                     AND at >= coalesce($2, '-infinity'))
+            UNION ALL
+            SELECT net_currency, at, NULL, net FROM retired_net
+            WHERE connection = $1 AND at >= coalesce($2, '-infinity')
         ) balances_and_rows
     )
     SELECT currency, at, reached, closing FROM (

@@ -185,7 +185,11 @@ async def newest_authorized(db: Db, connection: str, count: int) -> list[str]:
 
 
 async def earliest(db: Db, connection: str) -> int | None:
-    query = "SELECT min(began_at) FROM payments WHERE connection = $1 AND began_at > 0"
+    query = """SELECT least(min(began_at), (
+                   SELECT extract(epoch FROM min(first_at))::bigint FROM retired_totals
+                   JOIN retired_files f ON f.id = file_id
+                   WHERE what = 'payments' AND connection = $1
+               )) FROM payments WHERE connection = $1 AND began_at > 0"""
     return await pool.fetch_value(db, query, connection)
 
 

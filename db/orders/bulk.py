@@ -1,6 +1,6 @@
 """Store a file of orders."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Collection
 
 import pyarrow as pa
 from asyncpg import UniqueViolationError
@@ -46,8 +46,15 @@ async def copy_new(
     return Merged(count, 0)
 
 
-async def copy_and_merge(db: Db, pieces: AsyncIterable[memoryview]) -> Merged:
-    """Of several rows for one order, the one updated last counts, or else the lowest."""
+async def copy_and_merge(
+    db: Db,
+    pieces: AsyncIterable[memoryview],
+    to_leave_out: Callable[[str], Awaitable[Collection[str]]] | None = None,
+) -> Merged:
+    """Of several rows for one order, the one updated last counts, or else the lowest.
+
+    `to_leave_out` is given a query for the orders, and returns some of their ids.
+    """
     await db.execute(
         f"""DROP TABLE IF EXISTS pg_temp.stated_orders;
             CREATE TEMP TABLE stated_orders ON COMMIT DROP AS SELECT {FIELDS} FROM orders LIMIT 0;
@@ -57,6 +64,8 @@ async def copy_and_merge(db: Db, pieces: AsyncIterable[memoryview]) -> Merged:
     await db.execute("ANALYZE stated_orders (id)")
     latest = f"""SELECT DISTINCT ON (id) {FIELDS} FROM stated_orders
                  ORDER BY id, updated_at DESC NULLS LAST, ctid DESC"""
+    if to_leave_out and (ids := await to_leave_out(latest)):
+        await db.execute("DELETE FROM stated_orders WHERE id IN (SELECT unnest($1::text[]))", ids)
     stored = "SELECT id, payment_ids FROM orders WHERE id IN (SELECT id FROM stated_orders)"
     # The orders may have no statistics yet, and a few rows must not cost a pass over them all.
     is_few = count <= MOST_CHANGES

@@ -8,6 +8,7 @@ from db.postgres.pool import Db, columns, fetch_one, names, unnest
 _TYPED = """id text, amount bigint, currency text, status text, created_at bigint,
             updated_at bigint, refunded bigint, reference text, payment_ids text"""
 FIELDS = names(_TYPED)
+GIVEN = f"SELECT * FROM {unnest(_TYPED)}"  # with an array for each field
 _STATED = FIELDS.split(", ")[1:]
 # Past this many changes, a run is quicker comparing everything than looking each one up.
 MOST_CHANGES = 50_000
@@ -69,7 +70,7 @@ def linking(orders: str) -> str:
 async def merge(db: Db, rows: Sequence[Sequence[object]]) -> Merged:
     """Each row has `FIELDS`, and is of another order."""
     given = columns(rows)
-    merged = Merged(*await fetch_one(db, merging(f"SELECT * FROM {unnest(_TYPED)}"), *given))
+    merged = Merged(*await fetch_one(db, merging(GIVEN), *given))
     await link(db, given[0])
     return merged
 

@@ -35,14 +35,17 @@ _FILTER = f"""($1::text IS NULL OR s.state = $1) AND ($2::text IS NULL OR s.merc
               AND (NOT $5 OR ({_UNCOVERED} AND {UNRESOLVED}))"""
 
 
-def listing(db: Db, which: SplitFilter, before: int | None, limit: int | None) -> RowStream:
+def listing(
+    db: Db, which: SplitFilter, before: int | None, limit: int | None, since: int = 0
+) -> RowStream:
     return stream(
         db,
         f"""SELECT {_LISTED} FROM splits s WHERE {_FILTER} AND ($6::bigint IS NULL OR id < $6)
-            ORDER BY id DESC LIMIT $7""",
+            AND id >= $8 ORDER BY id DESC LIMIT $7""",
         *astuple(which),
         before,
         limit,
+        since,
     )
 
 

@@ -59,10 +59,10 @@ async def mark_all_unproved(db: Db, connection: str, labels: Sequence[str]) -> N
     )
 
 
-async def take_differing_days(db: Db, connection: str, labels: Sequence[str]) -> list[date]:
+async def take_unproved_days(db: Db, connection: str) -> list[date]:
     """Every day then counts as proved, until the caller or a change marks it again."""
     await db.execute("SELECT pg_advisory_xact_lock(hashtext('transfers of ' || $1))", connection)
-    days = await fetch_column(
+    return await fetch_column(
         db,
         f"""WITH taken AS (
                 DELETE FROM unproved_transfer_days WHERE connection = $1 RETURNING day
@@ -72,17 +72,16 @@ async def take_differing_days(db: Db, connection: str, labels: Sequence[str]) ->
             ) SELECT day FROM taken UNION SELECT day FROM noted ORDER BY 1""",
         connection,
     )
-    return await _differing(db, connection, labels, days)
 
 
-async def differing_days(db: Db, connection: str, labels: Sequence[str]) -> list[date]:
+async def unproved_days(db: Db, connection: str) -> list[date]:
     """Only these need be looked at."""
     query = f"""SELECT day FROM unproved_transfer_days WHERE connection = $1
                 UNION SELECT {TRUE_DAY} FROM {_NEW_ENTRIES} ORDER BY 1"""
-    return await _differing(db, connection, labels, await fetch_column(db, query, connection))
+    return await fetch_column(db, query, connection)
 
 
-async def _differing(
+async def differing(
     db: Db, connection: str, labels: Sequence[str], days: Sequence[date]
 ) -> list[date]:
     """What came in is summed apart from what went out, so that no two faults cancel."""

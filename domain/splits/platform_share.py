@@ -19,6 +19,8 @@ _EARNING = (Step.CAPTURE, Step.CAPTURE_REVERSAL)
 _REFUNDING = (Step.REFUND, Step.REFUND_REVERSAL)
 _INCOMING = (Step.CAPTURE, Step.REFUND_REVERSAL, Step.CHARGEBACK_REVERSAL)
 
+MEMO_OF_SHARE = "the platform's legs of "  # and the provider's id for the payment
+
 
 class PlatformShare(NamedTuple):
     ref: str
@@ -74,4 +76,4 @@ def share_journal(share: PlatformShare) -> Journal:
         Posting("split", payable, share.scope, share.currency, share.amount),
         Posting("split", share.account, "", share.currency, -share.amount),
     ]
-    return Journal(share.merchant, share.day, postings, memo=f"the platform's legs of {share.ref}")
+    return Journal(share.merchant, share.day, postings, memo=MEMO_OF_SHARE + share.ref)

@@ -1,10 +1,11 @@
 """The archive's four kinds of Parquet file. Columns may be added, and never changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from domain.archive import ANCHORS, BODIES, FORMAT, MONTHS, PAYMENTS
@@ -65,21 +66,24 @@ class Writer:
 
 
 def read(
-    path: Path, name: str, columns: Sequence[str], payments: Collection[int] | None = None
+    path: Path, name: str, columns: Sequence[str], journals: range | None = None
 ) -> tuple[bytes, list[tuple[Any, ...]]]:
-    """A file's `tallygate.about` metadata, and its rows. Of a large one, ask for some payments'."""
+    """A file's `tallygate.about` metadata, and its rows.
+
+    Of a month's, ask for those of some `journals`.
+    """
     schema = pa.schema({each: _columns_of(name)[each] for each in columns})
     try:
         with pq.ParquetFile(path) as file:
             metadata = file.metadata.metadata or {}
             if int(metadata[_FORMAT_KEY]) > FORMAT:
                 raise BadInputError(f"{name} was written by a later version of Tallygate")
-            if payments is None:
+            if journals is None:
                 table = file.read(list(columns), use_threads=False)
             else:
-                table = pq.read_table(
-                    path, columns=list(columns), filters=[("payment", "in", list(payments))]
-                )
+                journal = pc.field("journal")
+                wanted = (journal >= journals.start) & (journal < journals.stop)
+                table = pq.read_table(path, columns=list(columns), filters=wanted)
         table = table.cast(schema)
         values = [column.to_pylist() for column in table.columns]
         return metadata[_ABOUT_KEY], list(zip(*values, strict=True))

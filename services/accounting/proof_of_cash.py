@@ -26,7 +26,7 @@ from domain.errors import BadInputError
 from domain.reconciliation import account_coverage
 from domain.reconciliation.judgement import RunRules
 from services.accounting import books, coverage
-from services.archive.retired import show_days
+from services.archive.retired import show_days, show_named
 from services.ledger.day_totals import sum_days
 from services.reconciliation.comparison import items_of, name_rows_by_payment, run_rules
 from services.runtime import Runtime
@@ -146,6 +146,7 @@ async def _prove_connection(
         start, again, refs, stated = date.min, set(), set(), []
 
     await show_days(db, archive, (start, last), *((day, day) for day in again), connection=name)
+    await show_named(db, archive, name, refs)
     refs.update(await proof_of_cash.differing(db, name, start, last))
     of_payments = [i async for page in _payments_items(db, name, rules, sorted(refs)) for i in page]
     of_days = []

@@ -6,22 +6,25 @@ of retirement.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from asyncpg import Record
 from msgspec import json
 
-from db.archive import retired
+from db.archive import findings, retired, totals
 from db.archive.retired import BOOKS
-from db.postgres.pool import Db
+from db.archive.totals import Total
+from db.postgres.pool import Db, RowStream
 from domain.errors import DamagedError
 from services.archive.store import ArchiveFiles, open_archive
 from services.database import Database
 from settings.model import Archive
 
 _ONE_DAY = timedelta(days=1)
+_FILES_AT_ONCE = 10
 
 
 def days_around(start: datetime, end: datetime) -> tuple[date, date]:
@@ -29,17 +32,25 @@ def days_around(start: datetime, end: datetime) -> tuple[date, date]:
     return start.astimezone(UTC).date() - _ONE_DAY, end.astimezone(UTC).date() + _ONE_DAY
 
 
-async def _read(
-    store: ArchiveFiles, name: str, ids: set[int], whole: Collection[str] = ()
+def by_table(
+    rows: Iterable[Sequence[Any]], ids: Collection[int] | None = None
 ) -> dict[str, list[str]]:
-    """The rows of those payments by table, and every payment's in the tables that are `whole`."""
-    by_table: dict[str, list[str]] = defaultdict(list)
-    for payment_id, table, row in (await store.read(name, ("payment", "table", "row")))[1]:
-        if payment_id in ids or table in whole:
-            by_table[table].append(row)
-    if len(by_table["payments"]) != len(ids):
+    """A file's rows, or only those of some payments."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for payment_id, table, row in rows:
+        if ids is None or payment_id in ids:
+            found[table].append(row)
+    return found
+
+
+async def _read(
+    store: ArchiveFiles, name: str, ids: set[int]
+) -> tuple[dict[str, list[str]], list[tuple[Any, ...]]]:
+    """The rows of those payments by table, and the whole file."""
+    _, whole = await store.read(name, ("payment", "table", "row"))
+    if len((rows := by_table(whole, ids))["payments"]) != len(ids):
         raise DamagedError(f"{name} lacks a payment that retired to it")
-    return by_table
+    return rows, whole
 
 
 async def _bring_back(
@@ -51,12 +62,12 @@ async def _bring_back(
             for file_id in files:
                 name, held = await retired.contents(db, file_id)
                 if ids := await retired.claim(db, held if only is None else only, file_id):
-                    rows = await _read(store, name, ids, retired.DIGESTED)
-                    repeats += await retired.put_back(db, ids, rows)
+                    rows, whole = await _read(store, name, ids)
+                    repeats += await retired.put_back(db, file_id, ids, rows, by_table(whole))
     return repeats
 
 
-async def _bring_back_these(db: Db, settings: Archive, ids: Collection[int]) -> list[int]:
+async def recall_these(db: Db, settings: Archive, ids: Collection[int]) -> list[int]:
     return await _bring_back(db, settings, await retired.files_of(db, ids), ids) if ids else []
 
 
@@ -65,7 +76,7 @@ async def recall(db: Db, settings: Archive, connection: str | None, names: Colle
 
     They, and all others, then stay until the transaction ends.
     """
-    await _bring_back_these(db, settings, await retired.named(db, connection, names))
+    await recall_these(db, settings, await retired.named(db, connection, names))
 
 
 async def recall_for_deliveries(
@@ -86,18 +97,18 @@ async def recall_for_deliveries(
     async with open_archive(settings) as store:
         for file_id in await retired.files_of(db, ids):
             name, held = await retired.contents(db, file_id)
-            rows = map(json.decode, (await _read(store, name, held))["deliveries"])
+            rows = map(json.decode, (await _read(store, name, held))[0]["deliveries"])
             known.update((row["identity"], row["connection"]) for row in rows)
     repeats = {row["id"] for row in locked if (row["identity"], connection) in known}
     await retired.delete_repeats(db, repeats)
     names = [name for id_, some in named.items() if id_ not in repeats for name in some]
     ids = await retired.named(db, connection, names)
-    return [*repeats, *await _bring_back_these(db, settings, ids)]
+    return [*repeats, *await recall_these(db, settings, ids)]
 
 
 async def recall_one(db: Db, settings: Archive, name: str, connection: str | None = None) -> None:
     """`name` is any id of a payment, as a person gave it."""
-    await _bring_back_these(db, settings, await retired.known_as(db, connection, name))
+    await recall_these(db, settings, await retired.known_as(db, connection, name))
 
 
 @asynccontextmanager
@@ -112,7 +123,7 @@ async def about_payment(
 
 async def recall_by_reference(db: Db, settings: Archive, reference: str, most: int) -> None:
     ids = await retired.named(db, None, [retired.REFERENCE + reference.replace("\0", "")], most)
-    await _bring_back_these(db, settings, ids)
+    await recall_these(db, settings, ids)
 
 
 async def recall_all(
@@ -127,6 +138,26 @@ async def recall_all(
     await retired.keep_in_place(db, connection)
     files = await retired.files(db, connection=connection, merchant=merchant, periods=periods)
     await _bring_back(db, settings, files)
+
+
+async def recall_with(
+    db: Db, settings: Archive, what: Total, connection: str, name: str | None = None
+) -> None:
+    """Bring back the payments of every file that has such a total."""
+    await retired.keep_in_place(db, connection)
+    await _bring_back(db, settings, await totals.files_with(db, what, connection, name))
+
+
+async def recall_of_findings(db: Db, settings: Archive, finding_ids: Collection[int]) -> None:
+    await retired.keep_in_place(db, None)
+    await recall_these(db, settings, await findings.payments_of(db, finding_ids))
+
+
+async def recall_unsettled(database: Database) -> None:
+    """Bring back the payments that a run has found fault with, while they were only shown to it."""
+    if await retired.through(database.pool):
+        async with database.transaction() as db:
+            await recall_these(db, database.settings.archive, await findings.unsettled(db))
 
 
 async def recall_batch(db: Db, settings: Archive, settlement_id: int) -> None:
@@ -158,6 +189,7 @@ async def show_chains(db: Db, store: ArchiveFiles, tables: Collection[str]) -> l
     payments of which only the entries are shown.
     """
     only_entries: list[int] = []
+    damaged = []
     if not (files := await retired.files(db)):
         return only_entries
     await retired.cover(db, tables)
@@ -168,10 +200,13 @@ async def show_chains(db: Db, store: ArchiveFiles, tables: Collection[str]) -> l
             name, ids = await retired.contents(db, file_id)
             if not await store.damaged([name]):
                 raise  # the file is whole, so it is the database that is wrong
-            for month in await retired.months_of(db, file_id):
-                _, rows = await store.read(month, retired.MONTH_COLUMNS, ids)
-                await retired.add_shown_from_month(db, rows)
-            only_entries += ids
+            damaged.append((file_id, ids))
+    for file_id, ids in damaged:  # last, since any file may have a journal that names no payment
+        journals = await retired.journals_in(db, file_id)
+        for month in await retired.months_of(db, file_id):
+            _, rows = await store.read(month, retired.MONTH_COLUMNS, journals)
+            await retired.add_shown_from_month(db, rows)
+        only_entries += ids
     await retired.analyze_shown(db, tables)
     return only_entries
 
@@ -179,7 +214,7 @@ async def show_chains(db: Db, store: ArchiveFiles, tables: Collection[str]) -> l
 async def _show_file(db: Db, store: ArchiveFiles, file_id: int, tables: Collection[str]) -> None:
     if lacking := await retired.note_shown(db, file_id, tables):
         name, ids = await retired.contents(db, file_id)
-        rows = await _read(store, name, ids) if ids else {}
+        rows = (await _read(store, name, ids))[0] if ids else {}
         for table in lacking:
             await retired.add_shown(db, table, rows.get(table, ()))
 
@@ -207,3 +242,35 @@ async def show_days(
     """Show every payment that began, or has an entry or a report's row, in one of the periods."""
     files = await retired.files(db, connection=connection, periods=periods)
     await show(db, settings, files, tables)
+
+
+async def show_named(db: Db, settings: Archive, connection: str, refs: Collection[str]) -> None:
+    if refs:
+        ids = await retired.named(db, connection, refs)
+        await show(db, settings, await retired.files_of(db, ids), BOOKS)
+
+
+async def newest_first(
+    db: Db,
+    settings: Archive,
+    table: str,
+    files: Sequence[Record],
+    listing: Callable[[int | None, int | None, int], RowStream],
+    before: int | None,
+    limit: int | None,
+) -> RowStream:
+    """A list of a table's rows, for which `totals.newest_files` are read as it reaches them.
+
+    `listing` takes the id that its rows are before, their limit, and their least id. Needs a
+    snapshot.
+    """
+    while True:
+        since = files[0]["beyond"] if files else 0
+        async for row in listing(before, limit, since):
+            limit = limit and limit - 1
+            yield row
+        if limit == 0 or not files:
+            return
+        before = min(since, before or since)
+        some, files = files[:_FILES_AT_ONCE], files[_FILES_AT_ONCE:]
+        await show(db, settings, [each["id"] for each in some], [table])

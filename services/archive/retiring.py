@@ -1,23 +1,26 @@
 """Move the settled payments of old, archived months out of the database."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from asyncpg import LockNotAvailableError
 
 from db.accounting import proof_of_cash, proved_months
-from db.archive import contents, retiring
-from db.delivery import connections
+from db.archive import contents, leaving, retiring, totals
 from db.ledger import calendar
 from db.operations import metrics
+from db.orders import loading
 from db.postgres.pool import Db
+from domain import retirement
 from domain.archive import PAYMENTS
 from domain.errors import BadInputError
 from domain.ledger.calendar import end_of_previous_month
-from providers.base import adapter_class
+from domain.retirement import Tie
 from services import fees
+from services.archive.retired import by_table
 from services.archive.store import ArchiveFiles
 from services.database import Database
 
@@ -52,66 +55,92 @@ async def retire_payments(db: Db, store: ArchiveFiles, database: Database) -> in
         pass
     return sum(
         [
-            await _of_connection(db, store, database, name, last)
+            await _Retirement(db, store, database, name, last).run(archived)
             for name in await proof_of_cash.connections(db)
         ]
     )
 
 
-async def _of_connection(
-    db: Db, store: ArchiveFiles, database: Database, name: str, last: date
-) -> int:
-    async with db.transaction(isolation="repeatable_read"):
-        adapter = adapter_class((await connections.state(db, name))["provider"])
-        staying = await proved_months.open_payments(db, name, last)
-        staying.update(await fees.overcharged(db, database, name, last))
-        await retiring.plan(
-            db, name, last, staying, own_account_only=adapter.has_connected_accounts
-        )
-    count = after = 0
-    while planned := await retiring.planned(db, after, _MOST_IN_A_FILE):
-        after = planned[-1]
-        try:
-            count += await _retire(db, store, database, name, last, planned)
-        except _ChangedError:
-            continue  # they wait for the next run
-        except LockNotAvailableError:
-            break  # as during a long import
-    return count
+@dataclass
+class _Retirement:
+    """Of one connection's payments up to the day `last`."""
 
+    db: Db
+    store: ArchiveFiles
+    database: Database
+    connection: str
+    last: date
 
-async def _retire(
-    db: Db,
-    store: ArchiveFiles,
-    database: Database,
-    connection: str,
-    last: date,
-    planned: Sequence[int],
-) -> int:
-    async with db.transaction(isolation="repeatable_read"):
-        if not (ids := await retiring.may_retire(db, connection, last, planned)):
-            return 0
-        rows = await retiring.rows_of(db, ids)
+    async def run(self, archived: date) -> int:
+        db, name, last = self.db, self.connection, self.last
+        async with db.transaction(isolation="repeatable_read"):
+            staying = await proved_months.open_payments(db, name, last)
+            staying.difference_update(await leaving.with_resolved_findings(db, name))
+            staying.update(await fees.overcharged(db, self.database, name, last))
+            await leaving.plan(db, name, last, archived, staying)
+        count = after = 0
+        while planned := await leaving.planned(db, after, _MOST_IN_A_FILE):
+            after = max(planned.values())
+            try:
+                count += await self._retire(planned)
+            except _ChangedError:
+                continue  # they wait for the next run
+            except LockNotAvailableError:
+                break  # as during a long import
+        return count
 
-    async def whole() -> AsyncIterator[list[dict[str, Any]]]:
-        yield [{"payment": payment, "table": table, "row": row} for payment, table, row in rows]
+    async def _ties(self, payments: Mapping[str, int]) -> list[Tie]:
+        db, name, in_cell = self.db, self.connection, bool(self.database.settings.cells)
+        shared = await leaving.transfer_groups_of(db, name, payments)
+        groups = await loading.groups_around(db, payments) if await leaving.has_orders(db) else []
+        of_orders = (retirement.tie_of(group, name, in_cell=in_cell) for group in groups)
+        return [*(Tie(frozenset(refs)) for refs in shared), *filter(None, of_orders)]
 
-    permit = await retiring.permit(db, database.keyring)
-    about = {"connection": connection}
-    file = await store.write(f"{PAYMENTS}{ids[0]:012}-{ids[-1]:012}", about, whole())
-    for tries_left in reversed(range(_TRIES)):
-        try:
-            async with db.transaction():
-                await retiring.lock(db, connection)
-                if await retiring.may_retire(db, connection, last, ids) != ids:
-                    raise _ChangedError
-                file_id = await contents.add_file(db, file.name, None, len(ids), file.size)
-                await retiring.note_retired(db, connection, ids, file_id)
-                if await retiring.remove(db, ids, permit) != rows:
-                    raise _ChangedError
-            break
-        except LockNotAvailableError:
-            if not tries_left:
-                raise
-            await asyncio.sleep(_PAUSE_SECONDS)
-    return len(ids)
+    async def _choose(self, wanted: Mapping[str, int], *, widen: bool) -> dict[str, int]:
+        """Those that may leave now. With `widen`, those tied to them are considered too."""
+        db, ties = self.db, await self._ties(wanted)
+        tied = {ref for tie in ties for ref in tie.refs} - wanted.keys() if widen else ()
+        if tied and (more := await leaving.planned_among(db, tied)):
+            wanted, ties = {**wanted, **more}, ties + await self._ties(more)
+        now, ids = self.database.now(), wanted.values()
+        allowed = await leaving.may_retire(db, self.connection, self.last, now, ids)
+        staying = await leaving.orders_that_stay(db, self.last, {o for t in ties for o in t.orders})
+        chosen, firsts, orders = {}, [], []
+        for tie in retirement.leaving(allowed, ties, set(staying)):
+            chosen.update(together := {ref: allowed[ref] for ref in tie.refs})
+            first = min(together.values())
+            firsts += [(each, first) for each in together.values() if len(together) > 1]
+            orders += [(first, each) for each in tie.orders]
+        await leaving.note_together(db, firsts, orders)
+        return chosen
+
+    async def _retire(self, planned: Mapping[str, int]) -> int:
+        db = self.db
+        async with db.transaction(isolation="repeatable_read"):
+            if not (chosen := await self._choose(planned, widen=True)):
+                return 0
+            rows = await retiring.rows_of(db, ids := sorted(chosen.values()))
+
+        async def whole() -> AsyncIterator[list[dict[str, Any]]]:
+            yield [{"payment": payment, "table": table, "row": row} for payment, table, row in rows]
+
+        permit = await retiring.permit(db, self.database.keyring)
+        about = {"connection": self.connection}
+        file = await self.store.write(f"{PAYMENTS}{ids[0]:012}-{ids[-1]:012}", about, whole())
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                async with db.transaction():
+                    await retiring.lock(db, self.connection)
+                    if await self._choose(chosen, widen=False) != chosen:
+                        raise _ChangedError
+                    file_id = await contents.add_file(db, file.name, None, len(ids), file.size)
+                    await retiring.note_retired(db, self.connection, ids, file_id)
+                    await totals.add(db, file_id, by_table(rows), 1)
+                    if await retiring.remove(db, ids, permit) != rows:
+                        raise _ChangedError
+                break
+            except LockNotAvailableError:
+                if not tries_left:
+                    raise
+                await asyncio.sleep(_PAUSE_SECONDS)
+        return len(ids)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,12 +60,12 @@ class ArchiveFiles:
         return WrittenFile(name, rows, self._draft.stat().st_size)
 
     async def read(
-        self, name: str, columns: Sequence[str], payments: Collection[int] | None = None
+        self, name: str, columns: Sequence[str], journals: range | None = None
     ) -> tuple[bytes, list[tuple[Any, ...]]]:
         from providers.archive import parquet
 
         await self._fetch_intact(name)
-        return await asyncio.to_thread(parquet.read, self._copy, name, columns, payments)
+        return await asyncio.to_thread(parquet.read, self._copy, name, columns, journals)
 
     async def digest(self, name: str) -> str:
         return (await self._fetch(name)).hex()

@@ -1,13 +1,16 @@
 """What an operator does with the inbox: list it, count it, and redrive its dead letters."""
 
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from typing import Any
 
 from db.access import audit
+from db.archive import totals
 from db.delivery import inbox, queues
 from domain.delivery.inbox import State
 from domain.errors import NotFoundError
 from services.archive.bodies import bring_back
+from services.archive.retired import newest_first
 from services.database import Database, transactional
 from services.delivery.connections import check_connection
 
@@ -25,9 +28,14 @@ async def list_deliveries(
     after: int | None,
     limit: int | None,
 ) -> AsyncIterator[dict[str, Any]]:
-    async with database.transaction() as db:
+    async with database.transaction(snapshot=True) as db:
         await check_connection(db, database.settings, connection)
-        async for row in queues.listing(db, queue, connection, reason, after, limit):
+        files = await totals.newest_files(
+            db, totals.Total.DELIVERIES, after, connection=connection, state=queue
+        )
+        listing = partial(queues.listing, db, queue, connection, reason)
+        archive = database.settings.archive
+        async for row in newest_first(db, archive, "deliveries", files, listing, after, limit):
             yield row
 
 

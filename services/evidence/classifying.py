@@ -1,10 +1,12 @@
 """Classify a type of settlement row that we do not know, and rebook the rows of that type."""
 
 from db.access import audit
+from db.archive.totals import Total
 from db.evidence import merging, reports, row_classes
 from db.postgres.pool import Db
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.evidence.reports import MOVEMENT_KINDS, RowKind, Source
+from services.archive.retired import recall_with
 from services.database import transactional
 from services.ledger import balance_rows
 from services.runtime import Runtime
@@ -28,7 +30,10 @@ async def classify(
             raise NotFoundError(f"no connection has rows of an unknown type {label}")
         if len(names) > 1:
             raise BadInputError(f"{' and '.join(names)} have such rows: name one with --connection")
-        return await _classify(db, runtime.connection(names[0]).name, label, kind, person, note)
+        name = runtime.connection(names[0]).name
+        for each in await row_classes.sharing_classes(db, name):
+            await recall_with(db, runtime.settings.archive, Total.CLASSIFIED, each, label)
+        return await _classify(db, name, label, kind, person, note)
 
 
 async def _classify(db: Db, connection: str, label: str, kind: str, person: str, note: str) -> int:

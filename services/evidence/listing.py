@@ -61,7 +61,7 @@ async def store_pages(
         refs: set[str] = set()
         async for rows in pages:
             await merging.add(db, rows)
-            refs.update(row.payment_ref for row in rows if row.payment_ref)
+            refs.update(filter(None, (row.payment_ref or row.movement_ref for row in rows)))
         await recall(db, connection.archive, name, refs)
         if period:
             days = days_around(period.start, period.end)

@@ -4,12 +4,14 @@ import asyncio
 from datetime import date, datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from db.archive import retired
+from db.archive.totals import Total
 from db.postgres.pool import Db
 from domain.evidence.reports import Source
 from providers.files.report import Report
-from services.archive.retired import days_around, recall, recall_all
+from services.archive.retired import days_around, recall, recall_all, recall_with
 from services.runtime import ProviderConnection
 
 _ONE_DAY = timedelta(days=1)
@@ -30,7 +32,7 @@ async def recall_for_report(
     batches, days = report.batches(), set[date]()
     while (batch := await asyncio.to_thread(next, batches, None)) is not None:
         days.update(filter(None, batch["at"].cast(pa.date32()).unique().to_pylist()))
-        refs = batch["payment_ref"].unique().to_pylist()
+        refs = pc.coalesce(batch["payment_ref"], batch["movement_ref"]).unique().to_pylist()
         await recall(db, archive, name, list(filter(None, refs)))
     # A payout's rows are added up across files.
     adds_up = report.source is Source.SETTLEMENT and not report.payouts_always_itemized
@@ -39,6 +41,7 @@ async def recall_for_report(
     if report.source is Source.PAYMENTS:  # a payment that it covers and lacks is a finding
         spans = [stated] if stated else [(each.start, each.end) for each in report.periods]
         periods += [days_around(*each) for each in spans]
-    if report.balances:  # each is checked against every row before it
-        periods = [(date.min, date.max)]
+    if report.balances:  # no sum of retired rows may span the moment of one
+        periods += [days_around(each.last, each.last) for each in report.balances]
+        await recall_with(db, archive, Total.NET_UNKNOWN, name)
     await recall_all(db, archive, connection=name, periods=periods)

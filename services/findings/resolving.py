@@ -14,8 +14,10 @@ from db.postgres.pool import Db
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.findings import selection as rules
 from domain.findings.selection import Filter, Selection, Versions
-from services.database import transactional
+from services.archive.retired import recall_of_findings, recall_one
+from services.database import Database, transactional
 from services.ledger.positions import ref_of
+from settings.model import Archive
 
 _AUDITED_AT_ONCE = 5000
 _MOST_DESCRIBED = 100  # a decision on more does not record what each compared
@@ -73,14 +75,25 @@ async def resolve(
     return selection
 
 
-@transactional
-async def reopen(db: Db, which: Filter, versions: Versions, person: str, note: str) -> Selection:
+async def reopen(
+    database: Database, which: Filter, versions: Versions, person: str, note: str
+) -> Selection:
     """Reopen all selected findings or none. Their holds bind again when this returns."""
     rules.check_signed(person, note)
+    async with database.transaction() as db:
+        return await _reopen(db, database.settings.archive, which, versions, person, note)
+
+
+async def _reopen(
+    db: Db, archive: Archive, which: Filter, versions: Versions, person: str, note: str
+) -> Selection:
+    if which.payment:
+        await recall_one(db, archive, which.payment)
     which = replace(which, ids=list(versions), state="any" if versions else "resolved")
     which = replace(which, payment=await ref_of(db, which.payment))
     ids = [row["id"] for row in await findings.select(db, which, None, lock=False)]
     _check_found(versions, ids)
+    await recall_of_findings(db, archive, ids)
     await findings.lock_merchants_of(db, ids)
     rows = await findings.select(db, Filter(ids, "any"), None, lock=True) if ids else []
     if closed := next((row for row in rows if row["state"] == "closed"), None):

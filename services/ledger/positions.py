@@ -1,15 +1,14 @@
 """Find and list payments' positions."""
 
+from functools import partial
 from typing import Any
 
-from db.archive import retired
+from db.archive import totals
 from db.ledger import payments
 from db.postgres.pool import Db, RowStream
 from domain.errors import BadInputError, NotFoundError
-from services.archive.retired import about_payment, show
+from services.archive.retired import about_payment, newest_first
 from services.database import Database, streaming
-
-_FILES_AT_ONCE = 10
 
 
 async def list_positions(
@@ -21,17 +20,13 @@ async def list_positions(
 ) -> RowStream:
     """Newest first. Retired payments are fetched as the list reaches them."""
     async with database.transaction(snapshot=True) as db:
-        files = await retired.newest_files(db, connection, merchant, before)
-        while True:
-            since = files[0]["beyond"] if files else 0
-            async for row in payments.listing(db, connection, merchant, before, limit, since):
-                limit = limit and limit - 1
-                yield row
-            if limit == 0 or not files:
-                return
-            before = min(since, before or since)
-            some, files = files[:_FILES_AT_ONCE], files[_FILES_AT_ONCE:]
-            await show(db, database.settings.archive, [each["id"] for each in some], ["payments"])
+        files = await totals.newest_files(
+            db, totals.Total.PAYMENTS, before, connection=connection, merchant=merchant
+        )
+        listing = partial(payments.listing, db, connection, merchant)
+        archive = database.settings.archive
+        async for row in newest_first(db, archive, "payments", files, listing, before, limit):
+            yield row
 
 
 async def find_one(db: Db, name: str, connection: str | None) -> dict[str, Any]:

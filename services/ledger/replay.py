@@ -20,7 +20,7 @@ from msgspec import Struct, structs, to_builtins
 
 from db import merchant
 from db.access.keyring import Keyring
-from db.archive import bodies, retired
+from db.archive import bodies, retired, totals
 from db.delivery import connections, inbox
 from db.ledger import replaying as replaying_db
 from db.postgres.pool import Db, session
@@ -31,7 +31,7 @@ from domain.ledger.replaying import DeliveredUpdate, StoredPayment, agrees, gath
 from domain.splits.replaying import DeliveredLeg, StoredTransfer, merged, transfer_agrees
 from providers.base import adapter_class
 from services.archive.bodies import ArchivedBodies
-from services.archive.retired import show_all
+from services.archive.retired import show, show_all
 from services.database import Database
 from services.delivery.apply import interpret
 from services.ledger.parallel import Job, open_readers, process_count, ranges
@@ -40,6 +40,7 @@ from services.merchant.terms import for_provider
 from services.splits import replaying as verdicts
 from settings.model import Archive
 
+_REPLAYED = ("payments", "aliases", *retired.DELIVERIES, "splits", "transfers", "transfer_groups")
 _PAGE = 1000
 _IDS_IN_A_JOB = 40_000
 _ROWS_IN_A_BUCKET = 10_000
@@ -77,7 +78,9 @@ async def replay(
         db.transaction(isolation="repeatable_read"),
     ):
         await bodies.keep_partitions(db)
-        await show_all(db, settings.archive, ("payments", "aliases", *retired.DELIVERIES))
+        with_splits = await totals.files_with(db, totals.Total.SPLITS)
+        await show(db, settings.archive, with_splits, retired.EVIDENCE)  # they have the rates
+        await show_all(db, settings.archive, _REPLAYED)
         deliveries = await replaying_db.extent(db, "deliveries")
         payments = await replaying_db.extent(db, "payments")
         rows = deliveries.rows + payments.rows + await replaying_db.transfer_count(db)

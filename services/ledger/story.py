@@ -19,11 +19,12 @@ from domain.findings.selection import Filter
 from domain.ledger.events import events_of
 from domain.ledger.facts import Kind
 from domain.ledger.history import history_of
+from services.archive.orders import recall_around
 from services.archive.retired import about_payment
 from services.database import Database
 from services.gate.across_cells import recount_breaks
 from services.gate.check import check_payout
-from services.ledger.positions import find_one
+from services.ledger.positions import find_one, refs_of
 from services.orders.story import orders_of, way_to_bank
 from settings.reconciliation import Policy
 
@@ -50,6 +51,7 @@ async def explain(
 ) -> dict[str, Any]:
     await recount_breaks(database)
     async with about_payment(database, name, connection) as db:
+        await recall_around(db, database.settings.archive, await refs_of(db, name))
         story = await _story(db, database.settings.policy, name, connection)
         if with_batches:
             ids = [line["settlement"] for line in story["settlement_lines"]]

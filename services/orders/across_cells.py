@@ -12,6 +12,7 @@ from db.postgres.pool import Db
 from domain.cells import describe_down
 from domain.orders.matching import Group, groups_of
 from domain.orders.records import Order, OrderPayment
+from services.archive.orders import recall_around
 from services.cells import reach
 from services.database import Database, autocommit
 
@@ -49,13 +50,19 @@ async def state(database: Database, db: Db) -> dict[str, Any]:
     return own | {"payments_from": min(starts) if starts and all(starts) else None}
 
 
+async def _groups_in(cell: Database, names: Collection[str]) -> list[Group]:
+    async with cell.transaction() as db:
+        await recall_around(db, cell.settings.archive, names)
+        return await loading.groups_around(db, names)
+
+
 async def groups_around(database: Database, db: Db, names: Collection[str]) -> list[Group]:
     if not database.cells:
         return await loading.groups_around(db, names)
     wanted = set(names)
     while True:  # a match that was made by hand is known only to its payment's cell
         parts = [await loading.groups_around(db, wanted)]
-        parts += [await autocommit(loading.groups_around)(e, wanted) for e in _others(database)]
+        parts += [await _groups_in(each, wanted) for each in _others(database)]
         found = {order.id for groups in parts for group in groups for order in group.orders}
         if found <= wanted:
             break

@@ -13,7 +13,8 @@ from domain.orders.matching import Group, Match
 from domain.orders.records import Order, OrderPayment
 from domain.orders.suggestions import objection, version
 from domain.text.one_line import one_line
-from services.database import streaming, transactional
+from services.archive.orders import about_order
+from services.database import Database, streaming
 from services.ledger.positions import find_one
 
 
@@ -71,18 +72,17 @@ async def list_unpaid(db: Db, after: str | None, limit: int) -> AsyncIterator[di
         yield nearest | {"count": 1 + len(others)}
 
 
-@transactional
-async def compare(db: Db, order_id: str, name: str) -> dict[str, Any]:
+async def compare(database: Database, order_id: str, name: str) -> dict[str, Any]:
     """Any payment beside an order, for a person who knows better than the suggestions."""
-    pair = await _find_pair(db, order_id, name, None)
-    found = await find_one(db, name, None)
+    async with about_order(database, order_id, name) as db:
+        pair = await _find_pair(db, order_id, name, None)
+        found = await find_one(db, name, None)
     warning = objection(pair.order, pair.payment, pair.others)
     return found | {"amount": found["captured"], "version": pair.version, "warning": warning}
 
 
-@transactional
 async def match_by_hand(
-    db: Db,
+    database: Database,
     order_id: str,
     name: str,
     connection: str | None,
@@ -92,34 +92,37 @@ async def match_by_hand(
 ) -> dict[str, Any]:
     """`shown` is the pair's version that the person saw. A plain pair needs none."""
     person, note = one_line(person, "name"), one_line(note, "note")
-    await hand_matches.lock(db)
-    pair = await _find_pair(db, order_id, name, connection)
-    payment = pair.payment
-    made = {"order_id": order_id, "provider_ref": payment.ref, "connection": payment.connection}
-    if pair.match:
-        return made | {"repeated": True}
-    if shown not in (None, pair.version):
-        raise changed("the order or the payment has changed since it was shown; nothing was done")
-    if shown is None and (why := objection(pair.order, payment, pair.others)):
-        raise ConflictError(f"{why}; to match them all the same, add --version {pair.version}")
-    await hand_matches.add(db, order_id, payment.ref, payment.connection, person)
-    await audit.write(db, person, "order.matched", made | {"note": note})
+    async with about_order(database, order_id, name) as db:
+        await hand_matches.lock(db)
+        pair = await _find_pair(db, order_id, name, connection)
+        payment = pair.payment
+        made = {"order_id": order_id, "provider_ref": payment.ref, "connection": payment.connection}
+        if pair.match:
+            return made | {"repeated": True}
+        if shown not in (None, pair.version):
+            raise changed(
+                "the order or the payment has changed since it was shown; nothing was done"
+            )
+        if shown is None and (why := objection(pair.order, payment, pair.others)):
+            raise ConflictError(f"{why}; to match them all the same, add --version {pair.version}")
+        await hand_matches.add(db, order_id, payment.ref, payment.connection, person)
+        await audit.write(db, person, "order.matched", made | {"note": note})
     return made | {"repeated": False}
 
 
-@transactional
 async def unmatch(
-    db: Db, order_id: str, name: str, connection: str | None, person: str, note: str
+    database: Database, order_id: str, name: str, connection: str | None, person: str, note: str
 ) -> dict[str, Any]:
     person, note = one_line(person, "name"), one_line(note, "note")
-    await hand_matches.lock(db)
-    pair = await _find_pair(db, order_id, name, connection)
-    undone = {"order_id": order_id, "provider_ref": pair.payment.ref}
-    if await hand_matches.remove(db, order_id, pair.payment.ref):
-        await statements.link(db, [order_id])  # the order may have come to name it too
-        await audit.write(db, person, "order.unmatched", undone | {"note": note})
-    elif pair.match:
-        raise ConflictError(
-            "no person matched these: the order names the payment, or the payment the order"
-        )
+    async with about_order(database, order_id, name) as db:
+        await hand_matches.lock(db)
+        pair = await _find_pair(db, order_id, name, connection)
+        undone = {"order_id": order_id, "provider_ref": pair.payment.ref}
+        if await hand_matches.remove(db, order_id, pair.payment.ref):
+            await statements.link(db, [order_id])  # the order may have come to name it too
+            await audit.write(db, person, "order.unmatched", undone | {"note": note})
+        elif pair.match:
+            raise ConflictError(
+                "no person matched these: the order names the payment, or the payment the order"
+            )
     return undone | {"repeated": pair.match is None}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ from providers.orders.files import (
     standard_mapping,
 )
 from providers.orders.mapping import ORDERS
+from services.archive.orders import any_retired, recall_for_stated
 from services.database import Database
 from services.evidence import mappings
 from services.evidence.digests import file_digest
@@ -70,7 +72,9 @@ async def import_file(
     """All of its orders, or none. `days` are the first and the last that it covers."""
     now = database.now()
     async with database.transaction() as db:
-        merged, digest = await asyncio.gather(_store(db, file, on_rows), file_digest(file.path))
+        merged, digest = await asyncio.gather(
+            _store(database, db, file, on_rows), file_digest(file.path)
+        )
         start = end = None
         if days:
             start, end = (await calendar_db.load(db)).span_of(*days)
@@ -89,13 +93,18 @@ async def import_file(
     return imported
 
 
-async def _store(db: Db, file: OrderFile, on_rows: Callable[[int], None]) -> Merged:
+async def _store(
+    database: Database, db: Db, file: OrderFile, on_rows: Callable[[int], None]
+) -> Merged:
     def encoded() -> Iterator[memoryview]:
         for batch in file.batches():
             yield bulk.encode(batch)
             on_rows(batch.num_rows)
 
-    if await bulk.is_empty(db):
+    recall = None
+    if await any_retired(db):
+        recall = partial(recall_for_stated, db, database.settings.archive)
+    elif await bulk.is_empty(db):
         with suppress(bulk.RepeatedOrderError):
             async with aclosing(read_ahead(encoded())) as pieces:
                 return await bulk.copy_new(
@@ -105,7 +114,7 @@ async def _store(db: Db, file: OrderFile, on_rows: Callable[[int], None]) -> Mer
                     has_references=file.has_references,
                 )
     async with aclosing(read_ahead(encoded())) as pieces:
-        return await bulk.copy_and_merge(db, pieces)
+        return await bulk.copy_and_merge(db, pieces, recall)
 
 
 async def read_query(database: Database, *, full: bool) -> None:
@@ -136,7 +145,7 @@ async def read_query(database: Database, *, full: bool) -> None:
                 database, path, options, standard_mapping(header, dict(settings.statuses))
             )
             async with database.transaction() as db:
-                await _store(db, file, lambda count: None)
+                await _store(database, db, file, lambda count: None)
                 # The database has every order that was made until now.
                 start = file.periods[0].start if file.periods else None
                 await periods.add(db, Feed.QUERY, start, now, now)

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from db.ledger import calendar as calendar_db
 from db.orders import periods, statements
 from db.orders.statements import Merged
+from db.postgres.pool import columns
 from domain.ledger.calendar import Calendar
 from domain.orders.periods import first_day_sent
 from domain.orders.records import Feed
+from services.archive.orders import any_retired, recall_for_stated
+from services.archive.retired import show_days
 from services.database import Database
 
 _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
@@ -34,7 +37,12 @@ async def put(database: Database, orders: Sequence[StatedOrder]) -> Merged:
     latest = {order.id: _row(order) for order in by_age}
     now = database.now()
     async with database.transaction() as db:
-        merged = await statements.merge(db, list(latest.values()))
+        rows = list(latest.values())
+        if await any_retired(db):
+            archive, given = database.settings.archive, columns(rows)
+            repeats = await recall_for_stated(db, archive, statements.GIVEN, *given)
+            rows = [row for row in rows if row[0] not in repeats]
+        merged = await statements.merge(db, rows) if rows else Merged(0, 0)
         start, end = _covered(await calendar_db.load(db), orders, now)
         await periods.add(db, Feed.API, start, end, now)
     return merged
@@ -62,7 +70,9 @@ async def settle_start(database: Database, *, full: bool) -> None:
             return
         calendar = await calendar_db.load(db)
         days = calendar.day_of(sent["start_at"]), calendar.day_of(sent["end_at"])
-        counts = await periods.counts_by_day(db, *calendar.span_of(*days))
+        async with database.transaction(snapshot=True) as reader:
+            await show_days(reader, database.settings.archive, days, tables=("payments", "orders"))
+            counts = await periods.counts_by_day(reader, *calendar.span_of(*days))
         day = first_day_sent(*counts, calendar.day_of(sent["end_at"] - _MICROSECOND))
         start = calendar.start_of(day) if day else sent["first_received_at"]
         await periods.set_complete_from(db, start)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -27,11 +26,12 @@ from domain.findings.kinds import (
 from domain.orders.judging import OrderFault, OrderRules, judge
 from domain.orders.matching import Group
 from domain.orders.records import ORDERS, SUBJECT_PREFIX
-from services.archive.retired import recall_all
+from services.archive.retired import recall_these, recall_unsettled
 from services.bank.matching import providers_with_connected_accounts
 from services.database import Database
 from services.orders import across_cells
 from services.orders.receiving import settle_start
+from services.orders.retired import RetiredError, RetiredOrders
 
 _PAGE = 1000
 _NEVER = 2**62
@@ -52,17 +52,21 @@ async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
             await read_query(database, full=full)
         except (UnreachableError, BadInputError) as cause:
             error = str(cause)
-    for each in database.cells or [database]:  # no payment retires while there are orders
-        async with each.transaction() as db:
-            await recall_all(db, each.settings.archive)
     async with session(database.url) as snapshot:
         await comparison.lock(snapshot)
         await settle_start(database, full=full)
         await comparison.resolve_names(snapshot)
         await comparison.note_partial_refunds(snapshot)
-        async with snapshot.transaction(isolation="repeatable_read"):
-            rules = await _compare(database, snapshot, full=full, may_release=error is None)
-            status, detail = await _status(snapshot, rules)
+        while True:
+            try:
+                async with snapshot.transaction(isolation="repeatable_read"):
+                    rules = await _compare(database, snapshot, full=full, may_release=error is None)
+                    status, detail = await _status(snapshot, rules)
+                break
+            except RetiredError as lacking:
+                async with database.transaction() as db:
+                    await recall_these(db, database.settings.archive, lacking.ids)
+    await recall_unsettled(database)
     if error:
         status, detail = SourceStatus.UNREACHABLE, error
     return [SourceCheck(ORDERS, Source.ORDERS, status, detail)]
@@ -104,7 +108,9 @@ async def _compare(
     spans, grading = rules.coverage.spans.get("", []), database.settings.policy.grading
     start = spans[0].start if spans else _NEVER
     basis = repr((start, rules.payments_from, sorted(rules.platforms), rules.marks_partial_refunds))
-    may_skip = not (full or database.cells) and basis == state["basis"]
+    is_afresh, retired = full or basis != state["basis"], RetiredOrders(database, snapshot)
+    await retired.begin(state["epochs"], start, show=is_afresh)
+    may_skip = not (is_afresh or database.cells)
     if not (may_skip and await comparison.gather_changed(snapshot, state["epochs"], spans)):
         await comparison.gather_differing(snapshot, spans, start, rules)
     if database.cells:  # what agrees in this cell may have been paid again in another
@@ -112,13 +118,14 @@ async def _compare(
     async with database.transaction() as db:
         await comparison.begin_staging(db)
         names = comparison.gathered(snapshot, _PAGE)
-        read = partial(across_cells.groups_around, database)
-        async with aclosing(read_pages(database.url, snapshot, names, read)) as pages:
+        async with aclosing(read_pages(database.url, snapshot, names, retired.groups)) as pages:
             async for groups in pages:
                 faults = [fault for group in groups for fault in judge(group, rules)]
                 own = (fault for fault in faults if across_cells.is_own(database, fault[1]))
                 await comparison.stage(db, [_observed(fault, grading) for fault in own])
                 await _note_uncovered(snapshot, groups, rules, start)
+        await retired.check()
+        await comparison.stage(db, await retired.standing())
         await comparison.stage(db, await _gaps(snapshot, rules, grading))
         if rules.lacks_payments:  # figures from some of the payments would end overrides
             await comparison.unstage_known(db)

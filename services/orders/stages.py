@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
+from db.archive import retired
 from db.evidence import reports
 from db.ledger import calendar as calendar_db
 from db.orders import periods, stages
@@ -12,9 +13,11 @@ from db.postgres.pool import Db
 from db.reconciliation import runs
 from domain.errors import RefusedError
 from providers.base import Lists
+from services.archive.retired import show_days
 from services.database import Database
 from services.orders.reconciling import platforms_of
 
+_READ = ("payments", "report_rows", *retired.ORDERS)
 _DAYS_IN_OVERVIEW = 30
 _LONGEST_WAIT_SECONDS = 0.3
 _NONE_YET = {"from": "", "to": "", "stages": []}
@@ -38,13 +41,14 @@ async def _stages(database: Database, db: Db, days: tuple[date, date] | None) ->
         last = calendar.day_of(min(now, covered_to - timedelta(seconds=1)))
         days = last - timedelta(days=_DAYS_IN_OVERVIEW - 1), last
     platforms = await platforms_of(database, db)
+    await show_days(db, database.settings.archive, days, tables=_READ)
     totals = await stages.totals(db, *calendar.span_of(*days), platforms)
     return {"from": str(days[0]), "to": str(days[1]), "stages": totals}
 
 
 async def stages_of(database: Database, days: tuple[date, date] | None) -> dict[str, Any]:
     """By default, for the last 30 days that orders cover."""
-    async with database.transaction() as db:
+    async with database.transaction(snapshot=True) as db:
         return await _stages(database, db, days)
 
 
@@ -69,5 +73,6 @@ async def latest_stages(database: Database) -> dict[str, Any] | None:
 
 
 async def _add_up(database: Database, run_id: int) -> None:
+    added = await stages_of(database, None)
     async with database.transaction() as db:
-        await stages.cache(db, run_id, await _stages(database, db, None))
+        await stages.cache(db, run_id, added)

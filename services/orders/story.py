@@ -8,14 +8,15 @@ from msgspec import structs
 from db import findings
 from db.evidence import reports
 from db.ledger import payments as payments_db
-from db.orders import loading, periods, stages
+from db.orders import loading, stages
 from db.postgres.pool import Db
 from domain.errors import NotFoundError
 from domain.evidence.reports import Source
 from domain.orders.matching import Group, Match
 from domain.orders.records import Order
-from services.archive.retired import about_payment, recall_all, recall_by_reference
-from services.database import Database, transactional
+from services.archive.orders import about_order, recall_around
+from services.archive.retired import about_payment, recall_by_reference
+from services.database import Database
 from services.orders.decisions import candidates
 
 _MOST_SHOWN = 500
@@ -78,9 +79,7 @@ async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, lis
 
 
 async def tell(database: Database, name: str) -> dict[str, Any]:
-    async with database.transaction() as db:
-        if await periods.last_received(db):  # the first run with orders may be yet to do this
-            await recall_all(db, database.settings.archive)
+    async with about_order(database, name) as db:
         return await _tell(db, name)
 
 
@@ -103,9 +102,9 @@ async def _tell(db: Db, name: str) -> dict[str, Any]:
     return story
 
 
-@transactional
-async def order_id_of(db: Db, name: str) -> str | None:
-    found = await _find(db, name)
+async def order_id_of(database: Database, name: str) -> str | None:
+    async with about_order(database, name) as db:
+        found = await _find(db, name)
     return found[0].id if found else None
 
 
@@ -113,7 +112,7 @@ async def payments_with_reference(
     database: Database, name: str, limit: int
 ) -> list[dict[str, Any]]:
     """The positions of the order of that name or, if there is none, those that carry the name."""
-    async with database.transaction() as db:
+    async with about_order(database, name) as db:
         await recall_by_reference(db, database.settings.archive, name, limit)
         return await _with_reference(db, name, await _find(db, name), limit)
 
@@ -134,10 +133,13 @@ async def positions_named(
         if await payments_db.find(db, name, connection):
             return None
         await recall_by_reference(db, database.settings.archive, name, _MOST_SHOWN)
+        await recall_around(db, database.settings.archive, [name])
         order = await _find(db, name)
         found = await _with_reference(db, name, order, _MOST_SHOWN)
     found = [each for each in found if connection in (None, each["connection"])]
     return found if found or order else None
 
 
-orders_of_payment = transactional(orders_of)
+async def orders_of_payment(database: Database, connection: str, ref: str) -> list[dict[str, Any]]:
+    async with about_order(database, None, ref) as db:
+        return await orders_of(db, connection, ref)

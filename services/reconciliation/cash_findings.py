@@ -106,10 +106,13 @@ class CashCheck:
         return await proof_of_cash.of_accounts(db, snap.connection, snap.rules, days or every_day)
 
     async def _of_retired_days(self, archive: Archive) -> list[Item]:
-        """Even a full pass proves these only if they have changed, or still had an item."""
+        """Unless all their payments are shown, only those that have changed or had an item."""
         db, name = self.snap.db, self.snap.connection
         if not (last := await retired.through(db, name)):
             return []
+        if self.snap.shown and self.snap.shown == await retired.files(db, connection=name):
+            every_day = proof_of_cash_db.Period(date.min, last)
+            return await proof_of_cash.of_accounts(db, name, self.snap.rules, every_day)
         changed = await proof_of_cash_db.days_to_prove(db, name, self.snap.imports)
         if not (days := {day for day in changed or () if day <= last}):
             return []

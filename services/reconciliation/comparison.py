@@ -11,6 +11,7 @@ from pathlib import Path
 
 import domain
 from db.accounting import proof_of_cash
+from db.archive import retired
 from db.delivery import connections
 from db.evidence import reports
 from db.ledger import calendar as calendar_db, journals, payments as payments_db
@@ -28,11 +29,13 @@ from domain.reconciliation.integrity import own_faults
 from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules, TracedRules
 from domain.reconciliation.judging import judge
 from providers.base import adapter_class
+from services.archive.comparing import show_to_compare
 from services.runtime import ProviderConnection, Runtime
 from services.statistics import refresh_statistics
 from settings.connections import Connection
 
 _PAGE = 1000
+_OF_RETIRED = (*retired.BOOKS, "splits")
 
 
 @dataclass
@@ -72,6 +75,7 @@ class Snapshot:
     by_day: bool
     second: "Db | None" = None  # another session on the same snapshot, after a full pass
     standing: list[FinalJudgement] = field(default_factory=list)  # these need no judging
+    shown: list[int] = field(default_factory=list)  # files of retired payments that are compared
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
         """Every other payment that may differ, judged."""
@@ -191,7 +195,10 @@ async def snapshot(
                 ids = [row["id"] for row in imports]
                 by_day = for_run and Source.SETTLEMENT in rules.coverage
                 snap = Snapshot(runtime.url, db, name, rules, state["now"], epoch, ids, few, by_day)
-                if not few and Source.PAYMENTS in rules.coverage:
+                if full and for_run:
+                    files = await retired.files(db, connection=name)
+                    snap.shown = await show_to_compare(runtime, db, files, _OF_RETIRED)
+                if not (few or snap.shown) and Source.PAYMENTS in rules.coverage:
                     second = snapshots.joined(runtime.url, await snapshots.export(db))
                     snap.second = await held.enter_async_context(second)
                 if few and for_run and (final := await final_judgements.stored(db, name)):

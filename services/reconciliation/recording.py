@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from db import findings
+from db.archive import findings as retired_findings
 from db.delivery import connections, inbox
 from db.evidence import reports, stated_balances
 from db.ledger import payments as payments_db
@@ -59,9 +60,11 @@ async def record(
         (cash := CashCheck(snap)).proving_accounts(),
     ):
         await findings.begin_staging(db)
+        standing = await _keep_watching_retired(db, cash)
         in_flight = await _stage_payments(db, cash, grading)
         if not (may_repair and reachable and await cash.repair(runtime, connection)):
             await _stage_account_findings(db, runtime, connection, cash, balances, in_flight)
+            await retired_findings.stage(db, standing)
             # Lock order: the connection's row, then the merchants'.
             await connections.mark_checked(
                 db, name, snap.epoch, basis_of(snap.rules), complete=complete
@@ -80,6 +83,17 @@ async def record(
         complete=complete,
         may_repair=False,
     )
+
+
+async def _keep_watching_retired(db: Db, cash: CashCheck) -> list[ObservedFinding]:
+    """Returns the resolved findings of retired payments. They stand, without being compared."""
+    snap = cash.snap
+    found = await retired_findings.standing(snap.db, snap.shown, snap.connection)
+    if standing := [observed for _, observed in found]:
+        watched = await retired_findings.watched(snap.db, snap.shown, snap.connection)
+        await findings.stage(db, [], watched)
+        cash.add_standing(each for each in standing if each.subject == each.provider_ref)
+    return standing
 
 
 async def _stage_payments(db: Db, cash: CashCheck, grading: Grading) -> set[str | None]:

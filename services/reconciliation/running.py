@@ -17,7 +17,7 @@ from domain.findings.kinds import SourceCheck, SourceStatus, Verdict, verdict
 from domain.ledger.booking import Payment
 from providers.base import Lists
 from services import fees, invoices
-from services.archive.retired import recall
+from services.archive.retired import recall, recall_unsettled
 from services.database import autocommit
 from services.delivery.apply import store_and_apply
 from services.delivery.catch_up import drain
@@ -203,6 +203,7 @@ async def _recall_for_run(runtime: Runtime, connection: ProviderConnection) -> N
 async def compare(runtime: Runtime, reading: ProviderReading, *, full: bool) -> list[SourceCheck]:
     connection = runtime.connection(reading.connection)
     await _recall_for_run(runtime, connection)
+    await recall_unsettled(runtime)
     imported = await reports.last_imports(runtime.pool, connection.name)
     overdue_before = runtime.now() - connection.settings.reports_overdue_after
     checks = []
@@ -216,7 +217,7 @@ async def compare(runtime: Runtime, reading: ProviderReading, *, full: bool) -> 
             status = SourceStatus.OVERDUE
             detail = f"nothing new has been imported since {imported[source]:%F %R} UTC"
         checks.append(SourceCheck(connection.name, source, status, detail))
-    return checks + await recording.record(
+    checks += await recording.record(
         runtime,
         connection,
         reading.balances,
@@ -224,6 +225,9 @@ async def compare(runtime: Runtime, reading: ProviderReading, *, full: bool) -> 
         reachable=reading.error is None,
         complete={each.status for each in checks} - {SourceStatus.NOT_CHECKED} == {SourceStatus.OK},
     )
+    if full:
+        await recall_unsettled(runtime)
+    return checks
 
 
 async def finish(runtime: Runtime, run_id: int, sources: list[SourceCheck]) -> Verdict:

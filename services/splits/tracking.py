@@ -20,6 +20,7 @@ from domain.splits.legs import Transfer
 from domain.splits.platform_share import share_journal
 from domain.splits.postings import fees_reported_twice
 from providers.base import BalancePlatform
+from services.archive.retired import recall
 from services.delivery.apply import apply_updates, store_and_apply
 from services.runtime import ProviderConnection, Runtime
 from services.splits import debits
@@ -189,6 +190,8 @@ class _AccountReader:
             legs = {item: self._leg(item) for item in page}
             ids = [leg.id for leg in legs.values() if leg]
             async with self._runtime.transaction() as db:
+                refs = [leg.payment_ref for leg in legs.values() if leg and leg.payment_ref]
+                await recall(db, self._connection.archive, self._connection.name, refs)
                 known = await transfers.load(db, self._connection.name, ids)
                 new = [item for item, leg in legs.items() if not (leg and _is_known(leg, known))]
                 await store_and_apply(db, self._connection, new, origin)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 from db.access import audit
+from db.archive import retired
 from db.evidence import reports
 from db.ledger import calendar as calendar_db, payments as payments_db
 from db.postgres.pool import Db
@@ -26,10 +27,12 @@ from domain.splits.transfer_rows import (
     unpaired,
     update_from_row,
 )
+from services.archive.retired import show_days
 from services.delivery.apply import as_delivery, store_and_apply
 from services.runtime import ProviderConnection, Runtime
 
 _PAGE = 1000
+_COMPARED = (*retired.LEDGER, "report_rows")
 _FETCHES_AT_ONCE = 8
 
 
@@ -43,9 +46,10 @@ async def prove_days(runtime: Runtime, connection: ProviderConnection, *, full: 
     name, labels = connection.name, connection.adapter.seller_labels
     async with runtime.transaction() as db:
         if await _can_compare(db, connection):
+            await retired.keep_in_place(db, name)
             if full:
                 await transfer_rows.mark_all_unproved(db, name, labels)
-            days = await transfer_rows.take_differing_days(db, name, labels)
+            days = await transfer_rows.take_unproved_days(db, name)
             # Sums also differ where the two sides only group a day's movements in other ways.
             sides = await _sides_by_day(db, connection, days)
             differing = [day for day, both in sides.items() if unpaired(*both) != Unpaired()]
@@ -53,10 +57,9 @@ async def prove_days(runtime: Runtime, connection: ProviderConnection, *, full: 
 
 
 async def _compare(db: Db, connection: ProviderConnection) -> Unpaired:
-    name, labels = connection.name, connection.adapter.seller_labels
     if not await _can_compare(db, connection):
         return Unpaired()
-    days = await transfer_rows.differing_days(db, name, labels)
+    days = await transfer_rows.unproved_days(db, connection.name)
     sides = (await _sides_by_day(db, connection, days)).values()
     return unpaired([m for ours, _ in sides for m in ours], [r for _, rows in sides for r in rows])
 
@@ -64,7 +67,12 @@ async def _compare(db: Db, connection: ProviderConnection) -> Unpaired:
 async def _sides_by_day(
     db: Db, connection: ProviderConnection, days: Sequence[date]
 ) -> dict[date, tuple[list[Cleared], list[Row]]]:
+    """Of those days, the ones whose sums differ."""
     name, labels = connection.name, connection.adapter.seller_labels
+    if days:
+        periods = ((day, day) for day in days)
+        await show_days(db, connection.archive, *periods, connection=name, tables=_COMPARED)
+    days = await transfer_rows.differing(db, name, labels, days)
     sides: dict[date, tuple[list[Cleared], list[Row]]] = {day: ([], []) for day in days}
     if not days:
         return sides

@@ -259,7 +259,12 @@ async def test_new_prices_and_first_orders_are_held_against_retired_payments(sho
     story = await site.json("orders", "show", order)
     assert [each["provider_ref"] for each in story["payments"]] == [first]
     await run_archive(site.runtime)
-    assert await shop.gone() == set()
+    assert await shop.gone() == {second}  # no run has judged the order yet
+    _, findings = await compare(site)  # the orders cover that day, and lack the other two
+    assert {each[2] for each in findings if each[1] == "order_missing"} == {2000, 3000}
+    await run_archive(site.runtime)
+    assert await shop.gone() == {first}
+    assert await site.pool.fetchval("SELECT count(*) FROM orders") == 0
 
 
 async def test_money_that_we_owe_stays_until_its_batch_is_paid(open_site, tmp_path):

@@ -10,12 +10,13 @@ from random import Random
 from db.archive import retiring
 from services.archive.nightly import run_archive
 from services.archive.retired import recall_all
+from services.reconciliation import running
 from simulator import DAY, AdyenAccount, Period
 from simulator.adyen import reports
 from tests.chaos.installation import insist
 from tests.chaos.traffic import deliver
 from tests.support.archiving import UNPROVED
-from tests.support.retiring import compare, import_reports
+from tests.support.retiring import import_reports
 from tests.support.site import connection
 
 NAME = "old"
@@ -45,7 +46,7 @@ class OldShop:
         await site.settle()
         whole = Period(self._began - DAY, int(time.time()))
         await import_reports(site, NAME, [reports.settlement_details(self.account, whole)])
-        await compare(site, NAME)
+        await running.compare(site.runtime, running.ProviderReading(NAME), full=False)
         month = datetime.fromtimestamp(self._began + 11 * DAY, UTC)
         await site.json("close", f"{month:%Y-%m}", *UNPROVED)
 

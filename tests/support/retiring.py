@@ -1,12 +1,19 @@
-"""Four months of both providers' traffic, of which the first two are old enough to retire."""
+"""Four months of traffic, of which the first two are old enough to retire."""
 
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from uuid import uuid4
 
 from db.archive import retiring
+from domain.settlement.approvals import Caller
+from services.merchant.profiles import save
+from services.orders import reconciling as orders
 from services.reconciliation import running
-from simulator import DAY, AdyenAccount, Period, StripeAccount, traffic
+from simulator import DAY, HOUR, AdyenAccount, Connect, Period, StripeAccount, traffic
 from simulator.adyen import reports as adyen_reports
-from simulator.stripe import reports as stripe_reports
+from simulator.adyen.platform import Deal, Platform
+from simulator.stripe import marketplace, reports as stripe_reports
+from tests.connect.support import add_sellers
 from tests.support.archiving import UNPROVED
 from tests.support.site import connection, section
 from tests.support.stopped_clock import NOW
@@ -14,20 +21,62 @@ from tests.support.traffic import QUICK
 
 FEBRUARY = int(datetime(2026, 2, 1, tzinfo=UTC).timestamp())
 ALL_DAYS = ("--from", "2026-02-01", "--to", "2026-06-17")
+DEAL = Deal()
+_END, _DAYS = NOW - 8 * DAY, 125
+
+
+def _without_downloads(account):
+    account.webhooks[:] = [w for w in account.webhooks if b"REPORT_AVAILABLE" not in w.signed()[0]]
 
 
 def accounts_of(seed, payments):
     accounts = {"eu": AdyenAccount(seed, capture="manual"), "us": StripeAccount(seed + 1)}
     for each in accounts.values():
-        traffic.generate(each, payments, now=NOW - 8 * DAY, days=125, order_prefix="order-")
-    eu = accounts["eu"]
-    eu.webhooks[:] = [w for w in eu.webhooks if b"REPORT_AVAILABLE" not in w.signed()[0]]
+        traffic.generate(each, payments, now=_END, days=_DAYS, order_prefix="order-")
+    _without_downloads(accounts["eu"])
     return accounts
+
+
+def _basket(us, seller, at):
+    """Two charges, which one transfer pays."""
+    tags, terms = {"merchant": seller}, Connect(group=f"basket-{at}")
+    refs = [us.pay(n, "USD", at=at + n, metadata=tags, terms=terms) for n in (1000, 3000)]
+    us.transfer(seller, 3600, "USD", at=at + 2 * HOUR, group=terms.group)
+    return refs
+
+
+@dataclass
+class Marketplaces:
+    """Stripe Connect and Adyen for Platforms. Each also has old sales of the rarer kinds."""
+
+    accounts: dict = field(default_factory=dict)
+
+    def play(self, seed, payments):
+        self.accounts = {"eu": AdyenAccount(seed), "us": StripeAccount(seed + 1)}
+        self.platform = Platform(eu := self.accounts["eu"])
+        self.short = self.platform.play_mismatch(DEAL, "EUR", at=FEBRUARY + 3 * DAY)
+        for n in range(payments // 2):
+            at = FEBRUARY + 4 * DAY + n * (_END - FEBRUARY - 8 * DAY) // (payments // 2 - 1)
+            self.platform.sell(DEAL, 100 * eu.random.randrange(20, 200), "EUR", at=at)
+        eu.settle(until=_END)
+        _without_downloads(eu)
+
+        us = self.accounts["us"]
+        us.connect(seller := "acct_shared", at=FEBRUARY - DAY)
+        self.basket, _ = (_basket(us, seller, FEBRUARY + days * DAY) for days in (3, 73))
+        marketplace.generate(us, payments, 2, now=_END, days=_DAYS)
+        return self
+
+    async def add_merchants(self, site):
+        await save(site.runtime, Caller("test"), "bakery", DEAL.merchant_fields("EUR"))
+        await add_sellers(site, self.accounts["us"].connected)
 
 
 def reports_of(account, start=FEBRUARY, end=NOW):
     if isinstance(account, AdyenAccount):
         writers = (adyen_reports.payment_accounting, adyen_reports.settlement_details)
+    elif account.connected:
+        writers = (stripe_reports.balance_change, stripe_reports.sellers_balance_change)
     else:
         writers = (stripe_reports.balance_history,)
     return [write(account, Period(start, end)) for write in writers]
@@ -38,14 +87,17 @@ async def import_reports(site, name, contents):
     return await site.json("import", *files, "--connection", name)
 
 
-async def compare(site, *names, full=False):
-    """A run, without the wait for a worker. Returns its checks and the open findings."""
-    checks = []
-    for name in names or site.runtime.connections:
-        checks += await running.compare(site.runtime, running.ProviderReading(name), full=full)
-    run_id = await running.begin(site.runtime, str(await site.pool.fetchval("SELECT now()")))
-    await running.finish(site.runtime, run_id, checks)
-    query = "SELECT subject, kind, ours, theirs FROM findings WHERE state = 'open' ORDER BY 1, 2"
+async def compare(site, *, full=False):
+    """A run, without the wait for a worker. Returns its checks and the findings that last."""
+    runtime, checks = site.runtime, []
+    for name in runtime.connections:
+        reading = await running.read_provider(runtime, name, full=full)
+        checks += await running.compare(runtime, reading, full=full)
+    if await orders.is_in_use(runtime):
+        checks += await orders.reconcile(runtime, full=full)
+    await running.finish(runtime, await running.begin(runtime, uuid4().hex), checks)
+    query = """SELECT subject, kind, ours, theirs, state FROM findings WHERE state <> 'closed'
+               ORDER BY 1, 2"""
     return checks, [tuple(row) for row in await site.pool.fetch(query)]
 
 
@@ -69,10 +121,12 @@ def settings_of(accounts):
     return QUICK + "".join(connection(name, each) for name, each in accounts.items())
 
 
-async def open_books(open_site, accounts, period):
+async def open_books(open_site, accounts, period, prepare=None):
     """All is booked, reported and compared, and the months up to April are closed."""
     site = await open_site(settings_of(accounts))
     await keep_payments_for(site, settings_of(accounts), period)
+    if prepare:
+        await prepare(site)
     for name, account in accounts.items():
         assert set(await site.deliver(name, account.webhooks, concurrency=1)) == {200}
         await import_reports(site, name, reports_of(account))

@@ -1,0 +1,126 @@
+"""Find the retired payments that an order may be matched to, and the orders that left with them.
+
+An order's id and reference are among the names of the payment that it left with, in the same form
+as a payment's own reference.
+"""
+
+from collections.abc import Collection, Mapping
+
+from db.archive.retired import IN_FILE, REFERENCE
+from db.orders.statements import FIELDS
+from db.postgres.pool import Db, fetch_column, planned_without
+from domain.ledger.booking import ID_PREFIX
+
+
+def digest(order: str) -> str:
+    """SQL for a digest of all that the user states of an order."""
+    stated = ", ".join(f"{order}.{name}" for name in FIELDS.split(", "))
+    return f"digest_of(ROW({stated})::text)"
+
+
+def _is_retired(id_: str, stated: str) -> str:
+    return f"""EXISTS (SELECT FROM retired_payments WHERE orders = {stated}
+                          AND names @> ARRAY[digest_of('{REFERENCE}' || {id_})] OFFSET 0)"""
+
+
+IS_REPEAT = _is_retired("given.id", digest("given"))  # it has retired, just as it is now stated
+
+
+def _reached(names: str) -> str:
+    """`names` gives a name, and whether an order has it.
+
+    Any number of payments may share a reference that is no order's, and those are not reached.
+    """
+    return f"""
+        SELECT DISTINCT p.id FROM ({names}) named (name, is_orders), LATERAL (
+            SELECT name COLLATE "C", true UNION ALL SELECT '{REFERENCE}' || name, is_orders
+            UNION ALL SELECT payment_ref, true FROM (
+                SELECT id, connection FROM invoices WHERE id = name
+                UNION ALL SELECT id, connection FROM invoices WHERE number = name COLLATE "default"
+                UNION ALL SELECT id, connection FROM invoices
+                          WHERE reference = name COLLATE "default"
+            ) i JOIN invoice_payments paid ON (invoice, paid.connection) = (i.id, i.connection)
+            WHERE EXISTS (SELECT FROM invoices) OFFSET 0
+        ) meant (wanted, is_any), LATERAL (
+            SELECT id FROM retired_payments
+            WHERE names @> ARRAY[digest_of(wanted)] AND (is_any OR orders IS NOT NULL) OFFSET 0
+        ) p WHERE name IS NOT NULL"""
+
+
+async def any_retired(db: Db) -> bool:
+    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM retired_files)"))
+
+
+async def _ids(db: Db, query: str, *arguments: object) -> list[int]:
+    async with planned_without(db, "seqscan"):
+        return await fetch_column(db, query, *arguments)
+
+
+async def reached_from(db: Db, names: Mapping[str, bool]) -> list[int]:
+    """`names` says of each whether an order has it."""
+    given = "SELECT * FROM unnest($1::text[], $2::boolean[])"
+    return await _ids(db, _reached(given), list(names), list(names.values()))
+
+
+async def reached_from_changes(db: Db, since: Mapping[str, int]) -> list[int]:
+    """From the payments and invoices that have changed since each connection's epoch."""
+    changed = """
+        SELECT name, false FROM (SELECT name AS of_connection FROM connections) c,
+            LATERAL (SELECT coalesce(($1::jsonb ->> of_connection)::bigint, 0) AS since) s,
+            LATERAL (
+                SELECT reference FROM payments WHERE epoch >= since AND connection = of_connection
+                UNION ALL SELECT unnest(ARRAY[id, number, reference]) COLLATE "default"
+                FROM invoices WHERE epoch >= since AND connection = of_connection OFFSET 0
+            ) changed (name)"""
+    return await _ids(db, _reached(changed), since)
+
+
+async def reached_from_stated(db: Db, stated: str, *arguments: object) -> list[int]:
+    """`stated` is a query for orders. Those that say nothing new reach nothing."""
+    query = f"""
+        WITH news AS MATERIALIZED (
+            SELECT id, reference, payment_ids FROM ({stated}) given
+            WHERE (SELECT {digest("o")} FROM orders o WHERE o.id = given.id)
+                  IS DISTINCT FROM {digest("given")} AND NOT {IS_REPEAT}
+        ), linked AS (SELECT name FROM news, string_to_table(payment_ids, ' ') AS name)
+        {
+        _reached('''SELECT unnest(ARRAY[id COLLATE "C", reference COLLATE "C"]), true FROM news
+                     UNION ALL SELECT name, true FROM linked
+                     UNION ALL SELECT payment_ref, true FROM linked JOIN requests ON id = name''')
+    }
+        UNION SELECT id FROM linked JOIN retired_payments
+        ON id = substring(name FROM '^{ID_PREFIX}([0-9]{{1,18}})$')::bigint"""
+    return await _ids(db, query, *arguments)
+
+
+async def repeats_among(db: Db, stated: str, *arguments: object) -> list[str]:
+    async with planned_without(db, "seqscan"):
+        query = f"SELECT id FROM ({stated}) given WHERE {IS_REPEAT}"
+        return await fetch_column(db, query, *arguments)
+
+
+async def settled_as_stated(db: Db, names: Collection[str], findings: str) -> dict[str, int]:
+    """By id, the digests of those orders that none of `findings` is about."""
+    query = f"""SELECT id, {digest("o")} FROM orders o WHERE id = ANY($1) AND id NOT IN (
+                    SELECT merchant_reference FROM {findings} AND merchant_reference IS NOT NULL)"""
+    return {row[0]: row[1] for row in await db.fetch(query, list(names))}
+
+
+async def retired_as_stated(db: Db, digests: Mapping[str, int]) -> list[str]:
+    query = f"""SELECT name FROM unnest($1::text[], $2::bigint[]) AS given (name, stated)
+                WHERE {_is_retired("name", "stated")}"""
+    async with planned_without(db, "seqscan"):
+        return await fetch_column(db, query, list(digests), list(digests.values()))
+
+
+async def files_to_compare(db: Db, start: int) -> list[int]:
+    """Those with orders, or with payments that may need one. Orders cover the time from `start`."""
+    query = f"""SELECT id FROM retired_files f WHERE extract(epoch FROM last_day + 2) >= $1::bigint
+                OR EXISTS (SELECT FROM retired_payments p WHERE {IN_FILE} AND orders IS NOT NULL)
+                ORDER BY id"""
+    return await fetch_column(db, query, start)
+
+
+async def outside(db: Db, payment_ids: Collection[int], files: Collection[int]) -> list[int]:
+    query = "SELECT id FROM retired_payments WHERE id = ANY($1) AND file_id <> ALL($2)"
+    return await fetch_column(db, query, list(payment_ids), list(files))
