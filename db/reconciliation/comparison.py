@@ -1,6 +1,6 @@
 """Find in SQL the payments that may differ from their sources, for the domain to judge."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 
 from asyncpg import Record
 
@@ -10,7 +10,6 @@ from db.postgres.pool import (
     LARGE_WORK_MEM,
     Db,
     DbOrPool,
-    alongside,
     count_of,
     fetch_mapping,
     pages,
@@ -39,28 +38,29 @@ async def find_differing(
     *,
     few: bool,
     by_day: bool = False,
-    second: "Db | None" = None,
+    listed_elsewhere: Awaitable[Record] | None = None,
 ) -> None:
     """Fill the temporary table `differing`: from `candidates` if `few`, or else from all.
 
-    A `second` session on the same snapshot takes half of a full pass.
+    `listed_elsewhere` is the result of `differing_from_list`, if another session is getting that.
     """
     has_report = Source.SETTLEMENT in sources
-    own = prefilter.against_ledger_and_report(few=few, has_report=has_report, by_day=by_day)
-    listed = prefilter.against_list(few=few) if Source.PAYMENTS in sources else None
-    create = "CREATE TEMP TABLE differing ON COMMIT DROP AS"
-    if listed and second and not few:
-        # As two texts, since there may be a million.
-        as_texts = f"SELECT array_agg(ref)::text, array_agg(unknown)::text FROM ({listed}) d"
-        async with alongside(_run(second, as_texts, connection, few=False)) as found:
-            await _run(db, f"{create} {own}", connection, few=False)
-            given = "unnest($1::text::text[], $2::text::boolean[])"
-            await db.execute(_add(f"SELECT * FROM {given}"), *(await found)[0])
-    else:
-        both = f"{own} UNION {listed}" if listed else own
-        await _run(db, f"{create} {both}", connection, few=few)
+    query = prefilter.against_ledger_and_report(few=few, has_report=has_report, by_day=by_day)
+    if Source.PAYMENTS in sources and not listed_elsewhere:
+        query += f" UNION {prefilter.against_list(few=few)}"
+    await _run(db, f"CREATE TEMP TABLE differing ON COMMIT DROP AS {query}", connection, few=few)
+    if listed_elsewhere:
+        given = "SELECT * FROM unnest($1::text::text[], $2::text::boolean[])"
+        await db.execute(_add(given), *await listed_elsewhere)
     if await db.fetchval(f"SELECT EXISTS ({SIBLINGS})", connection):
         await db.execute(_add(f"SELECT ref, false FROM ({_TWINS}) twins"), connection)
+
+
+async def differing_from_list(db: Db, connection: str) -> Record:
+    """Of all payments. Each column comes as one text, since there may be a million."""
+    query = f"""SELECT array_agg(ref)::text, array_agg(unknown)::text
+                FROM ({prefilter.against_list(few=False)}) d"""
+    return (await _run(db, query, connection, few=False))[0]
 
 
 async def _run(db: Db, query: str, connection: str, *, few: bool) -> list[Record]:

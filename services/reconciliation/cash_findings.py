@@ -1,15 +1,13 @@
 """A run's part in the proof of cash: it proves what changed, and raises what is unexplained."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from db.accounting import proof_of_cash as proof_of_cash_db
 from db.archive import retired
 from db.evidence import row_classes
-from db.postgres.pool import Db, alongside
+from db.postgres.pool import Db
 from domain.accounting.proof_of_cash import breaks
 from domain.accounting.reconciling_items import Item, Reason
 from domain.evidence.reports import Source
@@ -42,16 +40,6 @@ class CashCheck:
     _misdated: list[str] = field(default_factory=list)
     _debits_in_opening: list[Item] = field(default_factory=list)
     _open_days: set[date] = field(default_factory=set)
-    _of_accounts: "asyncio.Task[list[Item]] | None" = None
-
-    @asynccontextmanager
-    async def proving_accounts(self) -> AsyncIterator[None]:
-        """After a full pass, its second session proves the days while the payments are judged."""
-        if self.snap.second is None or Source.SETTLEMENT not in self.snap.rules.coverage:
-            yield
-            return
-        async with alongside(self._of_changed_days(self.snap.second)) as self._of_accounts:
-            yield
 
     def add_standing(self, findings: Iterable[ObservedFinding]) -> None:
         breaking = {kind for kind in FindingKind if is_break_by_default(kind)}
@@ -83,7 +71,8 @@ class CashCheck:
         """Unexplained cash, by subject. A payment with a break of its own gets no second one."""
         snap = self.snap
         if Source.SETTLEMENT in snap.rules.coverage:
-            items = await (self._of_accounts or self._of_changed_days(snap.db))
+            if (items := snap.of_accounts) is None:
+                items = await of_changed_days(snap, snap.db)
             items += await self._of_retired_days(archive)
             self._open_days = {item.since for item in items}
             self._unexplained += [item for item in items if item.is_unexplained]
@@ -93,17 +82,6 @@ class CashCheck:
             if item.reason is not Reason.NO_REPORT and item.provider_ref not in self._faulted
         ]
         return breaks(unraised) | await _unclassified(snap.db, snap.connection)
-
-    async def _of_changed_days(self, db: Db) -> list[Item]:
-        snap, days = self.snap, None
-        last = await retired.through(db, snap.connection)
-        first = last + timedelta(days=1) if last else date.min
-        if snap.only_changes:
-            days = await proof_of_cash_db.days_to_prove(db, snap.connection, snap.imports)
-        if days is not None and not (days := {day for day in days if day >= first}):
-            return []
-        every_day = proof_of_cash_db.Period(first, date(9999, 1, 1))
-        return await proof_of_cash.of_accounts(db, snap.connection, snap.rules, days or every_day)
 
     async def _of_retired_days(self, archive: Archive) -> list[Item]:
         """Unless all their payments are shown, only those that have changed or had an item."""
@@ -135,6 +113,19 @@ class CashCheck:
         name = self.snap.connection
         last_entries = await proof_of_cash_db.last_entries(self.snap.db, name)
         await proof_of_cash_db.mark_proved(db, name, last_entries, self._open_days)
+
+
+async def of_changed_days(snap: Snapshot, db: Db) -> list[Item]:
+    """The items of the accounts as a whole, on days that have not retired."""
+    days = None
+    last = await retired.through(db, snap.connection)
+    first = last + timedelta(days=1) if last else date.min
+    if snap.only_changes:
+        days = await proof_of_cash_db.days_to_prove(db, snap.connection, snap.imports)
+    if days is not None and not (days := {day for day in days if day >= first}):
+        return []
+    every_day = proof_of_cash_db.Period(first, date(9999, 1, 1))
+    return await proof_of_cash.of_accounts(db, snap.connection, snap.rules, days or every_day)
 
 
 def _may_be_dated_better(item: Item) -> bool:

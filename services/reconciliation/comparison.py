@@ -1,13 +1,15 @@
 """Compare one connection's payments with its sources, on one snapshot."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+
+from asyncpg import Record
 
 import domain
 from db.accounting import proof_of_cash
@@ -73,7 +75,7 @@ class Snapshot:
     imports: list[int]  # that no run has seen before
     only_changes: bool
     by_day: bool
-    second: "Db | None" = None  # another session on the same snapshot, after a full pass
+    of_accounts: list[Item] | None = None  # if `prove` has been called
     standing: list[FinalJudgement] = field(default_factory=list)  # these need no judging
     shown: list[int] = field(default_factory=list)  # files of retired payments that are compared
 
@@ -88,6 +90,9 @@ class Snapshot:
         async with aclosing(snapshots.read_pages(self.url, self.db, refs, judged)) as pages:
             async for page in pages:
                 yield page
+
+
+Prove = Callable[[Snapshot, Db], Awaitable[list[Item]]]
 
 
 @dataclass
@@ -169,12 +174,17 @@ def items_of(
 
 @asynccontextmanager
 async def snapshot(
-    runtime: Runtime, connection: ProviderConnection, *, full: bool, for_run: bool = False
+    runtime: Runtime,
+    connection: ProviderConnection,
+    *,
+    full: bool,
+    for_run: bool = False,
+    prove: Prove | None = None,
 ) -> AsyncIterator[Snapshot]:
     """Unless `full`, only what changed since the last run, or differed then, is compared.
 
     `for_run`, the days on which each side dates a payment's movements are compared too, and final
-    judgements stand.
+    judgements stand. A full pass calls `prove` in a second session, which has time to spare.
     """
     name = connection.name
     await refresh_statistics(runtime)
@@ -183,7 +193,7 @@ async def snapshot(
         renamed = False
         while True:
             epoch = await connections.begin_epoch(db, name)
-            async with db.transaction(isolation="repeatable_read"), AsyncExitStack() as held:
+            async with db.transaction(isolation="repeatable_read"):
                 state = await connections.state(db, name)
                 rules = await run_rules(runtime, db, name)
                 imports = await comparison.unchecked_imports(db, name)
@@ -199,9 +209,8 @@ async def snapshot(
                     files = await retired.files(db, connection=name)
                     snap.shown = await show_to_compare(runtime, db, files, _OF_RETIRED)
                 if not (few or snap.shown) and Source.PAYMENTS in rules.coverage:
-                    second = snapshots.joined(runtime.url, await snapshots.export(db))
-                    snap.second = await held.enter_async_context(second)
-                if few and for_run and (final := await final_judgements.stored(db, name)):
+                    await _find_differing_in_two(snap, prove)
+                elif few and for_run and (final := await final_judgements.stored(db, name)):
                     await _find_differing_and_standing(runtime, snap, final)
                 else:
                     await _find_differing(snap)
@@ -211,13 +220,24 @@ async def snapshot(
                 return
 
 
-async def _find_differing(snap: Snapshot) -> None:
+async def _find_differing(snap: Snapshot, listed: Awaitable[Record] | None = None) -> None:
     await comparison.find_differing(
         *(snap.db, snap.connection, snap.rules.coverage),
         few=snap.only_changes,
         by_day=snap.by_day,
-        second=snap.second,
+        listed_elsewhere=listed,
     )
+
+
+async def _find_differing_in_two(snap: Snapshot, prove: Prove | None) -> None:
+    async def in_second(exported: str) -> Record:
+        async with snapshots.joined(snap.url, exported) as second:
+            if prove and snap.by_day:
+                snap.of_accounts = await prove(snap, second)
+            return await comparison.differing_from_list(second, snap.connection)
+
+    async with alongside(in_second(await snapshots.export(snap.db))) as listed:
+        await _find_differing(snap, listed)
 
 
 async def _find_differing_and_standing(runtime: Runtime, snap: Snapshot, final: list[str]) -> None:

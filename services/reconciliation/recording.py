@@ -27,7 +27,7 @@ from services import fees
 from services.evidence import sellers
 from services.evidence.listing import BalanceDifference, balance_differences
 from services.reconciliation import across_cells
-from services.reconciliation.cash_findings import CashCheck
+from services.reconciliation.cash_findings import CashCheck, of_changed_days
 from services.reconciliation.comparison import (
     ComparedPayment,
     Snapshot,
@@ -55,10 +55,10 @@ async def record(
     """
     grading, name = runtime.settings.policy.grading, connection.name
     async with (
-        snapshot(runtime, connection, full=full, for_run=True) as snap,
+        snapshot(runtime, connection, full=full, for_run=True, prove=of_changed_days) as snap,
         runtime.transaction() as db,
-        (cash := CashCheck(snap)).proving_accounts(),
     ):
+        cash = CashCheck(snap)
         await findings.begin_staging(db)
         standing = await _keep_watching_retired(db, cash)
         in_flight = await _stage_payments(db, cash, grading)
