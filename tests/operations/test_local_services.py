@@ -4,13 +4,14 @@ import asyncio
 import os
 import signal
 import socket
+import sqlite3
 import stat
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
@@ -22,6 +23,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
 from domain.errors import BadInputError, UnreachableError
+from tests.support.site import eventually
 from workers.local.folder import claim_folder, record_process
 from workers.local.ports import LOOPBACK, is_listening, reserve_exactly, reserve_first_free
 from workers.local.postgres import run_postgres
@@ -176,6 +178,14 @@ async def test_temporal_keeps_workflows_through_a_crash(tmp_path: Path) -> None:
         client = await Client.connect(server.address)
         workflow = await client.get_workflow_handle("kept").describe()
 
+        async def found_without_an_index():
+            return (await client.count_workflows("TaskQueue = 'q'")).count
+
+        await eventually(found_without_an_index)
+
+    with closing(sqlite3.connect(folder / "temporal.db")) as store:
+        names = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
+    assert names & {"by_task_queue", "by_status", "by_keyword_01"} == {"by_status", "by_keyword_01"}
     assert server.ui_url is None
     assert workflow.status == WorkflowExecutionStatus.RUNNING
     assert all(pair in list(workflow.typed_search_attributes) for pair in attributes)

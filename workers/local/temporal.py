@@ -1,9 +1,10 @@
 """Runs Temporal's development server on loopback, with its state in a SQLite file."""
 
+import sqlite3
 import struct
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,13 +52,20 @@ _LAZY_LISTING = (
     # A search attribute that is added later is then unknown for up to two seconds.
     "--dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false",
 )
+# The list of workflows has some sixty indexes, and each costs every workflow a write. These are
+# the ones that nothing here searches by. Such a search still works, by reading the list.
+_UNUSED_INDEXES = """
+    SELECT name FROM sqlite_master
+    WHERE type = 'index' AND tbl_name = 'executions_visibility' AND name GLOB 'by_*'
+      AND name NOT GLOB 'by_keyword_[0-9]*' AND name NOT IN
+          ('by_workflow_id', 'by_workflow_type', 'by_status', 'by_temporal_namespace_division')"""
 
 
 @dataclass
 class Retention:
     """Bounds the store, by keeping finished workflows only briefly while it is large.
 
-    A workflow takes about 23 KB. SQLite reuses a deleted one's room, and never shrinks.
+    A workflow takes about 13 KB. SQLite reuses a deleted one's room, and never shrinks.
     """
 
     address: str
@@ -102,6 +110,7 @@ class TemporalServer:
 
     def wait_ready(self) -> None:
         self.child.wait_until(self._is_serving, timeout_seconds=120)
+        _drop_unused_indexes(self.child.folder / _STORE)  # of a store that it has just made
         write_whole(self.child.folder / _STORE_COMPLETE, b"")
 
     def retention(self) -> Retention:
@@ -130,6 +139,8 @@ def launch_temporal(
     with ExitStack() as held:
         folder = held.enter_context(claim_folder(folder))
         _discard_incomplete_store(folder)
+        if (folder / _STORE).exists():  # a large one would keep a running server waiting
+            _drop_unused_indexes(folder / _STORE)
         port = held.enter_context(reserve_port(folder / "port", _USUAL_PORT if ui else None))
         if ui:
             ui_port = held.enter_context(reserve_port(folder / "ui-port", _USUAL_UI_PORT))
@@ -152,6 +163,15 @@ def _quiet_ui_options(program: Path) -> list[str]:
         [program, "server", "start-dev", "--help"], capture_output=True, check=False
     )
     return [option] if option.encode() in usage.stdout else []
+
+
+def _drop_unused_indexes(store: Path) -> None:
+    try:
+        with closing(sqlite3.connect(store)) as db:
+            if drops := "".join(f'DROP INDEX "{name}";' for (name,) in db.execute(_UNUSED_INDEXES)):
+                db.executescript(f"BEGIN IMMEDIATE; {drops} COMMIT")
+    except sqlite3.Error as error:  # the server is then only slower
+        log.warning("temporal_indexes_kept", error=str(error))
 
 
 def _discard_incomplete_store(folder: Path) -> None:
