@@ -18,8 +18,8 @@ from workers.dispatcher import Dispatcher, Poll, Subject, for_each
 from workers.temporal import CALL_TIMEOUT
 from workflows.gate import GateWorkflow
 
-_AT_ONCE = 4
-_PER_PAGE = 16
+_AT_ONCE = 8
+_PER_PAGE = 32
 _PAUSE_WHILE_BEHIND = 4  # times as long as the page took
 _LONGEST_PAUSE_SECONDS = 5
 _LOWEST = Priority(priority_key=5)  # a hold is in force without its workflow

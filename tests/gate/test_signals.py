@@ -42,7 +42,7 @@ async def test_a_backlog_starts_every_workflow_and_ends_those_that_were_running(
     site = await open_site()
     client = await site.temporal()
     await site.start_worker()
-    held = {f"payment{n}": ("EUR", n) for n in range(1, 18)}  # more than a page
+    held = {f"payment{n}": ("EUR", n) for n in range(1, 34)}  # more than a page
     await hold(site, held)
     await until_equal(running, set(held))
 
