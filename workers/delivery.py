@@ -194,5 +194,5 @@ SUBJECT = Subject(
         Poll(_start_calls),
         Poll(lambda d: due_work.add_recurring_calls(d.runtime), every_seconds=UPKEEP_SECONDS),
     ],
-    lambda d: due_work.make_due_again(d.runtime),
+    lambda d: due_work.make_due_again(d.runtime, d.lost_before),
 )

@@ -1,6 +1,7 @@
 """Deliveries whose workflow is due to be started."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from asyncpg import Record
 
@@ -9,6 +10,7 @@ from db.postgres.pool import Db, unnest
 from domain.delivery.inbox import Reason
 
 _IS_EXCEPTION = f"state IN ('dead', 'parked') AND reason <> '{Reason.AWAITING_FETCH}'"
+_TAKEN_FOR = "interval '1 minute'"
 
 
 async def backlog(db: Db, excluded: Sequence[str], limit: int) -> list[Record]:
@@ -58,7 +60,7 @@ async def mark_followed_up(db: Db, taken: Sequence[Record]) -> None:
 async def _take(db: Db, which: str, limit: int, *arguments: object) -> list[Record]:
     """A taken delivery is due again in a minute, in case its workflow's start was lost."""
     return await db.fetch(
-        f"""UPDATE deliveries SET workflow_due_at = now() + interval '1 minute'
+        f"""UPDATE deliveries SET workflow_due_at = now() + {_TAKEN_FOR}
             WHERE id = ANY(ARRAY(
                 SELECT id FROM deliveries WHERE workflow_due_at <= now() AND {which}
                 LIMIT $1 FOR UPDATE SKIP LOCKED
@@ -74,8 +76,11 @@ async def give_back(db: Db, ids: Sequence[int]) -> None:
     await db.execute(query, ids)
 
 
-async def make_due_again(db: Db) -> None:
-    """Call it outside a transaction, since no other work locks these rows in this order."""
+async def make_due_again(db: Db, lost_before: datetime) -> None:
+    """Call it outside a transaction, since no other work locks these rows in this order.
+
+    A follow-up that was taken since `lost_before` is left, or it would be made twice.
+    """
     await db.execute(
         f"""UPDATE deliveries SET workflow_due_at = now(), lease_until = now() WHERE id = ANY(ARRAY(
                 SELECT id FROM deliveries WHERE workflow_due_at > now() AND {IS_UNFINISHED}
@@ -85,6 +90,7 @@ async def make_due_again(db: Db) -> None:
     await db.execute(
         f"""UPDATE deliveries SET workflow_due_at = now() WHERE id = ANY(ARRAY(
                 SELECT id FROM deliveries WHERE workflow_due_at > now() AND {IS_DECIDED}
-                FOR UPDATE SKIP LOCKED
-            ))"""
+                  AND workflow_due_at - {_TAKEN_FOR} < $1 FOR UPDATE SKIP LOCKED
+            ))""",
+        lost_before,
     )

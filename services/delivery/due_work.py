@@ -1,6 +1,6 @@
 """Take the deliveries and background calls whose workflows are due."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from db.delivery import background_calls, broken, dispatch, inbox
 from services.database import autocommit, taking
@@ -26,8 +26,8 @@ async def add_recurring_calls(runtime: Runtime) -> None:
             await background_calls.ensure_recurring(db, "reminder", "", channels.remind_every)
 
 
-async def make_due_again(runtime: Runtime) -> None:
+async def make_due_again(runtime: Runtime, lost_before: datetime) -> None:
     async with runtime.pool.acquire() as db:
-        await dispatch.make_due_again(db)
+        await dispatch.make_due_again(db, lost_before)
         await background_calls.make_due_again(db)
         await broken.make_due_again(db)
