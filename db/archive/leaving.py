@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 
+from db.accounting.proof_of_cash import JOURNAL_BY_KEY
 from db.disputes import is_open
 from db.ledger.calendar import day_of
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_column, fetch_mapping, planned_without
@@ -31,6 +32,7 @@ _TEMPORARY = (
     *("leaving_ids", "leaving_together", "leaving_orders", "staying", "unpaid"),
 )
 _LARGEST_GROUP = 1000
+BY_KEY = ("seqscan", "hashjoin", "mergejoin")  # the plans that would read whole tables
 
 _HAS_NO_FAULT = f"state IN ('{SplitState.VERIFIED}', '{SplitState.UNVERIFIED}')"
 # A transfer that is short, too large or for no charge is set against its seller's other money.
@@ -59,7 +61,7 @@ _IS_UNFINISHED = " OR ".join(
 )
 _IS_NOT_OWED = " AND ".join(
     f"NOT EXISTS (SELECT FROM {table} WHERE payment_id = p.id)"
-    for table in ("withheld", "written_off", "handed_over", "staying")
+    for table in ("withheld", "written_off", "handed_over")
 )
 _PAID_FROM = f"""accounts a
     WHERE {OUR_PAYABLE} AND merchant IN (SELECT id FROM merchants WHERE {IS_OR_WAS_OURS})"""
@@ -86,6 +88,7 @@ _MAY_RETIRE = f"""
       AND NOT troubled AND reserve = 0 AND status <> '{Status.PENDING}'
       AND (status <> '{Status.AUTHORIZED}' OR to_timestamp(coalesce(lapses_at, 0)) < $2::date)
       AND {_IS_NOT_OWED} AND ({_ORDERS_HAVE_SEEN})
+      AND NOT EXISTS (SELECT FROM staying WHERE payment_id = p.id OFFSET 0)
       AND NOT EXISTS (  -- as when a later batch than its entries' frees what was withheld
           SELECT FROM settlement_lines l JOIN settlements s ON s.id = l.settlement_id
           WHERE l.payment_id = p.id AND {_BATCH_IS_UNPAID} OFFSET 0)
@@ -97,7 +100,7 @@ _MAY_RETIRE = f"""
               d.state NOT IN ('applied', 'duplicate')
               OR (SELECT true FROM delivery_bodies WHERE id = d.id)) OFFSET 0)
       AND NOT EXISTS (
-          SELECT FROM {ENTRIES} JOIN journals j ON (j.merchant, j.id) = (e.merchant, e.journal_id)
+          SELECT FROM {ENTRIES}, {JOURNAL_BY_KEY}
           WHERE effective_on > $2 OR j.id > (SELECT coalesce(max(last_journal), 0) FROM day_totals)
              OR e.payment_id IS NOT NULL AND line IN ('{TRANSFER}', '{APPLICATION_FEE}')
                 AND e.account_id IN (SELECT id FROM accounts WHERE scope = $1
@@ -245,7 +248,7 @@ async def may_retire(
     db: Db, connection: str, last: date, now: datetime, ids: Collection[int]
 ) -> dict[str, int]:
     """Those that could leave, each by itself."""
-    async with planned_without(db, "seqscan"):
+    async with planned_without(db, *BY_KEY):
         return await fetch_mapping(db, _MAY_RETIRE, connection, last, list(ids), _UNUSUAL_ROWS, now)
 
 

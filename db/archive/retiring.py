@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import json
 
 from db.access.keyring import Keyring
-from db.archive.leaving import BEGAN_ON, ENTRIES
+from db.accounting.proof_of_cash import JOURNAL_BY_KEY
+from db.archive.leaving import BEGAN_ON, BY_KEY, ENTRIES
 from db.archive.orders import digest
 from db.archive.retired import EVIDENCE, REFERENCE, moving
 from db.ledger.calendar import day_of
@@ -65,7 +66,6 @@ _LEDGER_ROWS = [
     ("journals", _with("journals"), "(t.merchant, t.id) = (l.merchant, l.id)"),
 ]
 _ORDERS = "(SELECT o.* FROM leaving_orders l JOIN orders o USING (id) WHERE payment_id = p.id) o"
-_BY_KEY = ("seqscan", "hashjoin", "mergejoin")
 RetiredRow = tuple[int, str, str]  # the payment's id, a table, and one of its rows as JSON
 
 
@@ -128,7 +128,7 @@ async def rows_of(db: Db, ids: Sequence[int]) -> list[RetiredRow]:
         f"SELECT p.id, '{table}', row_to_json(t)::text FROM {table} t, {others} WHERE {matches}"
         for table, others, matches in _ROWS + _LEDGER_ROWS
     )
-    async with planned_without(db, *_BY_KEY):
+    async with planned_without(db, *BY_KEY):
         return _sorted(await db.fetch(query, ids))
 
 
@@ -147,7 +147,7 @@ async def lock(db: Db, connection: str) -> None:
 async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int) -> None:
     """Call it while their rows are still there."""
     payments = "(SELECT * FROM payments WHERE id = ANY($1))"
-    async with planned_without(db, "seqscan"):
+    async with planned_without(db, *BY_KEY):
         await db.execute(
             f"""WITH narrow AS (
                     INSERT INTO retired_payments
@@ -178,8 +178,8 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
                            WHERE payment_id = ANY($1))
                 FROM {payments} p, LATERAL (
                     SELECT {BEGAN_ON}, NULL::date, NULL::bigint, p.merchant
-                    UNION ALL SELECT effective_on, {TRUE_DAY}, j.id, j.merchant FROM {ENTRIES}
-                    JOIN journals j ON (j.merchant, j.id) = (e.merchant, e.journal_id)
+                    UNION ALL SELECT effective_on, {TRUE_DAY}, j.id, j.merchant
+                    FROM {ENTRIES}, {JOURNAL_BY_KEY}
                     UNION ALL SELECT {day_of(f"to_timestamp(created_at / {MICROSECONDS})")},
                                      NULL, NULL, NULL FROM {_ORDERS}
                     UNION ALL SELECT {day_of("at")}, NULL, NULL, NULL FROM leaving_rows l
@@ -221,7 +221,7 @@ def _journal_of(table: str, row: str) -> int:
 
 async def remove(db: Db, ids: Sequence[int], permit: bytes) -> list[RetiredRow]:
     """Delete what `rows_of` lists, and return what was deleted."""
-    async with moving(db), planned_without(db, *_BY_KEY):
+    async with moving(db), planned_without(db, *BY_KEY):
         query = "SELECT id, payment_id FROM leaving_{} WHERE payment_id = ANY($1)"
         by_id: dict[int, int] = await fetch_mapping(db, query.format("ids"), ids)
         by_journal: dict[int, int] = await fetch_mapping(db, query.format("journals"), ids)
