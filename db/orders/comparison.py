@@ -216,7 +216,7 @@ async def any_uncovered(db: Db, after: float, before: float) -> bool:
     return bool(await db.fetchval(query, after, before))
 
 
-async def mark_checked(db: Db, basis: str, epochs: Mapping[str, int]) -> None:
+async def mark_checked(db: Db, basis: str | None, epochs: Mapping[str, int]) -> None:
     """In the run's snapshot, so that only the changes that it saw are forgotten."""
     await db.execute("DELETE FROM order_changes")
     await db.execute("UPDATE order_checks SET basis = $1, epochs = $2", basis, epochs)

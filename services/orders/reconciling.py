@@ -130,7 +130,10 @@ async def _compare(
         if rules.lacks_payments:  # figures from some of the payments would end overrides
             await comparison.unstage_known(db)
         await comparison.commit_staged(db, may_release=may_release, as_of=state["now"])
-    await comparison.mark_checked(snapshot, basis, state["current_epochs"])
+    if rules.lacks_payments:  # not every fault could be found, so no payment may retire yet
+        await comparison.mark_checked(snapshot, state["basis"], {})
+    else:
+        await comparison.mark_checked(snapshot, basis, state["current_epochs"])
     return rules
 
 

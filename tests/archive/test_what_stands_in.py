@@ -1,8 +1,12 @@
 """The checks that rest on retired payments: stated balances, accepted differences, full runs."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from services.archive.nightly import run_archive
+from services.search import find
 from tests.cells.scene import Api
 from tests.ledger.test_ledger import tamper
 from tests.support.closing import noon
@@ -20,6 +24,7 @@ from tests.support.retiring import (
 from tests.support.site import section
 from tests.support.traffic import QUICK, SECRET, Processor, neutral_file, row
 
+MIGRATIONS = Path(__file__).parents[2] / "db" / "migrations"
 BY_ANN = ("--by", "Ann", "--note", "Asked the provider")
 STANDARD = QUICK + section(
     "connections.shop", provider="standard", webhook_secrets=[SECRET], livemode=False
@@ -131,6 +136,23 @@ async def test_orders_that_are_sent_to_the_api_reach_retired_payments(open_site)
     assert (await put("order-plain", 2), await in_database(site)) == ([], {"new"})
     mismatch = ("(order) other levied", "order_mismatch")
     assert await put("other", 4, payment_ids=["levied"], status="cancelled") == [mismatch]
+
+
+@pytest.mark.slow
+async def test_files_from_before_totals_were_kept_are_read_when_in_doubt(open_site):
+    site = (await Shop().open(open_site)).site
+
+    async def answers():
+        listed = [await site.json(noun, "list", "--all") for noun in ("payments", "deliveries")]
+        return listed, (await find(site.runtime, listed[1][-1]["identity"], 5)).others
+
+    before = await answers()
+    await run_archive(site.runtime)
+    script = next(MIGRATIONS.glob("093_*")).read_text()
+    (totalling,) = re.findall("INSERT INTO retired_totals.*?;", script, re.DOTALL)
+    forgetting = "DELETE FROM retired_totals; UPDATE retired_files SET identities = NULL;"
+    await site.pool.execute(forgetting + totalling)
+    assert (await answers(), await in_database(site)) == (before, {"new"})
 
 
 @pytest.mark.slow

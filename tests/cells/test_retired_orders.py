@@ -5,6 +5,7 @@ import pytest
 from cells.group import runtimes_of
 from db.archive import retiring
 from services.archive.nightly import run_archive
+from services.orders import reconciling as orders
 from tests.cells import scene
 from tests.support.archiving import UNPROVED
 from tests.support.closing import noon
@@ -38,6 +39,11 @@ async def test_an_order_that_retired_in_one_cell_is_paid_again_in_another(open_c
         await retiring.allow(pool, site.runtime.settings.archive.keep_payments_for)
     for month in ("2026-03", "2026-04"):
         await site.json("close", month, *UNPROVED)
+    east = runtimes_of(site.runtime)[1]
+    async with site.to_west.away():
+        await orders.reconcile(east, full=False)
+    assert (await run_archive(east)).payments == 0  # its orders may be short of what west has
+    await state()
     for runtime in runtimes_of(site.runtime):
         await run_archive(runtime)
     found_after, refs_after = await state()
