@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -41,6 +42,9 @@ from workflows.archive import ArchiveWorkflow
 log = structlog.get_logger()
 T = TypeVar("T")
 _SLOTS = 100
+# While a thread of a run computes, the event loop waits this long after each of its system calls.
+# A delivery makes hundreds, so Python's own 5 ms would delay it by seconds.
+_THREAD_TURN_SECONDS = 0.0005
 _PROBE_TIMEOUT = timedelta(seconds=3)
 SUBJECTS = [
     *(each.SUBJECT for each in (delivery, gate, outgoing, payment, reconciliation, settlement)),
@@ -128,6 +132,7 @@ class Readiness:
 
 async def run_worker(runtime: Runtime, readiness: Readiness | None = None) -> None:
     """Run until cancelled. Running activities then have `temporal.stop_grace` to finish."""
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     await prepare_all(runtime)
     if not isinstance(runtime, Cells):
         await _serve(runtime, readiness)

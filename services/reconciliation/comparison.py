@@ -81,10 +81,12 @@ class Snapshot:
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
         """Every other payment that may differ, judged."""
+        one_thread = asyncio.Lock()  # a second would gain nothing, and keep deliveries waiting
 
         async def judged(db: Db, refs: list[str]) -> list[ComparedPayment]:
             page = await _read(db, self.connection, refs, by_day=self.by_day)
-            return await asyncio.to_thread(page.judged, self.rules)
+            async with one_thread:
+                return await asyncio.to_thread(page.judged, self.rules)
 
         refs = comparison.differing(self.db, _PAGE, [each.ref for each in self.standing])
         async with aclosing(snapshots.read_pages(self.url, self.db, refs, judged)) as pages:
