@@ -32,7 +32,6 @@ _FOLLOW_UPS_BESIDE_DELIVERIES = 2
 _FOLLOW_UP_ROUNDS = 6  # that are taken from Postgres together
 _CALLS_AT_ONCE = 8
 _BROKEN_AT_ONCE = 4
-_LONGEST_PAUSE_SECONDS = 5
 # At either limit, the deliveries' own workflows are about a second behind.
 _BEHIND_SECONDS = 1
 _BEHIND_DELIVERIES = 40
@@ -150,8 +149,8 @@ async def _show_broken(dispatcher: Dispatcher) -> bool:
     for row in due:
         await _signal_broken(dispatcher, row)
         await due_work.mark_shown(dispatcher.runtime, row["id"], row["state"], row["reason"])
-    if due and dispatcher.inbox.is_behind:
-        await asyncio.sleep(min(4 * (time.monotonic() - began), _LONGEST_PAUSE_SECONDS))
+    if due:
+        await dispatcher.inbox.give_way(4 * (time.monotonic() - began))
     return bool(due)
 
 

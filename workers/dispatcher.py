@@ -25,6 +25,7 @@ from workers.temporal import CALL_TIMEOUT
 
 T = TypeVar("T")
 UPKEEP_SECONDS = 5
+_LONGEST_PAUSE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ class InboxLoad:
     @property
     def is_behind(self) -> bool:
         return self.has_waiting or bool(self.catching_up)
+
+    async def give_way(self, longest_seconds: float) -> None:
+        """Wait while the inbox is behind."""
+        deadline = time.monotonic() + min(longest_seconds, _LONGEST_PAUSE_SECONDS)
+        while self.is_behind and (left := deadline - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(min(left, 0.1))
 
 
 async def for_each(work: Callable[[T], Awaitable[None]], rows: Sequence[T], at_once: int) -> None:

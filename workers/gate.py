@@ -1,6 +1,5 @@
 """Signal a payment's gate workflow when its holds change or are overridden."""
 
-import asyncio
 import time
 from contextlib import suppress
 from functools import partial
@@ -21,7 +20,6 @@ from workflows.gate import GateWorkflow
 _AT_ONCE = 8
 _PER_PAGE = 32
 _PAUSE_WHILE_BEHIND = 4  # times as long as the page took
-_LONGEST_PAUSE_SECONDS = 5
 _LOWEST = Priority(priority_key=5)  # a hold is in force without its workflow
 
 
@@ -32,9 +30,8 @@ async def _signal_gates(dispatcher: Dispatcher) -> bool:
         await for_each(partial(_signal, dispatcher, is_backlog=is_backlog), due, _AT_ONCE)
     if is_backlog:
         await _until_handled(dispatcher, due[_PER_PAGE // 2])  # so that the worker never idles
-        if dispatcher.inbox.is_behind:
-            pause = (time.monotonic() - began) * _PAUSE_WHILE_BEHIND
-            await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+        pause = (time.monotonic() - began) * _PAUSE_WHILE_BEHIND
+        await dispatcher.inbox.give_way(pause)
     return bool(due)
 
 
