@@ -2,15 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from api.webhooks.direct import DirectConnection
-from api.webhooks.receiver import Receivers
 from domain.errors import BadInputError
 
 STOPPING = web.AppKey("stopping", asyncio.Event)  # tells long-polling handlers to answer now
@@ -31,18 +27,13 @@ class Listeners:
 
     def __init__(self) -> None:
         self._runners: list[web.AppRunner] = []
-        self._servers: list[asyncio.Server] = []
-        self._direct: set[DirectConnection] = set()
         self._stopping = asyncio.Event()
         self._in_flight = 0
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def open(
-        self, app: web.Application, address: Address, receivers: Receivers | None = None
-    ) -> str:
-        """`receivers` are those of the app's webhooks, if it takes any."""
+    async def open(self, app: web.Application, address: Address) -> str:
         app[STOPPING] = self._stopping
         app.middlewares.insert(0, self._count)
         # Signatures are over the bytes as sent, so nothing is decompressed.
@@ -51,32 +42,21 @@ class Listeners:
         )
         await runner.setup()
         self._runners.append(runner)
-        protocol = cast("Callable[[], asyncio.Protocol]", runner.server)
-        if receivers:
-            protocol = partial(DirectConnection, receivers, protocol, self._direct, self._stopping)
         try:
-            server = await asyncio.get_running_loop().create_server(
-                protocol, *address, backlog=1024
-            )
+            await web.TCPSite(runner, *address, backlog=1024).start()
         except OSError as error:
             where = f"{address.host}:{address.port}"
             raise BadInputError(f"cannot listen on {where}: {error.strerror}") from None
-        self._servers.append(server)
-        return "http://{}:{}".format(*server.sockets[0].getsockname()[:2])
+        return "http://{}:{}".format(*runner.addresses[0][:2])
 
     async def __aexit__(self, *_: object) -> None:
         self._stopping.set()
-        for server in self._servers:
-            server.close()
+        for site in [site for runner in self._runners for site in runner.sites]:
+            await site.stop()
         deadline = time.monotonic() + DRAIN_SECONDS
-        while self._is_busy() and time.monotonic() < deadline:  # noqa: ASYNC110 (cheapest per request)
+        while self._in_flight and time.monotonic() < deadline:  # noqa: ASYNC110 (cheapest per request)
             await asyncio.sleep(0.02)
-        for connection in list(self._direct):
-            connection.close()
         await asyncio.gather(*(runner.cleanup() for runner in self._runners))
-
-    def _is_busy(self) -> bool:
-        return bool(self._in_flight) or any(each.is_in_flight for each in self._direct)
 
     @web.middleware
     async def _count(self, request: web.Request, handler: Handler) -> web.StreamResponse:

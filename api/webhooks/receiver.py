@@ -1,10 +1,10 @@
 """Receive a webhook: check the signature, commit the bytes, and only then answer 200."""
 
-import asyncio
 from collections.abc import Mapping
 from http import HTTPStatus
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from api.addresses import client_address, is_within
 from api.v1.problems import problem, unavailable
@@ -55,43 +55,26 @@ class WebhookReceiver:
             self._intake.count(name, "overloaded")
             return unavailable("overloaded", "Too much is waiting to be stored. Send it again.")
         except UnreachableError:
-            return self.not_stored()
-        return accepted()
-
-    def takes_from_anywhere(self, name: str) -> bool:
-        found = self._runtime.connections.get(name)
-        return bool(found and found.adapter.receives_webhooks and not found.settings.allow_from)
-
-    def accept(self, name: str, headers: Mapping[str, str], body: bytes) -> asyncio.Future[None]:
-        """Resolves once the bytes are committed. Raises unless they are signed."""
-        return self._intake.receive(self._runtime.connections[name], headers, body)
-
-    def not_stored(self) -> web.Response:
-        cell = self._runtime.settings.cell
-        database = f"The database of the cell {cell}" if cell else "The database"
-        return unavailable("not_stored", f"{database} cannot be reached. Send it again.")
+            cell = self._runtime.settings.cell
+            database = f"The database of the cell {cell}" if cell else "The database"
+            return unavailable("not_stored", f"{database} cannot be reached. Send it again.")
+        return web.Response(body=b"[accepted]", content_type="text/plain")
 
 
-class Receivers:
+def receiving(runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> Handler:
     """Each cell has a receiver and commits of its own, so one that is down delays no other."""
+    receivers = {each: WebhookReceiver(each, intake).receive for each, intake in intakes.items()}
+    if not runtime.cells:
+        return receivers[runtime]
 
-    def __init__(self, runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> None:
-        self._runtime = runtime
-        self._of_cells = {each: WebhookReceiver(each, intake) for each, intake in intakes.items()}
-
-    async def receive(self, request: web.Request) -> web.Response:
+    async def receive(request: web.Request) -> web.Response:
         try:
-            receiver = self.of(request.match_info["connection"])
+            own = runtime_of(runtime, request.match_info["connection"])
         except CellDownError as error:
             return unavailable("not_stored", f"{error} Send it again.")
-        return await receiver.receive(request)
+        return await receivers[own](request)
 
-    def of(self, connection: str) -> WebhookReceiver:
-        return self._of_cells[runtime_of(self._runtime, connection)]
-
-
-def accepted() -> web.Response:
-    return web.Response(body=b"[accepted]", content_type="text/plain")
+    return receive
 
 
 async def _read(request: web.Request) -> bytes | None:

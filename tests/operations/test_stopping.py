@@ -44,11 +44,8 @@ async def started(site, *words):
 async def test_serve_stops_accepting_and_answers_what_it_has(open_site):
     async with open_checkout(open_site, worker=False) as checkout:
         site, eu = checkout.site, AdyenAccount(2)
-        for amount in (1000, 2000, 3000):
-            eu.pay(amount, "EUR", at=NOW)
-        body, *others = [webhook.signed().body for webhook in eu.webhooks]
-        plain = b"POST /webhooks/eu HTTP/1.1\r\nHost: shop\r\nContent-Length: %d\r\n\r\n%b"
-        first, second = [plain % (len(each), each) for each in others]
+        eu.pay(1000, "EUR", at=NOW)
+        body, _ = eu.webhooks[0].signed()
         undecided = await checkout.ask()
 
         async def begin(request_line, *headers):
@@ -67,10 +64,6 @@ async def test_serve_stops_accepting_and_answers_what_it_has(open_site):
             polled, poll = await begin(f"GET /v1/payments/{undecided}?wait=30s", key)
             posted, post = await begin("POST /webhooks/eu", f"Content-Length: {len(body)}")
             post.write(body[:100])
-            answers, direct = await asyncio.open_connection(LOOPBACK, port)
-            direct.write(first)
-            await answers.readuntil(b"[accepted]")
-            direct.write(second[:-100])
 
             serve.terminate()
             await eventually(refuses)
@@ -79,12 +72,9 @@ async def test_serve_stops_accepting_and_answers_what_it_has(open_site):
             assert (head.split()[1], json.loads(answer)["status"]) == (b"200", "processing")
             post.write(body[100:])
             assert (await posted.read()).endswith(b"[accepted]")
-            await asyncio.sleep(0.1)  # in which it would stop, if it had forgotten the other
-            direct.write(second[-100:])
-            assert (await answers.read()).endswith(b"Connection: close\r\n\r\n[accepted]")
             assert await asyncio.to_thread(serve.wait, 60) == 0
-            poll.close(), post.close(), direct.close()
-        assert await site.pool.fetchval("SELECT count(*) FROM deliveries") == 3
+            poll.close(), post.close()
+        assert await site.pool.fetchval("SELECT count(*) FROM deliveries") == 1
 
 
 async def test_a_worker_finishes_the_call_in_hand(open_site, monkeypatch):
