@@ -14,6 +14,7 @@ from cli.options import output_format
 from domain.evidence.reports import SOURCE_TITLES
 from domain.money import shown
 from domain.text.csv_cell import csv_cell
+from domain.text.visible import replace_hidden
 
 Row = Mapping[str, Any]
 Rows = Iterable[Row] | AsyncIterable[Row]
@@ -176,9 +177,7 @@ def _duration(seconds: float) -> str:
 
 def printable(text: str) -> str:
     """Escape control characters, so that a provider's text cannot steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return replace_hidden(text, lambda each: ascii(each)[1:-1])
 
 
 def heading(title: str) -> None:

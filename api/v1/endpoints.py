@@ -26,6 +26,7 @@ from domain.access.roles import READERS, KeyHolder, Role
 from domain.cells import CellDownError
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.settlement.approvals import Caller
+from domain.text.visible import is_visible
 from services.access import keys
 from services.database import OUTAGE_ERRORS, first_rows
 from services.runtime import Runtime
@@ -115,7 +116,7 @@ class Call:
 
     def path(self, name: str) -> str:
         value = self.request.match_info[name]
-        if not value.isprintable():
+        if not is_visible(value):
             raise NotFoundError(f"nothing has that {name}")
         return value
 

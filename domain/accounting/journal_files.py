@@ -13,6 +13,7 @@ from domain.accounting.general_ledger import Balances, Closing, GeneralJournal, 
 from domain.errors import BadInputError
 from domain.money import exponent, to_major
 from domain.text.csv_cell import csv_cell
+from domain.text.visible import replace_hidden
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _LONGEST_MEMO = 200
@@ -62,7 +63,7 @@ def lines_of(journal: GeneralJournal, chart: Chart, *, in_one_currency: bool) ->
     """Debits first."""
     number = number_of(journal, in_one_currency=in_one_currency)
     memo = _TITLES.get(journal.heading.kind) or journal.heading.memo
-    memo = " ".join("".join(c if c.isprintable() else " " for c in memo).split())[:_LONGEST_MEMO]
+    memo = " ".join(replace_hidden(memo, lambda _: " ").split())[:_LONGEST_MEMO]
     lines = [
         Line(
             journal,

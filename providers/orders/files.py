@@ -12,8 +12,9 @@ from domain.evidence.files import ReadOptions
 from domain.evidence.reports import Period
 from domain.money import check_file_total
 from domain.orders.records import MAX_PAYMENT_IDS
+from domain.text.visible import is_visible
 from providers.files.cells import Cells
-from providers.files.columns import Column, any_of, characters, grouped, magnitude, pc
+from providers.files.columns import Column, any_of, characters, grouped, magnitude, pc, positions
 from providers.files.dates import times
 from providers.files.layout import fold
 from providers.files.limits import MAX_ID_BYTES, MAX_ROWS_BEFORE_HEADER
@@ -148,7 +149,10 @@ def _ids(cells: Cells, name: str) -> Column:
     ids = cells.ids(name)
     if characters(ids).translate(None, _PRINTABLE_ASCII):
         cause = "has a line break, a control code or another character that does not show"
-        cells.refuse(pc.invert(pc.utf8_is_printable(ids)), name, cause)
+        doubtful = pc.invert(pc.utf8_is_printable(ids))
+        for index, text in zip(positions(doubtful), ids.filter(doubtful).to_pylist(), strict=True):
+            if not is_visible(text):
+                cells.fail(index, name, cause)
     return ids
 
 

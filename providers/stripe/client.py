@@ -13,6 +13,7 @@ from domain.disputes import Notice
 from domain.errors import RefusedError, UnreachableError
 from domain.evidence.reports import Row, Source
 from domain.payment.requests import METADATA_KEY
+from domain.text.visible import replace_hidden
 from providers.base import Page
 from providers.http import BadKeyError, MissingError, Query, Reader
 from providers.stripe import invoices
@@ -76,7 +77,7 @@ class _Seller(Struct):
     @property
     def name(self) -> str:
         name = self.business_profile.name if self.business_profile else None
-        return "".join(filter(str.isprintable, (name or "")[:_LONGEST_NAME]))
+        return replace_hidden((name or "")[:_LONGEST_NAME], lambda _: "")
 
 
 class _Itemized(Struct):

@@ -22,6 +22,7 @@ from domain.bank.matching import (
 from domain.bank.sharing import ELSEWHERE
 from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.money import with_currency
+from domain.text.visible import is_visible
 from services.bank.matching import book, book_to_accounts, providers_with_connected_accounts, unbook
 from services.database import Database, transactional
 
@@ -31,7 +32,7 @@ MOST_CANDIDATES = 10
 
 def _checked(text: str, field: str) -> str:
     text = text.strip()
-    if not text or len(text) > _MAX_TEXT_CHARS or not text.isprintable():
+    if not text or len(text) > _MAX_TEXT_CHARS or not is_visible(text):
         raise BadInputError(
             f"{field} must be one line of 1 to {_MAX_TEXT_CHARS:,} characters", field=field
         )

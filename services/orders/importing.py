@@ -1,12 +1,15 @@
 """Take in orders from a file, or from the user's own database."""
 
 import asyncio
+import csv
+import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +22,7 @@ from domain.errors import BadInputError
 from domain.evidence.coverage import covered_periods
 from domain.evidence.files import ReadOptions
 from domain.orders.records import Feed
+from providers.files.limits import MAX_ID_BYTES
 from providers.files.mapping import ColumnMapping
 from providers.orders.files import (
     STANDARD_COLUMNS,
@@ -152,5 +156,14 @@ async def read_query(database: Database, *, full: bool) -> None:
                 latest = max(filter(None, [seen, file.last_updated]), default=None)
                 await periods.save_query_progress(db, digest, latest and min(latest, now))
         except BadInputError as error:
-            message = str(error).replace(f"{folder}/", "")
-            raise BadInputError(message.replace("[words.status]", "[orders.statuses]")) from None
+            raise BadInputError(await asyncio.to_thread(_about_query, str(error), path)) from None
+
+
+def _about_query(message: str, path: Path) -> str:
+    """The user never sees the file of a query's rows, so a row goes by its order's id."""
+    if row := re.match(rf"{re.escape(str(path))}, (row (\d+))", message):
+        with suppress(csv.Error), path.open(encoding="utf-8", newline="") as file:
+            order_id, *_ = next(islice(csv.reader(file), int(row[2]) - 1, None), [""])
+            if order_id:
+                message = message.replace(row[1], f"order {order_id[:MAX_ID_BYTES]!r}", 1)
+    return message.replace(str(path), path.name).replace("[words.status]", "[orders.statuses]")

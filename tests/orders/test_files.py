@@ -61,6 +61,15 @@ def test_optional_columns_may_be_empty_and_a_bare_date_is_in_the_books_zone(tmp_
     ]
 
 
+def test_ids_keep_the_joiners_and_spaces_of_their_scripts(tmp_path):
+    ids = ["a", "پیش\u200cخرید-9", "👩\u200d🎨-2", "注文\u30003"]
+    lines = "".join(f"{each},1,USD,paid,2026-05-01,\n" for each in ids)
+    rows, _ = read(tmp_path, f"{HEADER},reference\n{lines}")
+    assert [row["id"] for row in rows] == ids
+    with pytest.raises(BadInputError, match=r"row 6, column 'reference'.* does not show"):
+        read(tmp_path, f"{HEADER},reference\n{lines}b,1,USD,paid,2026-05-01,\u200fب\n")
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -71,6 +80,7 @@ def test_optional_columns_may_be_empty_and_a_bare_date_is_in_the_books_zone(tmp_
         ("b,1,USD,shipped,2026-05-01,,", "'shipped' is a word that the mapping lacks"),
         ("b,1,USD,paid,2026-05-01,2,", "more than the order's amount"),
         ("4.55557E+15,1,USD,paid,2026-05-01,,", "a spreadsheet has rewritten"),
+        ("10\u200d42,1,USD,paid,2026-05-01,,", r"'10\\u200d42' .* does not show"),
         ("b,1,USD,paid,2026-05-01,,4.55557E+15", "a spreadsheet has rewritten"),
         ("b,1,USD,paid,2026-05-01,," + "p " * 101, "over the limit of 100 payments"),
     ],

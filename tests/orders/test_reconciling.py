@@ -244,6 +244,10 @@ async def test_the_api_takes_orders_and_finds_their_payments(open_site):
     assert (await call("GET", "/v1/payments?reference=other&amount=1"))[1]["payments"] == []
     assert len((await call("GET", "/v1/payments?reference=other"))[1]["payments"]) == 1
     assert (await call("GET", "/v1/orders/none"))[0] == 404
+    persian = "پیش\u200cخرید"
+    assert (await call("PUT", f"/v1/orders/{persian}", order))[0] == 200
+    assert (await call("GET", f"/v1/orders/{persian}"))[1]["order_id"] == persian
+    assert persian in (await shop.site.run("orders", "show", persian)).stdout
 
 
 async def test_a_query_reads_what_changed_and_can_change_nothing(open_site):
@@ -281,6 +285,10 @@ async def test_a_query_reads_what_changed_and_can_change_nothing(open_site):
         ({"query": query.replace("email", "nextval('app.counter') AS refunded")}, "read-only"),
         ({"query": "SELECT 1 AS order_id"}, "must return the column amount"),
         ({"statuses": {}}, "'done' is a word that the mapping lacks; under [orders.statuses]"),
+        (
+            {"query": query.replace("cents /", "(cents - 600) /").replace(";", " ORDER BY id")},
+            "orders.query, order '2', column 'amount': '-0.5' is below zero",
+        ),
     ):
         await configure(**changed)
         assert (await shop.check(), shop.source.status) == (both, "unreachable")
