@@ -1,6 +1,8 @@
 """A progress bar on standard error, for work that may take long."""
 
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -40,3 +42,18 @@ def busy(doing: str) -> Iterator[None]:
     with progress_bar() as report:
         report(doing, 0, None)
         yield
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """For reading a file with no `await`, which is where asyncio would act on Ctrl-C."""
+    handler = signal.getsignal(signal.SIGINT)
+    is_deferred = callable(handler) and threading.current_thread() is threading.main_thread()
+    if is_deferred:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with busy("Reading"):
+            yield
+    finally:
+        if is_deferred:
+            signal.signal(signal.SIGINT, handler)

@@ -12,7 +12,7 @@ from cells.routing import routed
 from cli.evidence.options import FILE, mapping_option, read_options
 from cli.options import DAY, output_format, period
 from cli.output import print_result, print_rows, printable
-from cli.progress import busy, progress_bar
+from cli.progress import progress_bar, reading
 from cli.running import actor, command, opened_database, runtime
 from domain.errors import BadInputError, UnreachableError
 from domain.evidence.files import Imported, ReadOptions
@@ -32,12 +32,12 @@ async def inspect(file: Path, mapping: str | None, options: ReadOptions) -> None
     """Say what a report or a bank's file is, and total it. Needs no stack and no settings."""
     given = await given_mapping(mapping)
     try:
-        with busy("Reading"):
+        with reading():
             found, is_report = inspect_file(file, options, given)
     except NeedsMappingError:
         if not (saved := await _saved_if_reachable()):
             raise
-        with busy("Reading"):
+        with reading():
             found, is_report = inspect_file(file, options, saved=saved)
     await print_result(found, *described(found, is_report=is_report))
 

@@ -12,7 +12,7 @@ from cli.evidence.files import described, given_mapping
 from cli.evidence.options import FILE, mapping_option, read_options
 from cli.options import output_format
 from cli.output import print_result, print_rows, printable
-from cli.progress import busy
+from cli.progress import reading
 from cli.running import actor, group, opened_database
 from domain.errors import BadInputError, NotFoundError
 from domain.evidence.files import ReadOptions
@@ -59,7 +59,7 @@ async def _print(mapping: ColumnMapping, notes: list[str], **more: object) -> No
 @_what_the_header_lacks
 async def suggest(file: Path, kind: str | None, options: ReadOptions, **stated: Any) -> None:
     """Print a mapping worked out from FILE, and what FILE comes to by it. Needs no stack."""
-    with busy("Reading"):
+    with reading():
         mapping = _suggested(file, options, kind, stated)
         try:
             found, is_report = inspect_file(file, options, service.usable(mapping))
@@ -89,7 +89,7 @@ async def save(
     FILE must be readable by it, and is not imported. A mapping of the same name is replaced.
     """
     given = await given_mapping(mapping, kind)
-    with busy("Reading"):
+    with reading():
         chosen = (
             service.amended(given, **stated) if given else _suggested(file, options, kind, stated)
         )
