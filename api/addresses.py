@@ -10,7 +10,7 @@ Networks = Sequence[IPv4Network | IPv6Network]
 _WITH_PORT = re.compile(r"([0-9.]+):[0-9]+|\[(.+)\](?::[0-9]+)?")  # as some proxies write it
 
 
-def client_address(request: web.Request, proxies: Networks) -> IPv4Address | IPv6Address | None:
+def client_address(request: web.BaseRequest, proxies: Networks) -> IPv4Address | IPv6Address | None:
     """Each proxy adds its own client to X-Forwarded-For, and earlier entries may be forged.
 
     So this walks back from the socket's peer, and stops at the first hop that is no trusted proxy.

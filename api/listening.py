@@ -2,13 +2,16 @@
 
 import asyncio
 import time
-from typing import NamedTuple, Self
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, NamedTuple, Self, cast
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from domain.errors import BadInputError
 
+# Answers a request ahead of the router and middlewares, or gives None.
+Shortcut = Callable[[web.BaseRequest], Awaitable[web.Response] | None]
 STOPPING = web.AppKey("stopping", asyncio.Event)  # tells long-polling handlers to answer now
 DRAIN_SECONDS = 15
 _LAST_WRITE_SECONDS = 2
@@ -33,15 +36,18 @@ class Listeners:
     async def __aenter__(self) -> Self:
         return self
 
-    async def open(self, app: web.Application, address: Address) -> str:
+    async def open(
+        self, app: web.Application, address: Address, shortcut: Shortcut | None = None
+    ) -> str:
         app[STOPPING] = self._stopping
-        app.middlewares.insert(0, self._count)
         # Signatures are over the bytes as sent, so nothing is decompressed.
         runner = web.AppRunner(
             app, access_log=None, auto_decompress=False, shutdown_timeout=_LAST_WRITE_SECONDS
         )
         await runner.setup()
         self._runners.append(runner)
+        server = cast("web.Server", runner.server)
+        server.request_handler = partial(self._count, server.request_handler, shortcut)
         try:
             await web.TCPSite(runner, *address, backlog=1024).start()
         except OSError as error:
@@ -58,11 +64,15 @@ class Listeners:
             await asyncio.sleep(0.02)
         await asyncio.gather(*(runner.cleanup() for runner in self._runners))
 
-    @web.middleware
-    async def _count(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _count(
+        self,
+        routed: Callable[[Any], Awaitable[web.StreamResponse]],
+        shortcut: Shortcut | None,
+        request: web.BaseRequest,
+    ) -> web.StreamResponse:
         self._in_flight += 1
         try:
-            response = await handler(request)
+            response = await ((shortcut and shortcut(request)) or routed(request))
         finally:
             self._in_flight -= 1
         if self._stopping.is_set():

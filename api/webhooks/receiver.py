@@ -1,10 +1,9 @@
 """Receive a webhook: check the signature, commit the bytes, and only then answer 200."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from http import HTTPStatus
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from api.addresses import client_address, is_within
 from api.v1.problems import problem, unavailable
@@ -31,8 +30,7 @@ class WebhookReceiver:
         self._runtime = runtime
         self._intake = intake
 
-    async def receive(self, request: web.Request) -> web.Response:
-        name = request.match_info["connection"]
+    async def receive(self, request: web.BaseRequest, name: str) -> web.Response:
         connection = self._runtime.connections.get(name)
         if connection is None or not connection.adapter.receives_webhooks:
             return problem(HTTPStatus.NOT_FOUND, "not_found", "No connection receives here.")
@@ -61,23 +59,33 @@ class WebhookReceiver:
         return web.Response(body=b"[accepted]", content_type="text/plain")
 
 
-def receiving(runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> Handler:
+class Receivers:
     """Each cell has a receiver and commits of its own, so one that is down delays no other."""
-    receivers = {each: WebhookReceiver(each, intake).receive for each, intake in intakes.items()}
-    if not runtime.cells:
-        return receivers[runtime]
 
-    async def receive(request: web.Request) -> web.Response:
+    def __init__(self, runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> None:
+        self._runtime = runtime
+        self._of_cells = {each: WebhookReceiver(each, intake) for each, intake in intakes.items()}
+
+    async def routed(self, request: web.Request) -> web.Response:
+        return await self._receive(request, request.match_info["connection"])
+
+    def shortcut(self, request: web.BaseRequest) -> Awaitable[web.Response] | None:
+        """Routing costs a webhook an eighth of its time here. Only the router answers `Expect`."""
+        name = request.raw_path.removeprefix("/webhooks/")
+        is_webhook = request.method == "POST" and name in self._runtime.connections
+        return (
+            self._receive(request, name) if is_webhook and "Expect" not in request.headers else None
+        )
+
+    async def _receive(self, request: web.BaseRequest, name: str) -> web.Response:
         try:
-            own = runtime_of(runtime, request.match_info["connection"])
+            own = runtime_of(self._runtime, name)
         except CellDownError as error:
             return unavailable("not_stored", f"{error} Send it again.")
-        return await receivers[own](request)
-
-    return receive
+        return await self._of_cells[own].receive(request, name)
 
 
-async def _read(request: web.Request) -> bytes | None:
+async def _read(request: web.BaseRequest) -> bytes | None:
     if (request.content_length or 0) > MAX_BODY_BYTES:
         return None
     try:
