@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
+from domain.text.visible import tidy
+
 
 class Basis(IntEnum):
     """Where a reference comes from. Of several, the lowest counts."""
@@ -38,9 +40,9 @@ class Invoice(Struct, omit_defaults=True, gc=False):
     @property
     def reference(self) -> tuple[Basis, str | None]:
         if named := self.metadata_reference or self.session_metadata_reference:
-            return Basis.METADATA, named
+            return Basis.METADATA, tidy(named)
         if self.checkout_reference:
-            return Basis.CHECKOUT, self.checkout_reference
+            return Basis.CHECKOUT, tidy(self.checkout_reference)
         if self.number:
             return Basis.NUMBER, self.number
         return Basis.ID, None if self.is_session else self.id

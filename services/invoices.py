@@ -8,6 +8,7 @@ from db.postgres.pool import Db
 from domain.delivery.inbox import Fetch, ParsedEvent
 from domain.invoices import Invoice, merged
 from domain.ledger.booking import Booking
+from domain.text.visible import tidy
 
 
 async def keep(db: Db, connection: str, events: Collection[ParsedEvent]) -> list[Fetch]:
@@ -45,6 +46,6 @@ async def follow_payments(db: Db, booking: Booking, events: Mapping[int, ParsedE
             if payment.reference is None and payment.id in booking.created:
                 own[payment.ref] = None
             elif event.update.reference and payment.id not in booking.created:
-                own.setdefault(payment.ref, event.update.reference)
+                own.setdefault(payment.ref, tidy(event.update.reference))
     if own:
         await invoices_db.give_references(db, booking.connection, booking.epoch, own)

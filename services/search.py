@@ -9,6 +9,7 @@ from db.bank import matching
 from db.ledger import payments
 from db.postgres.pool import Db
 from domain.money import with_currency
+from domain.text.visible import tidy
 from services.archive.retired import about_payment, recall_by_reference, show
 from services.bank.matching import providers_with_connected_accounts
 from services.database import Database
@@ -27,7 +28,7 @@ class Found(NamedTuple):
 
 async def find(database: Database, text: str, most: int) -> Found:
     """A payment's own id matches nothing else. A number may follow its noun, as in "line 131"."""
-    async with about_payment(database, text) as db:
+    async with about_payment(database, text := tidy(text)) as db:
         if by_id := await payments.find(db, text):
             return Found(by_id, [])
         await recall_by_reference(db, database.settings.archive, text, most)

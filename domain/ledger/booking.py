@@ -18,6 +18,7 @@ from domain.ledger.shares import divide
 from domain.ledger.transfers import SELLER_KINDS
 from domain.merchant.terms import DatedTerms
 from domain.reconciliation.integrity import is_troubled
+from domain.text.visible import tidy
 
 ID_PREFIX = "pay_"  # before our own number for a payment, wherever users see it
 
@@ -236,7 +237,7 @@ def _is_shared(payment: Payment, history: History) -> bool:
 def _copy_details(payment: Payment, update: PaymentUpdate) -> bool:
     """Copy the update's reference, method and deadline. Returns whether any was new."""
     before = (payment.reference, payment.method, payment.lapses_at, payment.provisional_aliases)
-    payment.reference = payment.reference or update.reference
+    payment.reference = payment.reference or (update.reference and tidy(update.reference))
     payment.method = payment.method or update.method
     payment.lapses_at = max(payment.lapses_at or 0, update.lapses_at or 0) or None
     if update.is_final_ref:

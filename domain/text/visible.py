@@ -31,3 +31,8 @@ def replace_hidden(text: str, replacement: Callable[[str], str]) -> str:
     if not (hidden := _hidden_places(text)):
         return text
     return "".join(replacement(each) if at in hidden else each for at, each in enumerate(text))
+
+
+def tidy(text: str) -> str:
+    """Remove differences that nobody can see, and NULs, which Postgres cannot store."""
+    return unicodedata.normalize("NFC", text).replace("\0", " ").replace("\xa0", " ")

@@ -1,6 +1,5 @@
 """Runs of rows as columns of text: the shape that every kind of file is read into."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -54,14 +53,9 @@ class _KeptColumns(Mapping[int, "Column"]):
         return self.columns[place].filter(self.mask)
 
 
-def tidy(text: str) -> str:
-    """Remove differences that nobody can see, and NULs, which Postgres cannot store."""
-    return unicodedata.normalize("NFC", text).replace("\0", " ").replace("\xa0", " ")
-
-
 def gather(rows: Iterable[tuple[int, Sequence[str]]], wanted: Sequence[int]) -> Iterator[Block]:
     """Turn numbered rows into blocks."""
-    import pyarrow as pa  # it is large, and banks' own formats need only `tidy`
+    import pyarrow as pa  # it is slow to load
 
     narrowed = ((number, *[cells[place] or None for place in wanted]) for number, cells in rows)
     while run := list(islice(narrowed, ROWS_PER_BLOCK)):

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TextIO
 
 from domain.errors import BadInputError
+from domain.text.visible import tidy
 from providers.files import limits
-from providers.files.blocks import tidy
 
 # Given more to choose from, the library takes a short French text for a Czech or a Russian one.
 _LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932")

@@ -15,8 +15,9 @@ from typing import cast
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from domain.errors import BadInputError
+from domain.text.visible import tidy
 from providers.files import limits
-from providers.files.blocks import Block, gather, tidy
+from providers.files.blocks import Block, gather
 from providers.files.layout import Header, Layout, UnknownFormatError, match_header
 from providers.files.trial import loads_within
 

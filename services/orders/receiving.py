@@ -11,6 +11,7 @@ from db.postgres.pool import columns
 from domain.ledger.calendar import Calendar
 from domain.orders.periods import first_day_sent
 from domain.orders.records import Feed
+from domain.text.visible import tidy
 from services.archive.orders import any_retired, recall_for_stated
 from services.archive.retired import show_days
 from services.database import Database
@@ -34,7 +35,7 @@ class StatedOrder(NamedTuple):
 async def put(database: Database, orders: Sequence[StatedOrder]) -> Merged:
     """All of them, or none. Of two statements of one order, the later counts."""
     by_age = sorted(orders, key=lambda order: order.updated_at or _UNIX_EPOCH)
-    latest = {order.id: _row(order) for order in by_age}
+    latest = {row[0]: row for row in map(_row, by_age)}
     now = database.now()
     async with database.transaction() as db:
         rows = list(latest.values())
@@ -51,7 +52,8 @@ async def put(database: Database, orders: Sequence[StatedOrder]) -> Merged:
 def _row(order: StatedOrder) -> tuple[object, ...]:
     created, updated = (at and (at - _UNIX_EPOCH) // _MICROSECOND for at in order[4:6])
     names = " ".join(order.payment_ids) or None
-    return (*order[:4], created, updated, order.refunded, order.reference, names)
+    reference = order.reference and tidy(order.reference)
+    return (tidy(order.id), *order[1:4], created, updated, order.refunded, reference, names)
 
 
 def _covered(

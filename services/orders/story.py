@@ -14,6 +14,7 @@ from domain.errors import NotFoundError
 from domain.evidence.reports import Source
 from domain.orders.matching import Group, Match
 from domain.orders.records import Order
+from domain.text.visible import tidy
 from services.archive.orders import about_order, recall_around
 from services.archive.retired import about_payment, recall_by_reference
 from services.database import Database
@@ -41,7 +42,7 @@ def _how(match: Match) -> dict[str, Any]:
 
 async def _find(db: Db, name: str) -> tuple[Order, Group] | None:
     """By its id, or else by a reference."""
-    groups = await loading.groups_around(db, [name.replace("\0", "")])
+    groups = await loading.groups_around(db, [name])
     known = [(order, group) for group in groups for order in group.orders]
     by_id = next((each for each in known if each[0].id == name), None)
     return by_id or next((each for each in known if each[0].reference == name), None)
@@ -79,7 +80,7 @@ async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, lis
 
 
 async def tell(database: Database, name: str) -> dict[str, Any]:
-    async with about_order(database, name) as db:
+    async with about_order(database, name := tidy(name)) as db:
         return await _tell(db, name)
 
 
@@ -103,7 +104,7 @@ async def _tell(db: Db, name: str) -> dict[str, Any]:
 
 
 async def order_id_of(database: Database, name: str) -> str | None:
-    async with about_order(database, name) as db:
+    async with about_order(database, name := tidy(name)) as db:
         found = await _find(db, name)
     return found[0].id if found else None
 
@@ -112,7 +113,7 @@ async def payments_with_reference(
     database: Database, name: str, limit: int
 ) -> list[dict[str, Any]]:
     """The positions of the order of that name or, if there is none, those that carry the name."""
-    async with about_order(database, name) as db:
+    async with about_order(database, name := tidy(name)) as db:
         await recall_by_reference(db, database.settings.archive, name, limit)
         return await _with_reference(db, name, await _find(db, name), limit)
 
@@ -122,14 +123,14 @@ async def _with_reference(
 ) -> list[dict[str, Any]]:
     if order:
         return (await _positions(db, *order))[:limit]
-    return await payments_db.with_reference(db, name.replace("\0", ""), limit)
+    return await payments_db.with_reference(db, name, limit)
 
 
 async def positions_named(
     database: Database, name: str, connection: str | None
 ) -> list[dict[str, Any]] | None:
     """The payments of the order or reference. None if the name is neither, or a payment's id."""
-    async with about_payment(database, name, connection) as db:
+    async with about_payment(database, name := tidy(name), connection) as db:
         if await payments_db.find(db, name, connection):
             return None
         await recall_by_reference(db, database.settings.archive, name, _MOST_SHOWN)

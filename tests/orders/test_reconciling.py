@@ -1,9 +1,14 @@
 """Orders against payments, on Postgres."""
 
-from datetime import date
+from datetime import UTC, date, datetime
+from pathlib import Path
 from unittest.mock import ANY
 
+import db
 from db.accounting import month_end
+from db.postgres.pool import session
+from services.orders import receiving
+from services.orders.receiving import StatedOrder
 from simulator import DAY, HOUR, Period
 from simulator.adyen import reports
 from simulator.bank import Bank
@@ -295,3 +300,31 @@ async def test_a_query_reads_what_changed_and_can_change_nothing(open_site):
         assert why in shop.source.detail
     await configure()
     assert await shop.check() == unpaid
+
+
+async def test_an_id_with_an_accent_is_the_same_however_each_road_spells_it(open_site):
+    shop = await Shop().open(open_site)
+    site, composed, decomposed = shop.site, "caf\u00e9 {}", "cafe\u0301\u00a0{}"
+    refs = [shop.pay(spelling.format(n)) for n, spelling in enumerate([decomposed, composed] * 2)]
+    await shop.state(*((decomposed.format(n), "10.00", "USD", "paid", OLD) for n in (0, 1)))
+    at = datetime.fromtimestamp(OLD, UTC)
+    sent = [
+        StatedOrder(decomposed.format(n), 1000, "USD", "paid", at, None, None, None, [])
+        for n in (2, 3)
+    ]
+    await receiving.put(site.runtime, sent)
+    assert await shop.check() == set()
+    for spelling in (composed, decomposed):
+        shown = await site.json("orders", "show", spelling.format(0))
+        assert [each["provider_ref"] for each in shown["payments"]] == refs[:1]
+
+    # As an earlier release stored them.
+    untidy = "replace(normalize({0}, NFD), ' ', chr(160))"
+    async with session(site.database_url) as owner:
+        await owner.execute(f"UPDATE orders SET id = {untidy.format('id')} WHERE id ~ '[23]'")
+        await owner.execute(
+            f"UPDATE payments SET reference = {untidy.format('reference')} WHERE reference ~ '[02]'"
+        )
+        assert len(await shop.check(full=True)) == 4
+        await owner.execute(next(Path(db.__file__).parent.glob("migrations/105_*")).read_text())
+    assert await shop.check() == set()
