@@ -77,6 +77,15 @@ _THROUGH_INVOICES = """
           UNION ALL SELECT ref FROM order_payments WHERE NOT is_resolved
       )"""
 
+# The names of what has changed since each connection's epoch in $1.
+_CHANGED = """
+    SELECT ref FROM connections c,
+        LATERAL (SELECT coalesce(($1::jsonb ->> c.name)::bigint, 0) AS since) checked, LATERAL (
+            SELECT ref FROM payments WHERE epoch >= since AND connection = c.name
+            UNION ALL SELECT unnest(array_remove(ARRAY[id, number, reference], NULL))
+            FROM invoices WHERE epoch >= since AND connection = c.name OFFSET 0
+        ) changed"""
+
 
 async def lock(db: Db) -> None:
     """One comparison of orders at a time. Held until the session ends."""
@@ -130,12 +139,7 @@ async def gather_changed(db: Db, since: Mapping[str, int], spans: Sequence[Span]
     """Fill the temporary table `order_names`. False where a full pass would be quicker."""
     names = f"""
         SELECT name FROM order_changes
-        UNION ALL SELECT ref FROM connections c,
-            LATERAL (SELECT coalesce(($1::jsonb ->> c.name)::bigint, 0) AS since) checked, LATERAL (
-                SELECT ref FROM payments WHERE epoch >= since AND connection = c.name
-                UNION ALL SELECT unnest(array_remove(ARRAY[id, number, reference], NULL))
-                FROM invoices WHERE epoch >= since AND connection = c.name OFFSET 0
-            ) changed
+        UNION ALL {_CHANGED}
         UNION ALL SELECT ref FROM uncovered_payments WHERE began_at <@ ANY($2::int8range[])
         LIMIT {2 * MOST_CHANGES}"""
     async with planned_without(db, "seqscan"):
@@ -151,6 +155,14 @@ async def gather_changed(db: Db, since: Mapping[str, int], spans: Sequence[Span]
         return True
     await db.execute("DROP TABLE order_names")
     return False
+
+
+async def changed(db: Db, since: Mapping[str, int], size: int) -> AsyncIterator[list[str]]:
+    """For another cell, which has its own copy of the orders, and so of their changes."""
+    query = f"""{_CHANGED} UNION ALL SELECT order_id FROM hand_match_changes
+                WHERE epoch >= coalesce(($1::jsonb ->> connection)::bigint, 0)"""
+    async for page in pages(db, size, query, since):
+        yield [row[0] for row in page]
 
 
 async def gather_differing(db: Db, spans: Sequence[Span], start: int, rules: OrderRules) -> None:

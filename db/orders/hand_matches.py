@@ -64,16 +64,20 @@ async def add(db: Db, order_id: str, ref: str, connection: str, person: str) -> 
         connection,
         person,
     )
-    await _note(db, order_id, ref)
+    await _note(db, order_id, ref, connection)
 
 
-async def remove(db: Db, order_id: str, ref: str) -> bool:
+async def remove(db: Db, order_id: str, ref: str, connection: str) -> bool:
     query = """DELETE FROM order_payments
                WHERE (order_id, name) = ($1, $2) AND matched_by IS NOT NULL"""
     if removed := count_of(await db.execute(query, order_id, ref)) > 0:
-        await _note(db, order_id, ref)
+        await _note(db, order_id, ref, connection)
     return removed
 
 
-async def _note(db: Db, order_id: str, ref: str) -> None:
+async def _note(db: Db, order_id: str, ref: str, connection: str) -> None:
     await db.execute("INSERT INTO order_changes VALUES ($1), ($2)", order_id, ref)
+    # The next epoch, since a run may begin before this commits.
+    query = """INSERT INTO hand_match_changes
+               SELECT epoch + 1, name, $2 FROM connections WHERE name = $1"""
+    await db.execute(query, connection, order_id)

@@ -3,7 +3,7 @@
 A cell raises the findings on its own payments, and the home cell those on orders that have none.
 """
 
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from copy import copy
 from typing import Any
 
@@ -15,6 +15,8 @@ from domain.orders.records import Order, OrderPayment
 from services.archive.orders import recall_around
 from services.cells import reach
 from services.database import Database, autocommit
+
+_PAGE = 1000
 
 
 async def without_those_down(database: Database) -> tuple[Database, str | None]:
@@ -43,11 +45,23 @@ def is_own(database: Database, payment: OrderPayment | None) -> bool:
 
 
 async def state(database: Database, db: Db) -> dict[str, Any]:
-    """`comparison.state`, in which the payments begin with those of the earliest cell."""
+    """`comparison.state`, with every cell's epochs. The payments begin with the earliest cell's."""
     own = await comparison.state(db)
     others = [await autocommit(comparison.state)(each) for each in _others(database)]
     starts = [each["payments_from"] for each in (own, *others) if each["current_epochs"]]
+    for each in others:
+        own["current_epochs"] = each["current_epochs"] | own["current_epochs"]
     return own | {"payments_from": min(starts) if starts and all(starts) else None}
+
+
+async def changed_elsewhere(
+    database: Database, since: Mapping[str, int]
+) -> AsyncIterator[tuple[list[str], list[Group]]]:
+    """The names of what has changed in the other cells, with the groups that they have there."""
+    for cell in _others(database):
+        async with cell.transaction(snapshot=True) as db:
+            async for names in comparison.changed(db, since, _PAGE):
+                yield names, await loading.groups_around(db, names)
 
 
 async def _groups_in(cell: Database, names: Collection[str]) -> list[Group]:

@@ -118,7 +118,7 @@ async def unmatch(
         await hand_matches.lock(db)
         pair = await _find_pair(db, order_id, name, connection)
         undone = {"order_id": order_id, "provider_ref": pair.payment.ref}
-        if await hand_matches.remove(db, order_id, pair.payment.ref):
+        if await hand_matches.remove(db, order_id, pair.payment.ref, pair.payment.connection):
             await statements.link(db, [order_id])  # the order may have come to name it too
             await audit.write(db, person, "order.unmatched", undone | {"note": note})
         elif pair.match:

@@ -45,6 +45,9 @@ class RetiredOrders:
                     self._database, db, files, ("payments", *tables)
                 )
             self._needed.update(await orders.reached_from_changes(db, epochs))
+            # A change in another cell may put the fault on a payment here, which only we can raise.
+            async for names, groups in across_cells.changed_elsewhere(self._database, epochs):
+                self._needed.update(await lacking(db, names, groups))
             await self.check()
 
     async def _to_judge(self, db: Db, names: Collection[str]) -> list[str]:
