@@ -119,8 +119,3 @@ async def files_to_compare(db: Db, start: int) -> list[int]:
                 OR EXISTS (SELECT FROM retired_payments p WHERE {IN_FILE} AND orders IS NOT NULL)
                 ORDER BY id"""
     return await fetch_column(db, query, start)
-
-
-async def outside(db: Db, payment_ids: Collection[int], files: Collection[int]) -> list[int]:
-    query = "SELECT id FROM retired_payments WHERE id = ANY($1) AND file_id <> ALL($2)"
-    return await fetch_column(db, query, list(payment_ids), list(files))

@@ -67,6 +67,11 @@ async def files_of(db: Db, payment_ids: Collection[int]) -> list[int]:
     return await fetch_column(db, query, list(payment_ids))
 
 
+async def in_files(db: Db, payment_ids: Collection[int], files: Collection[int]) -> list[int]:
+    query = "SELECT id FROM retired_payments WHERE id = ANY($1) AND file_id = ANY($2)"
+    return await fetch_column(db, query, list(payment_ids), list(files))
+
+
 async def files(
     db: Db,
     *,

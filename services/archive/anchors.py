@@ -1,7 +1,7 @@
 """Anchors: each account's last hash, kept where whoever can rewrite the database cannot."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -97,6 +97,14 @@ async def check_anchors(
             since = f"anchor {number}, of {anchor.at:%F %R} UTC"
             checked.faults |= {what: f"{what}: {how} ({since})" for what, how in faults.items()}
     return checked
+
+
+async def lost_files(db: Db, store: ArchiveFiles) -> list[str]:
+    """Those that the newest anchor gives up. It is not checked here."""
+    listed = await list_anchors(db, store)
+    with suppress(DamagedError):
+        return (await _read(store, listed, listed.last))[0].lost
+    return []
 
 
 async def seal_of(db: Db, store: ArchiveFiles, month: date) -> Seal | None:

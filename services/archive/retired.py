@@ -17,7 +17,9 @@ from msgspec import json
 from db.archive import findings, retired, totals
 from db.archive.retired import BOOKS
 from db.archive.totals import Total
+from db.delivery import inbox
 from db.postgres.pool import Db, RowStream
+from domain.delivery.inbox import Origin
 from domain.errors import DamagedError
 from services.archive.store import ArchiveFiles, open_archive
 from services.database import Database
@@ -101,6 +103,8 @@ async def recall_for_deliveries(
             known.update((row["identity"], row["connection"]) for row in rows)
     repeats = {row["id"] for row in locked if (row["identity"], connection) in known}
     await retired.delete_repeats(db, repeats)
+    if count := sum(row["id"] in repeats and row["origin"] == Origin.WEBHOOK for row in locked):
+        await inbox.count_unstored(db, {(connection, inbox.REDELIVERED): count})
     names = [name for id_, some in named.items() if id_ not in repeats for name in some]
     ids = await retired.named(db, connection, names)
     return [*repeats, *await recall_these(db, settings, ids)]
@@ -151,13 +155,6 @@ async def recall_with(
 async def recall_of_findings(db: Db, settings: Archive, finding_ids: Collection[int]) -> None:
     await retired.keep_in_place(db, None)
     await recall_these(db, settings, await findings.payments_of(db, finding_ids))
-
-
-async def recall_unsettled(database: Database) -> None:
-    """Bring back the payments that a run has found fault with, while they were only shown to it."""
-    if await retired.through(database.pool):
-        async with database.transaction() as db:
-            await recall_these(db, database.settings.archive, await findings.unsettled(db))
 
 
 async def recall_batch(db: Db, settings: Archive, settlement_id: int) -> None:

@@ -12,7 +12,8 @@ from db.postgres.pool import Db
 from domain.cells import describe_down
 from domain.orders.matching import Group, groups_of
 from domain.orders.records import Order, OrderPayment
-from services.archive.orders import recall_around
+from services.archive.comparing import recall_to_compare
+from services.archive.orders import any_retired, lacking
 from services.cells import reach
 from services.database import Database, autocommit
 
@@ -66,8 +67,12 @@ async def changed_elsewhere(
 
 async def _groups_in(cell: Database, names: Collection[str]) -> list[Group]:
     async with cell.transaction() as db:
-        await recall_around(db, cell.settings.archive, names)
-        return await loading.groups_around(db, names)
+        has_retired = await any_retired(db)
+        while True:
+            groups = await loading.groups_around(db, names)
+            ids = await lacking(db, names, groups) if has_retired else []
+            if not await recall_to_compare(db, cell.settings.archive, ids):
+                return groups
 
 
 async def groups_around(database: Database, db: Db, names: Collection[str]) -> list[Group]:

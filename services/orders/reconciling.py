@@ -26,7 +26,8 @@ from domain.findings.kinds import (
 from domain.orders.judging import OrderFault, OrderRules, judge
 from domain.orders.matching import Group
 from domain.orders.records import ORDERS, SUBJECT_PREFIX
-from services.archive.retired import recall_these, recall_unsettled
+from services.archive.comparing import recall_unsettled
+from services.archive.retired import recall_these
 from services.bank.matching import providers_with_connected_accounts
 from services.database import Database
 from services.orders import across_cells

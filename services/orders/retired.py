@@ -12,7 +12,7 @@ from db.orders.comparison import LIVE_FINDINGS
 from db.postgres.pool import Db
 from domain.findings.kinds import ObservedFinding
 from domain.orders.matching import Group
-from services.archive.comparing import show_to_compare
+from services.archive.comparing import recallable, show_to_compare
 from services.archive.orders import lacking
 from services.database import Database
 from services.orders import across_cells
@@ -40,10 +40,9 @@ class RetiredOrders:
         db, self._are_any = self._db, await orders.any_retired(self._db)
         if self._are_any:
             if show:
-                files, tables = await orders.files_to_compare(db, start), retired.ORDERS
-                self._shown = await show_to_compare(
-                    self._database, db, files, ("payments", *tables)
-                )
+                files = await orders.files_to_compare(db, start)
+                archive, tables = self._database.settings.archive, ("payments", *retired.ORDERS)
+                self._shown = await show_to_compare(db, archive, files, tables)
             self._needed.update(await orders.reached_from_changes(db, epochs))
             # A change in another cell may put the fault on a payment here, which only we can raise.
             async for names, groups in across_cells.changed_elsewhere(self._database, epochs):
@@ -72,7 +71,8 @@ class RetiredOrders:
 
     async def check(self) -> None:
         """Call it before the findings are stored."""
-        if self._needed and (ids := await orders.outside(self._db, self._needed, self._shown)):
+        archive = self._database.settings.archive
+        if ids := await recallable(self._db, archive, self._needed, self._shown):
             raise RetiredError(ids)
 
     async def standing(self) -> list[tuple[str, ObservedFinding]]:

@@ -209,7 +209,7 @@ async def snapshot(
                 snap = Snapshot(runtime.url, db, name, rules, state["now"], epoch, ids, few, by_day)
                 if full and for_run:
                     files = await retired.files(db, connection=name)
-                    snap.shown = await show_to_compare(runtime, db, files, _OF_RETIRED)
+                    snap.shown = await show_to_compare(db, connection.archive, files, _OF_RETIRED)
                 if not (few or snap.shown) and Source.PAYMENTS in rules.coverage:
                     await _find_differing_in_two(snap, prove)
                 elif few and for_run and (final := await final_judgements.stored(db, name)):

@@ -17,7 +17,7 @@ from domain.findings.kinds import SourceCheck, SourceStatus, Verdict, verdict
 from domain.ledger.booking import Payment
 from providers.base import Lists
 from services import fees, invoices
-from services.archive.retired import recall, recall_unsettled
+from services.archive.comparing import recall_to_compare, recall_unsettled
 from services.database import autocommit
 from services.delivery.apply import store_and_apply
 from services.delivery.catch_up import drain
@@ -193,7 +193,7 @@ async def _recall_for_run(runtime: Runtime, connection: ProviderConnection) -> N
         return
     async with runtime.transaction() as db:
         dead = [row["ref"] for row in await inbox.dead_letters(db, name) if row["ref"]]
-        await recall(db, connection.archive, name, dead)
+        await recall_to_compare(db, connection.archive, await retired.named(db, name, dead))
         basis = basis_of(await run_rules(runtime, db, name))
         is_new_basis = basis != (await connections.state(db, name))["checked_sources"]
     if is_new_basis and connection.settings.prices:

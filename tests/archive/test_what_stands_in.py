@@ -11,7 +11,7 @@ from tests.cells.scene import Api
 from tests.ledger.test_ledger import tamper
 from tests.support.closing import noon
 from tests.support.exports import paypal
-from tests.support.ordering import iso
+from tests.support.ordering import HEADER, iso
 from tests.support.retiring import (
     ALL_DAYS,
     Marketplaces,
@@ -115,6 +115,19 @@ async def test_a_resolved_finding_stands_and_a_full_run_compares_what_has_retire
     assert (await site.balances())["processor_reserve", "EUR"] == 40
 
 
+async def test_an_event_of_a_retired_payment_counts_as_redelivered(open_site):
+    site = (shop := await Shop().open(open_site)).site
+    data = {"payment_id": "plain", "amount": 1000, "currency": "EUR", "reference": "order-plain"}
+    event = {"type": "payment.succeeded", "timestamp": iso(noon(3, 2)), "data": data}
+    query = "SELECT identity FROM deliveries WHERE payment_ref = 'plain'"
+    identity = await site.pool.fetchval(query)
+    await run_archive(site.runtime)
+    assert await shop.processor.post(event, message_id=identity) == 200
+    await site.settle()
+    (door,) = (await site.json("deliveries", "stats"))["door"]
+    assert (door["outcome"], door["count"], await in_database(site)) == ("redelivered", 1, {"new"})
+
+
 @pytest.mark.slow
 async def test_orders_that_are_sent_to_the_api_reach_retired_payments(open_site):
     site = (await Shop().open(open_site)).site
@@ -153,6 +166,25 @@ async def test_files_from_before_totals_were_kept_are_read_when_in_doubt(open_si
     forgetting = "DELETE FROM retired_totals; UPDATE retired_files SET identities = NULL;"
     await site.pool.execute(forgetting + totalling)
     assert (await answers(), await in_database(site)) == (before, {"new"})
+
+
+@pytest.mark.slow
+async def test_runs_go_on_when_news_comes_of_a_payment_whose_file_is_lost(open_site):
+    site = (shop := await Shop().open(open_site)).site
+    order = f"{HEADER}\norder-plain,10.00,EUR,paid,{iso(noon(3, 2))}"
+    await site.json("orders", "import", site.file("orders.csv", order), *ALL_DAYS)
+    await compare(site)
+    await run_archive(site.runtime)
+    assert "plain" not in await in_database(site)
+    next((site.folder / "archive" / "payments").iterdir()).unlink()
+    await site.json("restore", "accept", "--by", "Ann", "--reason", "A file was lost")
+
+    await shop.processor.tell("succeeded", "again", 1000, noon(6, 9), reference="order-plain")
+    await shop.processor.tell("refunded", "plain", 1000, noon(6, 9))  # it lacks the refund's id
+    await site.settle()
+    for full in (False, False, True):
+        found = {each[:2] for each in (await compare(site, full=full))[1]}
+        assert {("plain", "dead_lettered"), ("(order) again", "order_missing")} <= found
 
 
 @pytest.mark.slow
