@@ -129,6 +129,21 @@ async def test_an_event_of_a_retired_payment_counts_as_redelivered(open_site):
 
 
 @pytest.mark.slow
+async def test_a_payment_that_its_order_disowns_is_judged_before_it_retires_again(open_site):
+    site = (await Shop().open(open_site)).site
+
+    async def state(reference):
+        order = f"{HEADER},reference\n1001,10.00,EUR,paid,{iso(noon(3, 2))},{reference}"
+        await site.json("orders", "import", site.file("orders.csv", order), *ALL_DAYS)
+        await run_archive(site.runtime)
+        return {each[0] for each in (await compare(site))[1] if each[1] == "order_missing"}
+
+    assert await state("order-plain") == {"(order) short", "(order) levied", "(order) new"}
+    assert (await run_archive(site.runtime)).payments == 1
+    assert await state("order-new") == {"(order) short", "(order) levied", "(order) plain"}
+
+
+@pytest.mark.slow
 async def test_orders_that_are_sent_to_the_api_reach_retired_payments(open_site):
     site = (await Shop().open(open_site)).site
     api = await Api.of(site)

@@ -2,7 +2,7 @@
 
 from services.reconciliation.running import read_provider
 from simulator import DAY, Connect, Server
-from tests.support.ordering import Shop
+from tests.support.ordering import HEADER, Shop
 from tests.support.site import connection, section
 from tests.support.stopped_clock import NOW, OLD
 
@@ -47,3 +47,19 @@ async def test_an_order_loses_its_payment_when_the_invoice_names_another(open_si
     invoice.metadata = {"order_id": "b"}
     shop.stripe._emit("invoice.updated", invoice, OLD + DAY)
     assert await shop.check() == {("order_unpaid", "a", None)}
+
+
+async def test_a_payment_loses_its_order_when_that_takes_another_reference(open_site):
+    shop = await Shop().open(open_site)
+    first, second = shop.pay("first"), shop.pay("second")
+    invoice = shop.stripe.invoice(1000, "USD", at=OLD, metadata={"order_id": "billed"})
+    shop.stripe.pay_invoice(invoice, at=OLD)
+    billed = next(reversed(shop.stripe.payments))
+
+    async def without_order(reference):
+        await shop.state(("1", "10", "USD", "paid", OLD, reference), header=f"{HEADER},reference")
+        return {ref for _, _, ref in await shop.check()}
+
+    assert await without_order("first") == {second, billed}
+    assert await without_order(invoice.id) == {first, second}
+    assert await without_order("second") == {first, billed}
