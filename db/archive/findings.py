@@ -60,10 +60,8 @@ async def unsettled(db: Db) -> list[int]:
             WHERE (SELECT true FROM payments WHERE ref = named.ref LIMIT 1) IS NULL
             UNION ALL SELECT '{REFERENCE}' || merchant_reference, true FROM findings
                       WHERE state = 'open' AND connection = '{ORDERS}'
-        ) wanted (name, is_order), LATERAL (
-            SELECT id FROM retired_payments
-            WHERE names @> ARRAY[digest_of(name)] AND (orders IS NOT NULL OR NOT is_order) OFFSET 0
-        ) p WHERE name IS NOT NULL
+        ) wanted (name, is_order), retired_named(name) p
+        WHERE name IS NOT NULL AND (p.orders IS NOT NULL OR NOT is_order)
         UNION SELECT retired_with FROM findings WHERE retired_with IS NOT NULL AND state = 'open'"""
     async with planned_without(db, "seqscan"):
         return await fetch_column(db, query)

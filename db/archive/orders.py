@@ -19,8 +19,8 @@ def digest(order: str) -> str:
 
 
 def _is_retired(id_: str, stated: str) -> str:
-    return f"""EXISTS (SELECT FROM retired_payments WHERE orders = {stated}
-                          AND names @> ARRAY[digest_of('{REFERENCE}' || {id_})] OFFSET 0)"""
+    return f"""EXISTS (SELECT FROM retired_named('{REFERENCE}' || {id_})
+                       WHERE orders = {stated} OFFSET 0)"""
 
 
 IS_REPEAT = _is_retired("given.id", digest("given"))  # it has retired, just as it is now stated
@@ -41,10 +41,8 @@ def _reached(names: str) -> str:
                           WHERE reference = name COLLATE "default"
             ) i JOIN invoice_payments paid ON (invoice, paid.connection) = (i.id, i.connection)
             WHERE EXISTS (SELECT FROM invoices) OFFSET 0
-        ) meant (wanted, is_any), LATERAL (
-            SELECT id FROM retired_payments
-            WHERE names @> ARRAY[digest_of(wanted)] AND (is_any OR orders IS NOT NULL) OFFSET 0
-        ) p WHERE name IS NOT NULL"""
+        ) meant (wanted, is_any), retired_named(wanted) p
+        WHERE name IS NOT NULL AND (is_any OR p.orders IS NOT NULL)"""
 
 
 async def any_retired(db: Db) -> bool:

@@ -60,3 +60,17 @@ async def test_the_role_removes_nothing_and_puts_back_only_what_left(open_site):
     )
     await find(site.runtime, shop.old[1], 1)
     assert await site.pool.fetchval(LEDGER) == before
+
+
+async def test_a_payment_is_found_by_each_of_its_names_however_many(open_site):
+    site = await open_site(worker=False)
+    await site.pool.execute(
+        """INSERT INTO retired_payments (id, file_id, names)
+           SELECT n, 1, ARRAY(SELECT digest_of(n || ':' || k) FROM generate_series(1, n) k)
+           FROM generate_series(1, 9) n"""
+    )
+    found = await site.pool.fetch(
+        """SELECT n, k, id FROM generate_series(1, 9) n, generate_series(1, 10) k,
+               retired_named(n || ':' || k) ORDER BY 1, 2"""
+    )
+    assert list(map(tuple, found)) == [(n, k, n) for n in range(1, 10) for k in range(1, n + 1)]
