@@ -13,6 +13,7 @@ from domain.orders.matching import Group, Match
 from domain.orders.records import Order, OrderPayment
 from domain.orders.suggestions import objection, version
 from domain.text.one_line import one_line
+from domain.text.visible import tidy
 from services.archive.orders import about_order
 from services.database import Database, streaming
 from services.ledger.positions import find_one
@@ -74,7 +75,7 @@ async def list_unpaid(db: Db, after: str | None, limit: int) -> AsyncIterator[di
 
 async def compare(database: Database, order_id: str, name: str) -> dict[str, Any]:
     """Any payment beside an order, for a person who knows better than the suggestions."""
-    async with about_order(database, order_id, name) as db:
+    async with about_order(database, order_id := tidy(order_id), name) as db:
         pair = await _find_pair(db, order_id, name, None)
         found = await find_one(db, name, None)
     warning = objection(pair.order, pair.payment, pair.others)
@@ -92,7 +93,7 @@ async def match_by_hand(
 ) -> dict[str, Any]:
     """`shown` is the pair's version that the person saw. A plain pair needs none."""
     person, note = one_line(person, "name"), one_line(note, "note")
-    async with about_order(database, order_id, name) as db:
+    async with about_order(database, order_id := tidy(order_id), name) as db:
         await hand_matches.lock(db)
         pair = await _find_pair(db, order_id, name, connection)
         payment = pair.payment
@@ -114,7 +115,7 @@ async def unmatch(
     database: Database, order_id: str, name: str, connection: str | None, person: str, note: str
 ) -> dict[str, Any]:
     person, note = one_line(person, "name"), one_line(note, "note")
-    async with about_order(database, order_id, name) as db:
+    async with about_order(database, order_id := tidy(order_id), name) as db:
         await hand_matches.lock(db)
         pair = await _find_pair(db, order_id, name, connection)
         undone = {"order_id": order_id, "provider_ref": pair.payment.ref}
