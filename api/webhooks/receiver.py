@@ -70,7 +70,7 @@ class Receivers:
         return await self._receive(request, request.match_info["connection"])
 
     def shortcut(self, request: web.BaseRequest) -> Awaitable[web.Response] | None:
-        """Routing costs a webhook an eighth of its time here. Only the router answers `Expect`."""
+        """Routing costs a webhook a tenth of its time here. Only the router answers `Expect`."""
         name = request.raw_path.removeprefix("/webhooks/")
         is_webhook = request.method == "POST" and name in self._runtime.connections
         return (
