@@ -19,6 +19,7 @@ from providers.files.text import Text, encoding_of, open_text
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_CHARS = 1000
+_FIRST_LINES_BYTES = 8 * 2**20  # more than `first_lines` can read
 
 
 class DelimitedFile:
@@ -158,6 +159,7 @@ def _has_other_separator(line: str) -> bool:
 
 def first_lines(path: Path, gzipped: bool, encoding: str | None, count: int) -> list[list[str]]:
     """Split by the separator that gives the most rows of one width."""
+    encoding = encoding or encoding_of(path, gzipped, _FIRST_LINES_BYTES)
     with open_text(path, gzipped, encoding) as text:
         lines = list(islice(io.StringIO(text.line() + text.many_lines()), count))
 

@@ -57,10 +57,10 @@ class Text:
         return tidy(text)
 
 
-def encoding_of(path: Path, gzipped: bool) -> str:
+def encoding_of(path: Path, gzipped: bool, first_bytes: int | None = None) -> str:
     """The library judges by the first part that is not ASCII, since ASCII tells it nothing."""
     with _reading(path), (gzip.open if gzipped else open)(path, "rb") as file:
-        for _ in range(limits.ENCODING_SEARCH_BYTES // _SAMPLE_BYTES):
+        for _ in range((first_bytes or limits.ENCODING_SEARCH_BYTES) // _SAMPLE_BYTES):
             if not (sample := file.read(_SAMPLE_BYTES)):
                 break
             if not sample.isascii():

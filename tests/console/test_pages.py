@@ -9,6 +9,7 @@ from aiohttp import FormData
 from api.console import ROUTES
 from api.console.advice import ADVICE
 from api.console.money import uploads
+from db.outgoing import outbox
 from db.outgoing.endpoints import fan_out
 from domain.findings.kinds import FindingKind
 from domain.settlement.approvals import Caller
@@ -178,6 +179,7 @@ async def test_dead_outgoing_messages_are_sent_again(open_site):
     _, site = await drifting_site(open_site)
     added = await Webhooks(site.runtime, "test").add("https://example.invalid/a-secret", None, [])
     async with site.pool.acquire() as db, db.transaction():
+        await outbox.add(db, "payment.updated", "default", {})
         await fan_out(db, 100)
         dead = await db.fetch(
             "UPDATE webhook_messages SET state = 'dead', error = 'HTTP 500' RETURNING 1"
