@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from benchmarks.harness.bench import Bench, expect
 from benchmarks.harness.figure import Figure, Target
 from benchmarks.harness.processes import time_command
 from benchmarks.harness.site import Site, open_site
+from providers.files.limits import MAX_GROUPS
 
 _BYTES = 100 * 10**6
 _TARGET = Target("ratio", "<=", 3)
@@ -24,6 +25,7 @@ class Export(NamedTuple):
     row: Callable[[int, datetime, float, float], str]  # its number, time, net and balance
     net_column: str
     mapping: str = ""
+    most_rows: float = inf
 
 
 EXPORTS = {
@@ -70,6 +72,7 @@ EXPORTS = {
             f"po_{n:024},{net:.2f},{at:%F %R},usd,true,{at:%F} 00:00,card,paid,bank_account"
         ),
         "Amount",
+        most_rows=MAX_GROUPS,  # a file with more payouts is refused
     ),
 }
 
@@ -88,7 +91,7 @@ async def run(bench: Bench) -> list[Figure]:
             read = await site.command("inspect", path, *options)
             found = read.json()
             expect(name, (found["net"], found["problems"]), ({"USD": bare.json()}, []))
-            note = f"{size / 1e6:.0f} MB, {rows:,} rows, against a bare csv pass"
+            note = f"{path.stat().st_size / 1e6:.0f} MB, {rows:,} rows, against a bare csv pass"
             title, memory = f"inspect {name}", {"inspect": read.peak_mb}
             figures.append(Figure(title, read.seconds, "s", bare.seconds, _TARGET, note, memory))
             if name == _BANKS:
@@ -107,12 +110,12 @@ async def _import(site: Site, path: Path, mapping: Path, rows: int) -> Figure:
 
 
 def write(path: Path, export: Export, size: int) -> int:
-    balance, numbers = 0, count(1)
+    balance = n = 0
     with path.open("w") as file:
         written = file.write(f"{export.header}\n")
-        while written < size:
-            net = 100 + (n := next(numbers)) * 7919 % 150_000
+        while written < size and n < export.most_rows:
+            net = 100 + (n := n + 1) * 7919 % 150_000
             balance += net
             at = _START + timedelta(seconds=n * 17)
             written += file.write(export.row(n, at, net / 100, balance / 100) + "\n")
-    return next(numbers) - 1
+    return n
