@@ -270,10 +270,6 @@ async def transfer_groups_of(
     return await fetch_column(db, query, connection, list(payments), list(payments.values()))
 
 
-async def has_orders(db: Db) -> bool:
-    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM orders)"))
-
-
 async def orders_that_stay(db: Db, last: date, ids: Collection[str]) -> list[str]:
     """Those that are too young, have changed since the last run, or have an open finding."""
     query = f"""

@@ -5,6 +5,7 @@ as a payment's own reference.
 """
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from db.archive.retired import IN_FILE, REFERENCE
 from db.orders.statements import FIELDS
@@ -45,11 +46,7 @@ def _reached(names: str) -> str:
         WHERE name IS NOT NULL AND (is_any OR p.orders IS NOT NULL)"""
 
 
-async def any_retired(db: Db) -> bool:
-    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM retired_files)"))
-
-
-async def _ids(db: Db, query: str, *arguments: object) -> list[int]:
+async def _by_index(db: Db, query: str, *arguments: object) -> list[Any]:
     async with planned_without(db, "seqscan"):
         return await fetch_column(db, query, *arguments)
 
@@ -57,7 +54,7 @@ async def _ids(db: Db, query: str, *arguments: object) -> list[int]:
 async def reached_from(db: Db, names: Mapping[str, bool]) -> list[int]:
     """`names` says of each whether an order has it."""
     given = "SELECT * FROM unnest($1::text[], $2::boolean[])"
-    return await _ids(db, _reached(given), list(names), list(names.values()))
+    return await _by_index(db, _reached(given), list(names), list(names.values()))
 
 
 async def reached_from_changes(db: Db, since: Mapping[str, int]) -> list[int]:
@@ -70,7 +67,7 @@ async def reached_from_changes(db: Db, since: Mapping[str, int]) -> list[int]:
                 UNION ALL SELECT unnest(ARRAY[id, number, reference]) COLLATE "default"
                 FROM invoices WHERE epoch >= since AND connection = of_connection OFFSET 0
             ) changed (name)"""
-    return await _ids(db, _reached(changed), since)
+    return await _by_index(db, _reached(changed), since)
 
 
 async def reached_from_stated(db: Db, stated: str, *arguments: object) -> list[int]:
@@ -88,13 +85,11 @@ async def reached_from_stated(db: Db, stated: str, *arguments: object) -> list[i
     }
         UNION SELECT id FROM linked JOIN retired_payments
         ON id = substring(name FROM '^{ID_PREFIX}([0-9]{{1,18}})$')::bigint"""
-    return await _ids(db, query, *arguments)
+    return await _by_index(db, query, *arguments)
 
 
 async def repeats_among(db: Db, stated: str, *arguments: object) -> list[str]:
-    async with planned_without(db, "seqscan"):
-        query = f"SELECT id FROM ({stated}) given WHERE {IS_REPEAT}"
-        return await fetch_column(db, query, *arguments)
+    return await _by_index(db, f"SELECT id FROM ({stated}) given WHERE {IS_REPEAT}", *arguments)
 
 
 async def settled_as_stated(db: Db, names: Collection[str], findings: str) -> dict[str, int]:
@@ -107,8 +102,7 @@ async def settled_as_stated(db: Db, names: Collection[str], findings: str) -> di
 async def retired_as_stated(db: Db, digests: Mapping[str, int]) -> list[str]:
     query = f"""SELECT name FROM unnest($1::text[], $2::bigint[]) AS given (name, stated)
                 WHERE {_is_retired("name", "stated")}"""
-    async with planned_without(db, "seqscan"):
-        return await fetch_column(db, query, list(digests), list(digests.values()))
+    return await _by_index(db, query, list(digests), list(digests.values()))
 
 
 async def files_to_compare(db: Db, start: int) -> list[int]:

@@ -37,6 +37,10 @@ async def through(db: DbOrPool, connection: str | None = None) -> date | None:
     return await fetch_value(db, query, connection)
 
 
+async def any_file(db: Db) -> bool:
+    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM retired_files)"))
+
+
 async def keep_in_place(db: Db, connection: str | None) -> None:
     """No payment of that connection, or of any, retires until the transaction ends."""
     await named(db, connection, ())
@@ -48,7 +52,7 @@ async def named(
     """The retired payments with any of those names. It also does what `keep_in_place` does."""
     if len(names) > _WORTH_ASKING_FIRST:
         await keep_in_place(db, connection)
-        if not await db.fetchval("SELECT EXISTS (SELECT FROM retired_files)"):
+        if not await any_file(db):
             return []
     query = "SELECT retired_among($1, $2, $3)"
     return await fetch_column(db, query, connection, list(set(names)), most)

@@ -22,10 +22,6 @@ def encode(orders: pa.RecordBatch) -> memoryview:
     return binary_copy.end_to_end(binary_copy.encode(pa.record_batch(columns, _COLUMNS)))
 
 
-async def is_empty(db: Db) -> bool:
-    return not await db.fetchval("SELECT true FROM orders LIMIT 1")
-
-
 async def copy_new(
     db: Db, pieces: AsyncIterable[memoryview], *, names_payments: bool, has_references: bool
 ) -> Merged:

@@ -77,3 +77,7 @@ async def merge(db: Db, rows: Sequence[Sequence[object]]) -> Merged:
 
 async def link(db: Db, ids: Sequence[object]) -> None:
     await db.execute(linking("SELECT id, payment_ids FROM orders WHERE id = ANY($1)"), ids)
+
+
+async def any_stored(db: Db) -> bool:
+    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM orders)"))

@@ -15,7 +15,7 @@ from settings.model import Archive
 async def any_retired(db: Db) -> bool:
     """If not, that holds until the transaction ends."""
     await retired.keep_in_place(db, None)
-    return await orders.any_retired(db)
+    return await retired.any_file(db)
 
 
 async def recall_for_stated(db: Db, settings: Archive, stated: str, *arguments: object) -> set[str]:

@@ -12,7 +12,7 @@ from db.accounting import proof_of_cash, proved_months
 from db.archive import contents, leaving, retiring, totals
 from db.ledger import calendar
 from db.operations import metrics
-from db.orders import loading
+from db.orders import loading, statements
 from db.postgres.pool import Db
 from domain import retirement
 from domain.archive import PAYMENTS
@@ -92,7 +92,8 @@ class _Retirement:
     async def _ties(self, payments: Mapping[str, int]) -> list[Tie]:
         db, name, in_cell = self.db, self.connection, bool(self.database.settings.cells)
         shared = await leaving.transfer_groups_of(db, name, payments)
-        groups = await loading.groups_around(db, payments) if await leaving.has_orders(db) else []
+        has_orders = await statements.any_stored(db)
+        groups = await loading.groups_around(db, payments) if has_orders else []
         of_orders = (retirement.tie_of(group, name, in_cell=in_cell) for group in groups)
         return [*(Tie(frozenset(refs)) for refs in shared), *filter(None, of_orders)]
 

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from db.access import audit
 from db.ledger import calendar as calendar_db
-from db.orders import bulk, periods, query as query_db
+from db.orders import bulk, periods, query as query_db, statements
 from db.orders.statements import Merged
 from db.postgres.pool import Db
 from domain.errors import BadInputError
@@ -108,7 +108,7 @@ async def _store(
     recall = None
     if await any_retired(db):
         recall = partial(recall_for_stated, db, database.settings.archive)
-    elif await bulk.is_empty(db):
+    elif not await statements.any_stored(db):
         with suppress(bulk.RepeatedOrderError):
             async with aclosing(read_ahead(encoded())) as pieces:
                 return await bulk.copy_new(

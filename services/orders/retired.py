@@ -37,7 +37,7 @@ class RetiredOrders:
 
     async def begin(self, epochs: Mapping[str, int], start: int, *, show: bool) -> None:
         """`epochs` are those of the last run, and `start` is when the orders begin."""
-        db, self._are_any = self._db, await orders.any_retired(self._db)
+        db, self._are_any = self._db, await retired.any_file(self._db)
         if self._are_any:
             if show:
                 files = await orders.files_to_compare(db, start)
