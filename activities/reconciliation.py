@@ -9,8 +9,8 @@ from temporalio import activity
 from temporalio.service import RPCError
 
 from activities.base import Activities, GivenUpError, giving_up_on_faults, heartbeating
+from cells import bank
 from domain.findings.kinds import SourceCheck
-from services.bank import reconciling
 from services.orders import reconciling as orders
 from services.reconciliation import report, running
 from services.reconciliation.running import ProviderReading
@@ -64,7 +64,7 @@ class ReconciliationActivities(Activities):
     @activity.defn(name="check_bank")
     async def check_bank(self) -> list[SourceCheck]:
         async with heartbeating():
-            return await reconciling.reconcile(self._runtime)
+            return await bank.reconcile(self._runtime)
 
     @activity.defn(name="check_orders")
     async def check_orders(self, full: bool) -> list[SourceCheck]:

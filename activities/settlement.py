@@ -3,7 +3,7 @@
 from temporalio import activity
 
 from activities.base import Activities, heartbeating
-from services.bank import reconciling
+from cells import bank
 from services.settlement import batches, payout_sending
 
 
@@ -27,4 +27,4 @@ class SettlementActivities(Activities):
     @activity.defn(name="read_bank_folder")
     async def read_bank_folder(self) -> None:
         async with heartbeating():
-            await reconciling.read_incoming(self._runtime)
+            await bank.read_incoming(self._runtime)

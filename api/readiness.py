@@ -29,7 +29,7 @@ def readyz(others: Mapping[Runtime, WhyNotReady]) -> web.RouteDef:
 
     async def why_not(runtime: Runtime) -> str | None:
         why = await writes[runtime].why_not_ready() or await others[runtime]()
-        return f"Cell {runtime.settings.cell}: {why}" if why and runtime.cells else why
+        return f"Cell {runtime.settings.cell}: {why}" if why and runtime.settings.cells else why
 
     async def ready(request: web.Request) -> web.Response:
         reasons = [why for why in await asyncio.gather(*map(why_not, others)) if why]

@@ -5,15 +5,18 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import structlog
 
+from cells.cell import Cell, reach
+from cells.peers import Peers
 from cells.scope import current_scope
 from domain.cells import CellDownError
 from domain.errors import BadInputError
-from services.cells import Probe, copy_from, down, join
-from services.database import DATABASE_ERRORS, Clock
+from services.cells import Probe, give_number, join, read_copies, store_copies
+from services.database import Clock
 from services.gate.across_cells import recount_breaks
 from services.operations.alerts import queue_cell_down
 from services.payment import house_keys
@@ -28,53 +31,9 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
-_PROBE_STANDS_SECONDS = 1
-_PATIENCE_WHILE_DOWN_SECONDS = 0.25
 _RETRY_SECONDS = 1
 _WATCH_EVERY_SECONDS = 3
 _DOWN_SECONDS_TO_ALERT = 30
-
-
-class Cell:
-    def __init__(self, name: str, runtime: Runtime, probe: Probe) -> None:
-        self.name, self.runtime = name, runtime
-        self.number: int | None = None  # known once it has answered
-        self.prepared = asyncio.Event()  # this process may write to it
-        self.preparing = asyncio.Lock()
-        self.probe = probe
-        self._why_down: str | None = None
-        self._answer: asyncio.Task[None] | None = None
-        self._answered_at = 0.0
-
-    async def why_down(self, *, afresh: bool = False) -> str | None:
-        """Callers that ask together share one question. A cell that was down gets little time."""
-        is_old = afresh or time.monotonic() - self._answered_at > _PROBE_STANDS_SECONDS
-        if self._answer is None or (self._answer.done() and is_old):
-            self._answer = asyncio.create_task(self._ask())
-        patience = _PATIENCE_WHILE_DOWN_SECONDS if self._why_down and not afresh else None
-        done, _ = await asyncio.wait([self._answer], timeout=patience)
-        for each in done:
-            each.result()  # it raises if the database is another cell's
-        return self._why_down
-
-    async def _ask(self) -> None:
-        try:
-            self.number = await self.probe.number()
-            self._why_down = "it needs `tallygate migrate`" if self.number is None else None
-        except CellDownError as error:
-            self._why_down = error.reasons[self.name]
-        finally:
-            self._answered_at = time.monotonic()
-
-    @contextmanager
-    def named_in_outages(self) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            raise
-        except DATABASE_ERRORS as error:
-            self._answered_at = 0.0
-            raise down(self.name, error) from error
 
 
 class Cells(Runtime):
@@ -205,7 +164,7 @@ class Cells(Runtime):
 
     async def _join(self, cell: Cell) -> list[int]:
         await cell.probe.number()  # a silent server would hold the migration up for longer
-        applied = await join(cell.runtime, self.home.runtime)
+        applied = await join(cell.runtime, partial(give_number, self.home.runtime))
         await cell.why_down(afresh=True)
         return applied
 
@@ -229,16 +188,19 @@ class Cells(Runtime):
                 finally:
                     trying.cancel()
 
-    async def copy_to(self, among: Iterable[Cell]) -> None:
-        """A cell that misses a copy takes it from its worker, and before any approval."""
-        if not await self.home.why_down():
-            others = (each for each in among if each is not self.home)
-            await self._attempt(others, lambda cell: copy_from(self.home.runtime, cell.runtime))
+    async def _copy(self, cell: Cell) -> None:
+        await store_copies(cell.runtime, partial(read_copies, self.home.runtime))
+
+    async def copy_to(self, among: Iterable[Cell]) -> dict[str, str]:
+        """Returns why any missed it. Those take it from their worker, and before any approval."""
+        if why := await self.home.why_down():
+            return {self.home.name: why}
+        return (await self._attempt((c for c in among if c is not self.home), self._copy))[1]
 
     async def copy_now(self, cell: Cell) -> None:
         if cell is not self.home:
             await self.required([self.home, cell])
-            await copy_from(self.home.runtime, cell.runtime)
+            await self._copy(cell)
 
     async def keep_watch(self) -> None:
         """A worker's part: keep its cells' copies fresh, and alert of any cell that stays down."""
@@ -246,7 +208,9 @@ class Cells(Runtime):
 
         async def look() -> None:
             nonlocal since
-            up, reasons = await self.split(self.named.values())
+            # A cell that this worker does not serve need not be prepared in it.
+            reasons = (await reach(self.named.values())).down | (await self.split(self.chosen))[1]
+            up = [cell for name, cell in self.named.items() if name not in reasons]
             since = {name: since.get(name, time.monotonic()) for name in reasons}
             for name, why in reasons.items() if up else ():
                 if time.monotonic() - since[name] > _DOWN_SECONDS_TO_ALERT:
@@ -274,7 +238,7 @@ async def open_cells(
             held.callback(probe.pool.terminate)
             cells.append(Cell(name, runtime, probe))
         for each in cells:
-            each.runtime.cells = [cell.runtime for cell in cells]
+            each.runtime.other_cells = Peers(each, cells)
         yield Cells(cells)
 
 

@@ -13,7 +13,7 @@ def routed(service: F) -> F:
     """With cells, the service's rule in cells/rules/ runs it in one, or adds up several."""
 
     def call(database: "Database", /, *arguments: object, **named: object) -> Any:
-        if not database.cells:
+        if database.other_cells is None:
             return service(database, *arguments, **named)
         from cells.rules import apply_rule
 

@@ -15,7 +15,7 @@ async def refresh_statistics(database: Database) -> None:
 
 
 def _databases(database: Database) -> list[Database]:
-    if not database.cells:
+    if database.other_cells is None:
         return [database]
     from cells.group import runtimes_of  # it loads the providers
 

@@ -123,5 +123,5 @@ async def runs(limit: int | None, after: str | None) -> None:
     """Past reconciliations and their verdicts, newest first."""
     async with opened_database() as opened:
         rows = routed(list_runs)(opened, number(after), limit)
-        columns = f"id {'cell' if opened.cells else ''} verdict started_at finished_at"
+        columns = f"id {'cell' if opened.settings.cells else ''} verdict started_at finished_at"
         await print_rows(rows, columns, limit=limit)

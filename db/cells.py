@@ -19,6 +19,7 @@ COPIED = {
     "api_keys": ("id", _NOT_ONE_CELLS),
     "column_mappings": ("name", "true"),
 }
+_HAS_COPIED = "coalesce(copied_at >= pg_postmaster_start_time(), false)"
 _ONLY_FOR_SIGNING_IN = ["password", "totp_secret", "totp_step", "signed_in_at"]
 
 
@@ -70,6 +71,15 @@ async def store_copies(db: Db, table: str, rows: Sequence[dict[str, Any]]) -> No
             ON CONFLICT ({key}) DO UPDATE SET {changes}""",
         rows,
     )
+
+
+async def note_copied(db: Db) -> None:
+    await db.execute(f"UPDATE cells SET copied_at = now() WHERE is_this AND NOT {_HAS_COPIED}")
+
+
+async def has_copied_since_start(db: Db) -> bool:
+    """If not, it may have been down when a key was revoked."""
+    return bool(await db.fetchval(f"SELECT {_HAS_COPIED} FROM cells WHERE is_this"))
 
 
 async def keep_only_mappings(db: Db, names: Collection[str]) -> None:

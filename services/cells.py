@@ -4,10 +4,12 @@ Which cell a request goes to is decided above the services, in cells/.
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from asyncpg import Record
 
 from db import cells
 from db.access import keys
@@ -17,11 +19,13 @@ from db.postgres.pool import UNAVAILABLE, Db, Pool, connection_within, open_pool
 from domain.access.roles import OPERATORS
 from domain.cells import MOST_CELLS, CellDownError
 from domain.errors import BadInputError, MissingKeyError
-from services.database import Database, check_no_cell_is_lacking
-from settings.model import Settings
+from services.database import Database, autocommit
+from services.startup import check_placement
 
 _PROBE_SECONDS = 3
 _COPIER = "the home cell"  # in the audit trail
+
+has_copied_since_start = autocommit(cells.has_copied_since_start)
 
 
 class Probe:
@@ -59,27 +63,30 @@ async def _number(db: Db, name: str) -> int | None:
     return found["number"] if found else None
 
 
-async def join(cell: Database, home: Database) -> list[int]:
-    """Call it before anything is written to a cell. Returns the migrations that it applied."""
-    name = str(cell.settings.cell)
+async def join(cell: Database, ask_home: Callable[[str], Awaitable[int]]) -> list[int]:
+    """Call it before anything is written to a cell. Returns the migrations that it applied.
+
+    `ask_home` is the home cell's `give_number`.
+    """
+    name, is_home = str(cell.settings.cell), cell.settings.is_home
     async with cell.pool.acquire() as db:
         applied = await migrate(db)
         async with db.transaction():
             await cells.lock(db)
             if (number := await _number(db, name)) is None:
-                number = 0 if cell is home else await _new_number(home, name)
+                number = 0 if is_home else await ask_home(name)
                 await cells.become(db, name, number)
-        if cell is home and number:
+        if is_home and number:
             raise BadInputError(f"the cell {name} was not the home cell before: see docs/cells.md")
         await check_placement(db, cell.settings)
     store = cell.settings.archive.store
-    if store and cell is not home and Path(store).is_absolute():
+    if store and not is_home and Path(store).is_absolute():
         with suppress(OSError):  # the archive's own run reports a folder that cannot be used
             await asyncio.to_thread(Path(store).mkdir, mode=0o700, exist_ok=True)
     return applied
 
 
-async def _new_number(home: Database, name: str) -> int:
+async def give_number(home: Database, name: str) -> int:
     async with home.transaction() as db:
         await cells.lock(db)
         listed = await listed_cells(db)
@@ -91,61 +98,38 @@ async def _new_number(home: Database, name: str) -> int:
     return number
 
 
-async def check_placement(db: Db, settings: Settings) -> None:
-    """Refuse settings under which books would be left out of every total, or kept twice."""
-    await check_no_cell_is_lacking(db, settings)
-    others = settings.placement.keys() - settings.connections.keys()
-    if others and (moved := await cells.with_books(db, others)):
-        raise BadInputError(
-            f"connections.{moved[0]}.cell: its books are in the cell {settings.cell}, "
-            "and cannot move to another"
-        )
+class Copies(NamedTuple):
+    """The home cell's operators, staff keys, saved mappings and shared endpoints."""
+
+    rows: dict[str, list[dict[str, Any]]]  # by table
+    changed_endpoints: list[tuple[Record, list[bytes | None]]]  # each with its secrets
+    removed_endpoints: set[int]
 
 
-class Reached(NamedTuple):
-    up: Sequence[Database]  # in the settings' order, so the home cell comes first
-    down: Mapping[str, str]  # why, by name
+async def read_copies(home: Database, endpoints: Mapping[int, str]) -> Copies:
+    """`endpoints` has the digests of those that the asking cell has already."""
+    async with home.transaction(snapshot=True) as db:
+        rows = {table: await cells.rows_to_copy(db, table) for table in cells.COPIED}
+        shared = await cells.endpoints_to_copy(db)
+        changed = [
+            (each, await cells.secrets_of(db, home.keyring, each))
+            for each in shared
+            if endpoints.get(each["id"]) != each["digest"]
+        ]
+    return Copies(rows, changed, endpoints.keys() - {each["id"] for each in shared})
 
 
-async def reach(database: Database) -> Reached:
-    """Without cells, the database itself. Raises CellDownError if its own cell is down."""
-
-    async def why_down(cell: Database) -> str | None:
-        name = str(cell.settings.cell)
-        try:
-            number = await Probe(name, cell.pool).number()
-        except CellDownError as error:
-            return error.reasons[name]
-        return "it has not been set up" if number is None else None
-
-    cells = database.cells
-    whys = dict(zip(cells, await asyncio.gather(*map(why_down, cells)), strict=True))
-    reasons = {str(cell.settings.cell): why for cell, why in whys.items() if why}
-    if database.settings.cell in reasons:
-        raise CellDownError(reasons)
-    return Reached([cell for cell in cells if not whys[cell]] or [database], reasons)
-
-
-async def reach_all(database: Database) -> Sequence[Database]:
-    """Like `reach`, but raises CellDownError unless every cell can be used."""
-    up, reasons = await reach(database)
-    if reasons:
-        raise CellDownError(reasons)
-    return up
-
-
-async def copy_from(home: Database, cell: Database) -> None:
-    """Bring a cell's operators, staff keys, saved mappings and shared endpoints up to date."""
+async def store_copies(
+    cell: Database, ask_home: Callable[[Mapping[int, str]], Awaitable[Copies]]
+) -> None:
+    """`ask_home` is the home cell's `read_copies`."""
     async with cell.transaction() as db:
         await cells.lock(db)  # before reading, so that an older copy never replaces a newer
-        async with home.transaction(snapshot=True) as source:
-            wanted = {table: await cells.rows_to_copy(source, table) for table in cells.COPIED}
-            stored = await cells.copied_endpoints(db)
-            for each in await cells.endpoints_to_copy(source):
-                if stored.pop(each["id"], None) != each["digest"]:
-                    secrets = await cells.secrets_of(source, home.keyring, each)
-                    await cells.store_endpoint(db, cell.keyring, each, secrets)
-        await cells.remove_endpoints(db, stored)
+        wanted, changed, removed = await ask_home(await cells.copied_endpoints(db))
+        for endpoint, secrets in changed:
+            await cells.store_endpoint(db, cell.keyring, endpoint, secrets)
+        await cells.remove_endpoints(db, removed)
+        await cells.note_copied(db)
         await cells.keep_only_mappings(db, [each["name"] for each in wanted["column_mappings"]])
         for table, rows in wanted.items():
             await _store_changes(db, table, rows)

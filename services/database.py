@@ -8,11 +8,10 @@ from collections.abc import (
     Awaitable,
     Callable,
     Coroutine,
-    Sequence,
 )
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from db.access.keyring import Keyring
 from db.postgres import pool as postgres
@@ -21,6 +20,9 @@ from db.postgres.pool import UNAVAILABLE, Db, DbOrPool, Pool, open_pool
 from domain.errors import BadInputError, UnreachableError
 from settings import loading
 from settings.model import Settings
+
+if TYPE_CHECKING:
+    from services.other_cells import OtherCells
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,9 +46,7 @@ class Database:
         self.pool = pool
         self.now = clock
         self.keyring = Keyring(settings.encryption_keys)
-        # With [cells], all of them, the home cell first. Only what compares the whole business
-        # reads it: the bank's lines, the orders, and the search for payments booked twice.
-        self.cells: Sequence[Database] = ()
+        self.other_cells: OtherCells | None = None  # None without [cells]
 
     @asynccontextmanager
     async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Db]:

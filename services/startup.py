@@ -2,6 +2,7 @@
 
 import structlog
 
+from db import cells
 from db.archive import retiring
 from db.delivery import connections as connections_db
 from db.ledger import calendar as calendar_db
@@ -10,7 +11,7 @@ from db.postgres.pool import Db
 from domain.delivery.event_dates import BooksFromError
 from domain.errors import BadInputError, MissingKeyError
 from domain.ledger.calendar import Calendar, TimezoneError
-from services.cells import check_placement
+from services.database import check_no_cell_is_lacking
 from services.ledger.calendar import follow_zone
 from services.ledger.opening import open_books
 from services.repeating import repeat
@@ -37,6 +38,17 @@ async def prepare(runtime: Runtime) -> list[int]:
         for connection in connections:
             await _register(runtime, db, connection, calendar)
     return applied
+
+
+async def check_placement(db: Db, settings: Settings) -> None:
+    """Refuse settings under which books would be left out of every total, or kept twice."""
+    await check_no_cell_is_lacking(db, settings)
+    others = settings.placement.keys() - settings.connections.keys()
+    if others and (moved := await cells.with_books(db, others)):
+        raise BadInputError(
+            f"connections.{moved[0]}.cell: its books are in the cell {settings.cell}, "
+            "and cannot move to another"
+        )
 
 
 async def follow_settings(runtime: Runtime) -> None:

@@ -134,6 +134,11 @@ class Settings(BaseSettings):
         return self._cell
 
     @property
+    def is_home(self) -> bool:
+        """True without cells, too."""
+        return self.cell in (None, self.cell_names[0])
+
+    @property
     def cell_names(self) -> list[str]:
         """The home cell comes first."""
         whole = self._whole or self
@@ -164,7 +169,7 @@ class Settings(BaseSettings):
 
     def in_cell(self, name: str) -> str:
         """The id of a workflow or a schedule that each cell has one of."""
-        return name if self.cell in (None, self.cell_names[0]) else f"{name}@{self.cell}"
+        return name if self.is_home else f"{name}@{self.cell}"
 
     @model_validator(mode="after")
     def _keeps_each_merchant_in_one_cell(self) -> "Settings":

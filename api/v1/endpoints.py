@@ -128,7 +128,7 @@ class Call:
     def query(self, model: type[M]) -> M:
         """A parameter that is given twice becomes a list, which no model accepts."""
         given = {name: self.request.query.getall(name) for name in set(self.request.query)}
-        if self.runtime.cells:
+        if self.runtime.settings.cells:
             given.pop("cell", None)  # the guard has read it
         return model.model_validate({k: v[0] if len(v) == 1 else v for k, v in given.items()})
 
@@ -204,7 +204,7 @@ class Guard:
     def route(self, endpoint: Endpoint) -> web.RouteDef:
         async def handle(request: web.Request) -> web.StreamResponse:
             try:
-                if self._runtime.cells:
+                if self._runtime.settings.cells:
                     return await self._answer_over_cells(endpoint, request)
                 return await self._answer(endpoint, request)
             except ValidationError as error:
@@ -251,7 +251,7 @@ class Guard:
             return problem(HTTPStatus.TOO_MANY_REQUESTS, "rate_limited", detail, headers)
         if cached.holder.role not in endpoint.roles:
             return problem(HTTPStatus.FORBIDDEN, "forbidden", "This key's role may not do that.")
-        if self._runtime.cells:
+        if self._runtime.settings.cells:
             check_chosen(self._runtime.settings.cell_names)
         body = await request.read() if request.body_exists and not endpoint.takes_file else b""
         size = request.content_length or 0 if endpoint.takes_file else len(body)

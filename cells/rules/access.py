@@ -2,22 +2,29 @@
 
 from typing import Any
 
-from cells.group import Cell
+from cells.cell import Cell
 from cells.rules.base import Call, cell_of_id, cell_of_merchant, route, rule_for
 from cells.rules.lists import interleaved, time_of
 from cells.rules.sums import added, distinct, first
+from cells.scope import current_scope
 from domain.access.roles import KeyHolder
 from domain.cells import SHORT_IDS_IN_A_CELL, CellDownError
 from domain.ledger.journals import HOUSE
 from services.access import audit, encryption, keys, operators
+from services.cells import has_copied_since_start
 from services.evidence import mappings
+
+# Whoever calls one of these is told of any cell whose copy still gives the access.
+_TAKING_ACCESS_AWAY = (keys.revoke, operators.disable, operators.set_role)
 
 route(interleaved(time_of("at"), "before", reverse=True), audit.list_audit)
 
 
 async def change_and_copy(call: Call, cell: Cell | None = None) -> Any:
     result = await call.in_one(cell or call.cells.home)
-    await call.cells.copy_to(call.cells.named.values())
+    missed = await call.cells.copy_to(call.cells.named.values())
+    if call.service in _TAKING_ACCESS_AWAY and cell in (None, call.cells.home):
+        current_scope().missing.update(missed)
     return result
 
 
@@ -49,19 +56,36 @@ async def _list_keys(call: Call) -> list[Any]:
 
 @rule_for(keys.holder)
 async def _holder(call: Call) -> KeyHolder | None:
-    """The other cells' copies of the home cell's keys count only while it is down."""
-    cells, is_home_down = call.cells, False
+    """The other cells' copies of the home cell's keys count only while it is down.
+
+    Any of them may have missed a revocation, so all must agree. One that has restarted since it
+    last saw the home cell has no say.
+    """
+    cells, outage = call.cells, None
     try:
         if holder := await call.in_one(cells.home):
             return holder  # type: ignore[no-any-return]
-    except CellDownError:
-        is_home_down = True
+    except CellDownError as error:
+        outage = error
+    others = [each for each in cells.named.values() if each is not cells.home]
+    copies: list[KeyHolder | None] = []
 
     async def look(cell: Cell) -> KeyHolder | None:
         found: KeyHolder | None = await call.on(cell)
-        return found if found and (is_home_down or _is_own(cell, found.key_id)) else None
+        if found and _is_own(cell, found.key_id):
+            return found
+        if outage and await has_copied_since_start(cell.runtime):
+            copies.append(found)
+        return None
 
-    return next(iter((await cells.find(cells.named.values(), look)).values()), None)
+    try:
+        if own := await cells.find(others, look):
+            return next(iter(own.values()))
+    except CellDownError as error:
+        outage = outage or error
+    if outage and not (copies and copies[0] and all(each == copies[0] for each in copies)):
+        raise outage
+    return copies[0] if copies else None
 
 
 @rule_for(encryption.status)

@@ -8,7 +8,8 @@ from hashlib import sha256
 from operator import itemgetter
 from typing import Any
 
-from cells.group import Cell, Cells
+from cells.cell import Cell
+from cells.group import Cells
 from cells.rules.base import Call, cells_of_merchant, route, rule_for, summed
 from cells.rules.lists import listing_cells, merge
 from cells.rules.reconciliation import as_one_run

@@ -1,11 +1,12 @@
 """Every cell has a copy of the bank's lines, and one of them answers for each line.
 
-services/bank/sharing.py decides which. Rules for unrelated lines are the home cell's.
+cells/bank.py decides which. Rules for unrelated lines are the home cell's.
 """
 
 from typing import Any
 
-from cells.group import Cell
+from cells.bank import lines_in_step, read_incoming, share_out
+from cells.cell import Cell
 from cells.rules.base import (
     Call,
     at_home,
@@ -30,15 +31,17 @@ route(one(at_home), balances.bank_reconciliation)
 @rule_for(reconciling.read_incoming)
 async def _read_incoming(call: Call) -> Any:
     """Whichever cell reads the folder imports for all that are up."""
-    return await call.in_one((await call.cells.available(call.cells.named.values()))[0])
+    cell, *_ = await call.cells.available(call.cells.named.values())
+    with cell.named_in_outages():
+        return await read_incoming(cell.runtime)
 
 
 async def _decide(call: Call, plan: dict[Cell, dict[str, Any]]) -> Any:
-    async with sharing.lines_in_step(call.cells.home.runtime) as in_step:
+    async with lines_in_step(call.cells.named.values()) as in_step:
         try:
             return (await call.in_turn(plan))[0]
         finally:
-            await sharing.share_out(in_step)
+            await share_out(in_step)
 
 
 @rule_for(decisions.add_rule, decisions.remove_rule)
@@ -82,10 +85,10 @@ async def _candidates(call: Call) -> Any:
 
 @rule_for(decisions.match_by_hand)
 async def _match(call: Call) -> Any:
-    async with sharing.lines_in_step(call.cells.home.runtime) as in_step:
+    async with lines_in_step(call.cells.named.values()) as in_step:
         copies = await _copies(call)
         for cell, line_id in copies.items():
             if made := await unless_absent(call.in_one(cell, line_id=line_id)):
-                await sharing.share_out(in_step)
+                await share_out(in_step)
                 return made
         return await call.in_one(next(iter(copies)))  # which says what was not found

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from cells.group import Cell, Cells
+from cells.cell import Cell
+from cells.group import Cells
 from domain.cells import IDS_IN_A_CELL, CellDownError
 from domain.errors import BadInputError, NotFoundError
 from domain.ledger.journals import HOUSE

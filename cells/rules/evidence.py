@@ -4,14 +4,14 @@ import asyncio
 from operator import itemgetter
 from typing import Any
 
-from cells.group import Cell
+from cells.bank import lines_in_step, match_lines
+from cells.cell import Cell
 from cells.rules.base import Call, anywhere, by_connection, one, route, rule_for, summed
 from cells.rules.lists import in_order
 from cells.rules.sums import added, grouped_by, joined
 from domain.errors import BadInputError
 from domain.evidence.files import Imported
 from services import fees
-from services.bank import sharing
 from services.evidence import backfill, classifying, connecting, digests, files, healing, mappings
 
 route(one(anywhere), mappings.saved, fees.recent_period)
@@ -67,9 +67,9 @@ async def _import(call: Call) -> list[Imported]:
     }
     if None not in owners:
         return joined(await call.in_turn(plan))
-    async with sharing.lines_in_step(cells.home.runtime) as in_step:
+    async with lines_in_step(cells.named.values()) as in_step:
         at_home, *elsewhere = await call.in_turn(plan)
-        await sharing.match_lines(in_step)
+        await match_lines(in_step)
     return [*(each for each in joined(elsewhere) if each.connection in names), *at_home]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
-from cells.group import Cell
+from cells.cell import Cell
 from cells.rules.base import (
     Call,
     by_cell,

@@ -6,7 +6,9 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from cells.group import Cell, Cells, runtime_of
+from cells.cell import Cell
+from cells.group import Cells, runtime_of
+from cells.house_keys import HouseKeys
 from cells.rules.base import (
     Call,
     anywhere,
@@ -34,7 +36,7 @@ from services.delivery import queues
 from services.disputes import reading as disputes
 from services.evidence import healing
 from services.ledger import calendar, entries, positions, replay, story, verification
-from services.payment import house_keys, reading as payments, requests
+from services.payment import reading as payments, requests
 from services.splits import expectations, reading as splits
 
 
@@ -187,16 +189,12 @@ class _PaymentIntakes:
     def __init__(self, call: Call) -> None:
         self._cells = call.cells
         self._intakes = {cell.runtime: call.on(cell) for cell in call.cells.named.values()}
-        self._notes = {
-            cell: house_keys.KeyNotes(cell.runtime) for cell in call.cells.named.values()
-        }
+        self._keys = HouseKeys(call.cells)
 
     async def _claim(self, connection: str, key: bytes) -> bool:
         if len(among := _taking_requests(self._cells)) == 1:
             return True
-        (own,) = await self._cells.required([self._cells.of_connection(connection) or among[0]])
-        up, _ = await self._cells.split(among)
-        return await house_keys.claim((self._notes[cell] for cell in up), own.name, key)
+        return await self._keys.claim((self._cells.of_connection(connection) or among[0]).name, key)
 
     async def accept(self, request: Request, key: str, body: dict[str, Any]) -> Request:
         own = runtime_of(self._cells, request.connection)

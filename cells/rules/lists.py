@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
 
-from cells.group import Cell
+from cells.cell import Cell
 from cells.rules.base import Call, Rule, cells_of_merchant
 from cells.scope import current_scope
 from domain.cells import CellDownError

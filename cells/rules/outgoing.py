@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from cells.group import Cell, Cells
+from cells.cell import Cell
+from cells.group import Cells
 from cells.rules.base import cell_of_id, cell_of_merchant, route, summed, unless_absent
 from cells.rules.lists import rows_of
 from cells.rules.sums import grouped_by

@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from operator import itemgetter
 from typing import Any
 
-from cells.group import Cell, Cells
+from cells.cell import Cell
+from cells.group import Cells
 from cells.rules.base import (
     Call,
     Locator,

@@ -70,7 +70,7 @@ _BATCH_IS_UNPAID = """s.state <> 'nothing_due' AND NOT EXISTS (
 # A null among the changes stands for every name, and then none is NOT IN them.
 _ORDERS_HAVE_SEEN = """
     NOT EXISTS (SELECT FROM order_periods) OR (
-        SELECT p.epoch < checked AND NOT EXISTS (
+        SELECT p.epoch < checked AND NOT is_partial AND NOT EXISTS (
             SELECT FROM invoice_payments paid JOIN invoices i ON i.id = invoice
             WHERE payment_ref = p.ref AND i.connection = $1 AND i.epoch >= checked OFFSET 0
         ) FROM order_checks, LATERAL (SELECT (epochs ->> $1::text)::bigint AS checked) last_run

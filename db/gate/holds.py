@@ -1,6 +1,6 @@
 """Holds, and what the gate needs to know of payments. Its rules are in domain/gate.py."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
 
 from asyncpg import Record
@@ -167,17 +167,17 @@ async def count_breaks(db: Db, stop_above: int) -> int:
     return int(await fetch_value(db, _COUNT_BREAKS, stop_above))
 
 
-async def note_breaks_of(db: Db, cells: Sequence[str], counts: Mapping[str, int]) -> None:
+async def note_breaks_of(db: Db, counts: Mapping[str, int | None]) -> None:
     """Those of the other cells that gave no count keep their last. It writes only changes."""
     noted = await fetch_mapping(db, "SELECT cell, open_breaks FROM breaks_elsewhere")
-    for cell, count in counts.items() - noted.items():
+    for cell, count in {each for each in counts.items() if each[1] is not None} - noted.items():
         await db.execute(
             """INSERT INTO breaks_elsewhere VALUES ($1, $2)
                ON CONFLICT (cell) DO UPDATE SET open_breaks = $2""",
             cell,
             count,
         )
-    for cell in noted.keys() - set(cells):
+    for cell in noted.keys() - counts.keys():
         await db.execute("DELETE FROM breaks_elsewhere WHERE cell = $1", cell)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from asyncpg import Range
 
 from db import findings
-from db.orders.statements import MOST_CHANGES
+from db.orders.statements import ANY_NUMBER, MOST_CHANGES
 from db.postgres.pool import (
     LARGE_WORK_MEM,
     Db,
@@ -135,18 +135,24 @@ def _ranges(spans: Sequence[Span]) -> list["Range[int]"]:
     return [Range(span.start, span.end, upper_inc=True) for span in spans]
 
 
-async def gather_changed(db: Db, since: Mapping[str, int], spans: Sequence[Span]) -> bool:
-    """Fill the temporary table `order_names`. False where a full pass would be quicker."""
+async def gather_changed(
+    db: Db, since: Mapping[str, int], spans: Sequence[Span], *, in_cell: bool
+) -> bool:
+    """Fill the temporary table `order_names`. False where a full pass is needed, or is quicker.
+
+    In a cell it never is quicker, since there it judges every payment.
+    """
+    most = ANY_NUMBER if in_cell else 2 * MOST_CHANGES
     names = f"""
         SELECT name FROM order_changes
         UNION ALL {_CHANGED}
         UNION ALL SELECT ref FROM uncovered_payments WHERE began_at <@ ANY($2::int8range[])
-        LIMIT {2 * MOST_CHANGES}"""
+        LIMIT {most}"""
     async with planned_without(db, "seqscan"):
         await db.execute(
             f"CREATE TEMP TABLE order_names ON COMMIT DROP AS {names}", since, _ranges(spans)
         )
-    query = f"SELECT count(*) < {2 * MOST_CHANGES} AND count(*) = count(name) FROM order_names"
+    query = f"SELECT count(*) < {most} AND count(*) = count(name) FROM order_names"
     if await db.fetchval(query):
         await db.execute(
             f"""INSERT INTO order_names
@@ -204,6 +210,17 @@ async def gather_all_paid(db: Db, *, only: bool) -> None:
     )
 
 
+async def gather(db: Db, names: Collection[str]) -> None:
+    await db.execute("INSERT INTO order_names SELECT unnest($1::text[])", list(names))
+
+
+async def note_faulted(db: Db, names: Collection[str]) -> None:
+    """For the next run, which looks again at whatever has a finding in any case."""
+    query = f"""INSERT INTO order_changes SELECT unnest($1::text[]) COLLATE "C"
+                EXCEPT SELECT coalesce(provider_ref, merchant_reference) FROM {LIVE_FINDINGS}"""
+    await db.execute(query, list(names))
+
+
 async def gathered(db: Db, size: int) -> AsyncIterator[list[str]]:
     query = "SELECT DISTINCT name FROM order_names WHERE name IS NOT NULL ORDER BY 1"
     async for page in pages(db, size, query):
@@ -228,10 +245,16 @@ async def any_uncovered(db: Db, after: float, before: float) -> bool:
     return bool(await db.fetchval(query, after, before))
 
 
-async def mark_checked(db: Db, basis: str | None, epochs: Mapping[str, int]) -> None:
+async def mark_checked(db: Db, basis: str, epochs: Mapping[str, int]) -> None:
     """In the run's snapshot, so that only the changes that it saw are forgotten."""
     await db.execute("DELETE FROM order_changes")
-    await db.execute("UPDATE order_checks SET basis = $1, epochs = $2", basis, epochs)
+    query = "UPDATE order_checks SET basis = $1, epochs = $2, is_partial = false"
+    await db.execute(query, basis, epochs)
+
+
+async def mark_partial(db: Db) -> None:
+    """Not every fault could be found. So every change is kept, and no payment may retire yet."""
+    await db.execute("UPDATE order_checks SET is_partial = true")
 
 
 async def begin_staging(db: Db) -> None:

@@ -12,6 +12,8 @@ GIVEN = f"SELECT * FROM {unnest(_TYPED)}"  # with an array for each field
 _STATED = FIELDS.split(", ")[1:]
 # Past this many changes, a run is quicker comparing everything than looking each one up.
 MOST_CHANGES = 50_000
+ANY_NUMBER = 2**62
+_MOST_NOTED = f"CASE WHEN EXISTS (SELECT FROM cells) THEN {ANY_NUMBER} ELSE {MOST_CHANGES} END"
 
 
 class Merged(NamedTuple):
@@ -42,8 +44,8 @@ def merging(incoming: str) -> str:
             RETURNING id, status_at IS NULL AS is_new
         ), noted AS (
             INSERT INTO order_changes
-            SELECT CASE WHEN n <= {MOST_CHANGES} THEN id END
-            FROM (SELECT id, row_number() OVER () AS n FROM stored LIMIT {MOST_CHANGES + 1}) some_
+            SELECT CASE WHEN n <= {_MOST_NOTED} THEN id END
+            FROM (SELECT id, row_number() OVER () AS n FROM stored LIMIT {_MOST_NOTED} + 1) some_
         )
         SELECT count(*) FILTER (WHERE is_new), count(*) FILTER (WHERE NOT is_new) FROM stored"""
 

@@ -1,6 +1,6 @@
 """Find the payments that another cell has booked too, or that name one of its merchants."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping
 
 from asyncpg import Record
 
@@ -10,7 +10,7 @@ from domain.findings.kinds import FindingKind, ObservedFinding
 
 SUBJECT_PREFIX = "cells:"
 _PAGE = 5000
-_PAYMENTS = "SELECT ref, account, captured, currency, merchant, reference FROM payments"
+_CONNECTIONS_TO = "SELECT name FROM connections WHERE provider = $1"
 
 
 async def raised(db: Db, connection: str, kind: FindingKind) -> list[ObservedFinding]:
@@ -20,27 +20,42 @@ async def raised(db: Db, connection: str, kind: FindingKind) -> list[ObservedFin
     return [ObservedFinding(*row) for row in rows]
 
 
-async def latest_captured(db: Db, connection: str) -> list[Record]:
-    query = f"{_PAYMENTS} WHERE connection = $1 AND captured > 0 ORDER BY epoch DESC LIMIT $2"
-    return await db.fetch(query, connection, _PAGE)
+async def found_twice(db: Db, provider: str) -> list[str]:
+    query = f"""SELECT provider_ref FROM findings WHERE state IN ('open', 'resolved')
+                AND connection IN ({_CONNECTIONS_TO}) AND kind = $2 AND subject ^@ $3"""
+    return await fetch_column(db, query, provider, FindingKind.DUPLICATE_LOCAL, SUBJECT_PREFIX)
 
 
-def all_captured(db: Db, connection: str) -> AsyncIterator[list[Record]]:
-    return pages(db, _PAGE, f"{_PAYMENTS} WHERE connection = $1 AND captured > 0", connection)
+def captured(
+    db: Db, connection: str, since: int, refs: Collection[str | None]
+) -> AsyncIterator[list[Record]]:
+    """Those that have changed since an epoch, and those that are named."""
+    query = """SELECT ref, account, captured, currency, merchant, reference FROM (
+                   SELECT * FROM payments WHERE epoch >= $2 AND connection = $1
+                   UNION ALL SELECT p.* FROM unnest($3::text[]) AS given (name), LATERAL (
+                       SELECT * FROM payments WHERE ref = name AND connection = $1 OFFSET 0) p
+               ) p WHERE captured > 0"""
+    return pages(db, _PAGE, query, connection, since, list(refs))
 
 
-async def twins_of(db: Db, provider: str, payments: Sequence[Record]) -> dict[str, str]:
-    """Given another cell's payments: by reference, our connection that has each too."""
+async def mark_checked(db: Db, connection: str, epoch: int) -> None:
+    query = "UPDATE connections SET checked_elsewhere_epoch = $2 WHERE name = $1"
+    await db.execute(query, connection, epoch)
+
+
+async def has_connection_to(db: Db, provider: str) -> bool:
+    return bool(await db.fetch(_CONNECTIONS_TO, provider))
+
+
+async def twins_of(db: Db, provider: str, accounts: Mapping[str, str]) -> dict[str, str]:
     return await fetch_mapping(
         db,
-        """SELECT p.ref, min(p.connection) FROM unnest($2::text[], $3::text[]) AS given (name, at),
-           LATERAL (SELECT * FROM payments WHERE ref = given.name AND account = at OFFSET 0) p
-           WHERE captured > 0
-             AND p.connection IN (SELECT name FROM connections WHERE provider = $1)
-           GROUP BY 1""",
+        f"""SELECT p.ref, min(p.connection) FROM unnest($2::text[], $3::text[]) AS given (name, at),
+            LATERAL (SELECT * FROM payments WHERE ref = given.name AND account = at OFFSET 0) p
+            WHERE captured > 0 AND p.connection IN ({_CONNECTIONS_TO}) GROUP BY 1""",
         provider,
-        [each["ref"] for each in payments],
-        [each["account"] for each in payments],
+        list(accounts),
+        list(accounts.values()),
     )
 
 

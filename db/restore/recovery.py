@@ -112,8 +112,8 @@ async def reword_waiting(db: Db, merchant: str, old: str) -> None:
     await db.execute(query, merchant, old, await to_check(db, merchant))
 
 
-async def was_accepted_before(db: Db) -> bool:
-    return bool(await db.fetchval("SELECT true FROM audit WHERE action = 'restore.accept' LIMIT 1"))
+async def last_accepted(db: Db) -> datetime | None:
+    return await fetch_value(db, "SELECT max(at) FROM audit WHERE action = 'restore.accept'")
 
 
 async def skip_event_ids(db: Db) -> None:

@@ -45,6 +45,13 @@ class Leftover(Struct):
     text: str
 
 
+class BankBooks(Struct):
+    """What one cell's ledger has of the bank up to a day, by currency."""
+
+    balances: dict[str, int]
+    leftovers: dict[str, list[Leftover]]
+
+
 class Item(Struct):
     """The ledger is `amount` above the bank."""
 

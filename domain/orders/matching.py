@@ -54,6 +54,16 @@ def groups_of(orders: Sequence[Order], payments: Sequence[OrderPayment]) -> list
     return groups + orphans
 
 
+def joined(parts: Sequence[Group]) -> list[Group]:
+    """The groups of several cells as one set. Of an order's copies, the first counts."""
+    orders: dict[str, Order] = {}
+    for order in (order for group in parts for order in group.orders):
+        if (known := orders.setdefault(order.id, order)) is not order:
+            known.named += [each for each in order.named if each not in known.named]
+            known.credited += order.credited
+    return groups_of(list(orders.values()), [each for group in parts for each in group.payments])
+
+
 class _Index:
     def __init__(self, orders: Sequence[Order]) -> None:
         self._by_id = {order.id: order for order in orders}

@@ -9,14 +9,19 @@ from msgspec import to_builtins
 from db.bank import reconciliation, statements as statements_db
 from db.postgres.pool import Db
 from domain.bank.messages import BankStatement
-from domain.bank.reconciliation import BankAccountSide, Reason, bank_side, differences
-from services.cells import reach_all
+from domain.bank.reconciliation import BankAccountSide, BankBooks, Reason, bank_side, differences
 from services.database import Database
 
 
 async def bank_reconciliation(database: Database, day: date) -> list[dict[str, Any]]:
     async with database.transaction(snapshot=True) as db:
         return await reconciliation_in(database, db, day)
+
+
+async def bank_books(database: Database, day: date) -> BankBooks:
+    async with database.transaction(snapshot=True) as db:
+        balances = await reconciliation.ledger_balances(db, day)
+        return BankBooks(balances, await reconciliation.leftovers(db, day))
 
 
 async def reconciliation_in(
@@ -26,17 +31,15 @@ async def reconciliation_in(
 
     The home cell gives it for all cells, and the others give nothing.
     """
-    home, *rest = await reach_all(database)
-    if database is not home:
+    if not database.settings.is_home:
         return []
     sides = await _bank_sides(db, day)
     ledger = Counter(await reconciliation.ledger_balances(db, day))
     leftovers = await reconciliation.leftovers(db, day) if sides else {}
-    for cell in rest:
-        async with cell.transaction(snapshot=True) as other:
-            ledger.update(await reconciliation.ledger_balances(other, day))
-            for currency, more in (await reconciliation.leftovers(other, day)).items():
-                leftovers.setdefault(currency, []).extend(more)
+    for other in await database.other_cells.bank_books(day) if database.other_cells else ():
+        ledger.update(other.balances)
+        for currency, more in other.leftovers.items():
+            leftovers.setdefault(currency, []).extend(more)
     found = []
     for currency in sorted({*sides, *(each for each, balance in ledger.items() if balance)}):
         accounts, ours = sides.get(currency, []), ledger.get(currency, 0)

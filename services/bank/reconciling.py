@@ -1,16 +1,17 @@
 """Import what the bank has sent, and reconcile it against every payout."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import structlog
 
 from db import findings
 from db.bank import matching, sharing, statements as statements_db
+from db.ledger import calendar as calendar_db
 from db.postgres.pool import Db, session
 from domain.bank.discrepancies import judge_hand_match, judge_line, judge_payout, judge_withdrawn
 from domain.bank.messages import BANK
@@ -28,13 +29,11 @@ from domain.findings.kinds import (
     finding,
 )
 from providers.bank.folders import Folders
-from services.bank.matching import providers_with_connected_accounts
-from services.bank.sharing import lines_in_step, match_here, match_lines, share_out
-from services.cells import Reached
+from services.bank.matching import match, providers_with_connected_accounts
 from services.database import autocommit
 from services.evidence import mappings
-from services.evidence.digests import file_digest
 from services.runtime import Runtime
+from services.settlement.due_work import has_bank_files
 from settings.reconciliation import Policy
 
 if TYPE_CHECKING:
@@ -44,32 +43,48 @@ log = structlog.get_logger()
 _BUSINESS_DAYS_UNTIL_OVERDUE = 3
 
 
+class BankReading(NamedTuple):
+    unreadable: list[Path]
+    error: str | None  # why the folder could not be read
+    last_imported: tuple[datetime, str | None] | None  # when, and in which currency
+
+
 def _folders(runtime: Runtime) -> Folders | None:
     bank = runtime.settings.bank
     return Folders(bank.outgoing, bank.incoming) if bank else None
 
 
 async def read_incoming(runtime: Runtime) -> int:
-    """Import whatever is in the bank's folder, and match it. Returns the number of files.
-
-    While a cell is down, the others import each file once, and leave it in the folder.
-    """
-    folders = _folders(runtime)
-    if folders is None or not await asyncio.to_thread(folders.received):
+    """Import whatever is in the bank's folder, and match it. Returns the number of files."""
+    if not await has_bank_files(runtime):
         return 0
-    encoding = runtime.settings.bank.encoding if runtime.settings.bank else None
-    async with lines_in_step(runtime, needs_all=False) as cells, session(runtime.url) as db:
-        await statements_db.lock_folder(db)
-        paths = await asyncio.to_thread(folders.received)
-        options, saved = ReadOptions(encoding=encoding), await mappings.saved(runtime, ["bank"])
-        outcomes = [await _import(cells, path, options, saved) for path in paths]
-        if not cells.down or any(outcomes):
-            await match_lines(cells)
+    async with folder_locked(runtime) as paths:
+        saved = await mappings.saved(runtime, ["bank"])
+        outcomes = [await import_received(runtime, path, saved) for path in paths]
+        await match_lines(runtime)
         # Last, so that after a crash the files are still there, and are imported again.
-        for path, copies in zip(paths, outcomes, strict=True):
-            if copies is None or not cells.down:
-                await asyncio.to_thread(folders.put_away, path, was_read=copies is not None)
+        for path, was_read in zip(paths, outcomes, strict=True):
+            await put_away(runtime, path, was_read=was_read)
     return len(paths)
+
+
+@asynccontextmanager
+async def folder_locked(runtime: Runtime) -> AsyncIterator[list[Path]]:
+    """Yields the files that are still to be imported."""
+    folders = _folders(runtime)
+    async with session(runtime.url) as db:
+        await statements_db.lock_folder(db)
+        yield await asyncio.to_thread(folders.received) if folders else []
+
+
+async def put_away(runtime: Runtime, path: Path, *, was_read: bool) -> None:
+    if folders := _folders(runtime):
+        await asyncio.to_thread(folders.put_away, path, was_read=was_read)
+
+
+async def match_lines(runtime: Runtime, *, only_named: bool = False) -> None:
+    async with runtime.pool.acquire() as db:
+        await match(db, await calendar_db.today(db, runtime.now()), only_named=only_named)
 
 
 def _open(path: Path, options: ReadOptions, saved: mappings.Saved) -> "BankFile":
@@ -89,61 +104,62 @@ def _open(path: Path, options: ReadOptions, saved: mappings.Saved) -> "BankFile"
     raise BadInputError(f"{path}: is not a {KNOWN_FORMATS}, and no saved mapping has its header")
 
 
-async def _import(
-    cells: Reached, path: Path, options: ReadOptions, saved: mappings.Saved
-) -> int | None:
-    """Returns how many cells it was imported in, or None if it cannot be read."""
+async def import_received(
+    runtime: Runtime, path: Path, saved: mappings.Saved, ahead_as: str | None = None
+) -> bool:
+    """Returns whether it could be read. `ahead_as` is its SHA-256, if some cell will lack it."""
     from services.bank.importing import store
 
-    digest = await file_digest(path) if cells.up[0].cells else ""
-    lacking = [each for each in cells.up if digest not in await sharing.files_ahead(each.pool)]
-    copies: int | None = len(lacking)
+    bank = runtime.settings.bank
+    options = ReadOptions(encoding=bank.encoding if bank else None)
     try:
-        for each in lacking:
-            file = await asyncio.to_thread(_open, path, options, saved)
-            async with each.transaction() as db:
-                await store(db, [file], "the bank's folder")
-                if cells.down:
-                    await sharing.note_ahead(db, digest, path.name)
+        file = await asyncio.to_thread(_open, path, options, saved)
+        async with runtime.transaction() as db:
+            await store(db, [file], "the bank's folder")
+            if ahead_as:
+                await sharing.note_ahead(db, ahead_as, path.name)
     except BadInputError as error:
         log.error("bank_file_unreadable", error=str(error))
-        copies = None
-    if digest and not cells.down:
-        for each in cells.up:
-            await sharing.note_everywhere(each.pool, digest)
-    return copies
+        return False
+    return True
 
 
 async def reconcile(runtime: Runtime) -> list[SourceCheck]:
     """Called in each run, after the connections."""
+    return await compare(runtime, await read_bank(runtime, read_incoming))
+
+
+async def read_bank(runtime: Runtime, read: Callable[[Runtime], Awaitable[int]]) -> BankReading:
     folders, error = _folders(runtime), None
     unreadable: list[Path] = []
     try:
-        await read_incoming(runtime)
+        await read(runtime)
         unreadable = await asyncio.to_thread(folders.unreadable) if folders else []
     except UnreachableError as cause:
         error = str(cause)
-    imported = await autocommit(statements_db.last_imported)(runtime)
-    # Without a statement there is no line to share, and no cell to wait for.
-    async with lines_in_step(runtime, needs_all=False) if imported else nullcontext() as cells:
-        waiting_for = await share_out(cells) if cells else None
-        error = error or waiting_for
-        await match_here(runtime, only_named=bool(waiting_for))
-        await _record(runtime, unreadable, is_whole=not waiting_for, may_release=error is None)
-    return [SourceCheck(BANK, Source.BANK, *_status(imported, error, runtime.now()))]
+    return BankReading(unreadable, error, await autocommit(statements_db.last_imported)(runtime))
+
+
+async def compare(
+    runtime: Runtime, reading: BankReading, waiting_for: str | None = None
+) -> list[SourceCheck]:
+    """`waiting_for` says why a line that names no payout may yet turn out to be another cell's."""
+    error = reading.error or waiting_for
+    await match_lines(runtime, only_named=bool(waiting_for))
+    await _record(runtime, reading.unreadable, is_whole=not waiting_for, may_release=error is None)
+    return [SourceCheck(BANK, Source.BANK, *_status(reading.last_imported, error, runtime.now()))]
 
 
 async def _record(
     runtime: Runtime, unreadable: Sequence[Path], *, is_whole: bool, may_release: bool
 ) -> None:
-    is_home = not runtime.cells or runtime.cells[0] is runtime
     policy, now = runtime.settings.policy, runtime.now()
     async with runtime.transaction() as db:
         await statements_db.lock(db)
         as_of = await matching.compare(db, await providers_with_connected_accounts(db))
         await findings.begin_staging(db)
         async for observed in _findings(
-            db, policy, unreadable, now, of_files=is_home, is_whole=is_whole
+            db, policy, unreadable, now, of_files=runtime.settings.is_home, is_whole=is_whole
         ):
             await findings.stage(db, observed)
         await findings.commit_staged(db, BANK, may_release=may_release, as_of=as_of)

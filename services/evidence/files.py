@@ -181,7 +181,7 @@ async def import_any(
                     stated_period=period,
                     on_rows=on_rows,
                 )
-        if from_bank and not runtime.cells:  # cells match once all of them have the lines
+        if from_bank and not runtime.settings.cell:  # cells match once all have the lines
             await match(db, await calendar_db.today(db, runtime.now()))
     return results + [Imported(**each) for each in stored]
 

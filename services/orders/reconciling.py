@@ -33,6 +33,7 @@ from services.database import Database
 from services.orders import across_cells
 from services.orders.receiving import settle_start
 from services.orders.retired import RetiredError, RetiredOrders
+from services.other_cells import OtherPayments
 
 _PAGE = 1000
 _NEVER = 2**62
@@ -45,7 +46,8 @@ async def is_in_use(database: Database) -> bool:
 
 async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
     """If the user's database or a cell cannot be read, the rest is judged, and no hold ends."""
-    database, error = await across_cells.without_those_down(database)
+    others = await database.other_cells.for_orders() if database.other_cells else None
+    error = others.why_lacking if others else None
     if database.settings.orders.query:
         from services.orders.importing import read_query  # pyarrow is slow to load
 
@@ -61,7 +63,9 @@ async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
         while True:
             try:
                 async with snapshot.transaction(isolation="repeatable_read"):
-                    rules = await _compare(database, snapshot, full=full, may_release=error is None)
+                    rules = await _compare(
+                        database, others, snapshot, full=full, may_release=not error
+                    )
                     status, detail = await _status(snapshot, rules)
                 break
             except RetiredError as lacking:
@@ -80,7 +84,9 @@ async def platforms_of(database: Database, db: Db) -> frozenset[str]:
     return await comparison.connections_to(db, await providers_with_connected_accounts(db))
 
 
-async def rules_of(database: Database, db: Db, state: Mapping[str, Any]) -> OrderRules:
+async def rules_of(
+    database: Database, db: Db, state: Mapping[str, Any], *, lacks_payments: bool = False
+) -> OrderRules:
     covered, received_at = await periods.covered(db), await periods.last_received(db)
     payments_from = state["payments_from"]
     if first_day := database.settings.orders.check_from:
@@ -96,33 +102,40 @@ async def rules_of(database: Database, db: Db, state: Mapping[str, Any]) -> Orde
         payments_from=int(payments_from.timestamp()) if payments_from else None,
         platforms=await platforms_of(database, db),
         marks_partial_refunds=state["marks_partial_refunds"],
-        lacks_payments=across_cells.lacks_any(database),
+        lacks_payments=lacks_payments,
     )
 
 
 async def _compare(
-    database: Database, snapshot: Db, *, full: bool, may_release: bool
+    database: Database, others: OtherPayments | None, snapshot: Db, *, full: bool, may_release: bool
 ) -> OrderRules:
     """The findings commit before the snapshot does, so a crash between them only repeats work."""
-    state = await across_cells.state(database, snapshot)
-    rules = await rules_of(database, snapshot, state)
-    spans, grading = rules.coverage.spans.get("", []), database.settings.policy.grading
-    start = spans[0].start if spans else _NEVER
-    basis = repr((start, rules.payments_from, sorted(rules.platforms), rules.marks_partial_refunds))
-    is_afresh, retired = full or basis != state["basis"], RetiredOrders(database, snapshot)
-    await retired.begin(state["epochs"], start, show=is_afresh)
-    may_skip = not (is_afresh or database.cells)
-    if not (may_skip and await comparison.gather_changed(snapshot, state["epochs"], spans)):
+    settings, state = database.settings, await across_cells.state(snapshot, others)
+    is_lacking = bool(others and others.why_lacking)
+    rules = await rules_of(database, snapshot, state, lacks_payments=is_lacking)
+    spans, grading = rules.coverage.spans.get("", []), settings.policy.grading
+    start, since = spans[0].start if spans else _NEVER, state["epochs"]
+    ruled_by = (start, rules.payments_from, sorted(rules.platforms), rules.marks_partial_refunds)
+    basis = repr((*ruled_by, *state["restores"]))  # a restore loses payments, and sets epochs back
+    is_afresh, retired = full or basis != state["basis"], RetiredOrders(database, snapshot, others)
+    await retired.begin(since, start, show=is_afresh)
+    if is_afresh or not await comparison.gather_changed(
+        snapshot, since, spans, in_cell=bool(others)
+    ):
         await comparison.gather_differing(snapshot, spans, start, rules)
-    if database.cells:  # what agrees in this cell may have been paid again in another
-        await comparison.gather_all_paid(snapshot, only=not across_cells.is_own(database, None))
+        retired.is_of_all = True
+        if others:  # what agrees in this cell may have been paid again in another
+            await comparison.gather_all_paid(snapshot, only=not settings.is_home)
+    if others and not is_afresh:
+        async for changed in others.changed(since):
+            await comparison.gather(snapshot, changed)
     async with database.transaction() as db:
         await comparison.begin_staging(db)
         names = comparison.gathered(snapshot, _PAGE)
         async with aclosing(read_pages(database.url, snapshot, names, retired.groups)) as pages:
             async for groups in pages:
                 faults = [fault for group in groups for fault in judge(group, rules)]
-                own = (fault for fault in faults if across_cells.is_own(database, fault[1]))
+                own = await across_cells.keep_own(settings, others, faults)
                 await comparison.stage(db, [_observed(fault, grading) for fault in own])
                 await _note_uncovered(snapshot, groups, rules, start)
         await retired.check()
@@ -131,8 +144,8 @@ async def _compare(
         if rules.lacks_payments:  # figures from some of the payments would end overrides
             await comparison.unstage_known(db)
         await comparison.commit_staged(db, may_release=may_release, as_of=state["now"])
-    if rules.lacks_payments:  # not every fault could be found, so no payment may retire yet
-        await comparison.mark_checked(snapshot, state["basis"], {})
+    if rules.lacks_payments:
+        await comparison.mark_partial(snapshot)
     else:
         await comparison.mark_checked(snapshot, basis, state["current_epochs"])
     return rules

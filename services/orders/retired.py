@@ -16,6 +16,7 @@ from services.archive.comparing import recallable, show_to_compare
 from services.archive.orders import lacking
 from services.database import Database
 from services.orders import across_cells
+from services.other_cells import OtherPayments
 
 
 class RetiredError(Exception):
@@ -31,6 +32,8 @@ class RetiredOrders:
 
     _database: Database
     _db: Db
+    _others: OtherPayments | None
+    is_of_all: bool = False  # the names are of all that may differ, and not only of what changed
     _are_any: bool = False
     _shown: list[int] = field(default_factory=list)
     _needed: set[int] = field(default_factory=set)
@@ -44,9 +47,6 @@ class RetiredOrders:
                 archive, tables = self._database.settings.archive, ("payments", *retired.ORDERS)
                 self._shown = await show_to_compare(db, archive, files, tables)
             self._needed.update(await orders.reached_from_changes(db, epochs))
-            # A change in another cell may put the fault on a payment here, which only we can raise.
-            async for names, groups in across_cells.changed_elsewhere(self._database, epochs):
-                self._needed.update(await lacking(db, names, groups))
             await self.check()
 
     async def _to_judge(self, db: Db, names: Collection[str]) -> list[str]:
@@ -54,17 +54,15 @@ class RetiredOrders:
         wanted = set(names)
         if self._are_any:
             wanted.difference_update(await findings.names_standing(db, self._shown, names))
-        for cell in self._database.cells:
-            if cell is not self._database and await retired.through(cell.pool):
-                digests = await orders.settled_as_stated(db, wanted, LIVE_FINDINGS)
-                async with cell.transaction() as other:
-                    wanted.difference_update(await orders.retired_as_stated(other, digests))
+        if self._others and self.is_of_all:
+            digests = await orders.settled_as_stated(db, wanted, LIVE_FINDINGS)
+            wanted -= await self._others.retired_as_stated(digests)
         return sorted(wanted)
 
     async def groups(self, db: Db, names: Collection[str]) -> list[Group]:
         """The groups around gathered names. What they lack is noted for `check`."""
         names = await self._to_judge(db, names)
-        groups = await across_cells.groups_around(self._database, db, names)
+        groups = await across_cells.groups_around(self._database.settings, db, self._others, names)
         if self._are_any:
             self._needed.update(await lacking(db, names, groups))
         return groups

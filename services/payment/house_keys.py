@@ -1,11 +1,6 @@
-"""The house merchant is in every cell, and each of its Idempotency-Keys may be used in one.
+"""One cell's notes of which cell took each of the house merchant's Idempotency-Keys."""
 
-A key is noted in every cell that takes payments before it is used. So a client that turns to
-another connection, when a cell has failed without answering, cannot charge its customer twice.
-"""
-
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
 from db.payment import house_keys
@@ -28,16 +23,6 @@ class KeyNotes:
             return (await self._commits.submit((key, cell), 0))[key] == cell
         except UnreachableError:
             return None
-
-
-async def claim(notes: Iterable[KeyNotes], cell: str, key: bytes) -> bool:
-    """The first cell that answers decides a race, so that one of the racers wins in all."""
-    left = iter(notes)
-    for each in left:
-        if (is_won := await each.is_for(key, cell)) is not None:
-            rest = (other.is_for(key, cell) for other in left)
-            return is_won and False not in await asyncio.gather(*rest)
-    raise UnreachableError("no cell could note the Idempotency-Key")
 
 
 async def forget_old(database: Database) -> None:

@@ -66,6 +66,7 @@ async def record(
             await _stage_account_findings(db, runtime, connection, cash, balances, in_flight)
             await retired_findings.stage(db, standing)
             # Lock order: the connection's row, then the merchants'.
+            await across_cells.stage_findings(runtime, db, snap.db, name, full=full)
             await connections.mark_checked(
                 db, name, snap.epoch, basis_of(snap.rules), complete=complete
             )
@@ -141,7 +142,6 @@ async def _stage_account_findings(
     )
     await findings.stage(db, [finding(about, [d], grading) for about, d in differences.items()])
     await findings.stage(db, await sellers.findings_of(snap.db, connection.name, grading))
-    await findings.stage(db, await across_cells.findings_of(snap.db, runtime, connection.name))
     await findings.stage(db, await _of_dead_letters(snap.db, connection.name, grading))
     await findings.stage(db, await _of_unknown_types(snap.db, connection, grading))
     await findings.stage(

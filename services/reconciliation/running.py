@@ -236,7 +236,7 @@ async def finish(runtime: Runtime, run_id: int, sources: list[SourceCheck]) -> V
     async with runtime.transaction() as db:
         breaks = count_breaks(await findings.count_open(db))
         statuses = {each.status for each in sources}
-        if runtime.cells and not runtime.connections:  # it has nothing to check, and needs no alert
+        if runtime.settings.cell and not runtime.connections:  # nothing to check, and no alert
             statuses.add(SourceStatus.OK)
         result = verdict(statuses, breaks)
         await runs.finish(db, run_id, result, sources, swept)

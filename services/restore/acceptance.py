@@ -117,7 +117,7 @@ async def accept_restore(
     async with session(runtime.url) as db:
         await contents.lock_archive(db)
         is_asked_for = status.held_because or without_witness
-        accepted = Accepted(is_repeat=not is_asked_for and await recovery.was_accepted_before(db))
+        accepted = Accepted(is_repeat=not is_asked_for and bool(await recovery.last_accepted(db)))
         # In its own transaction: it reads the whole archive, and webhooks must not wait for that.
         if runtime.settings.archive.store:
             async with db.transaction():

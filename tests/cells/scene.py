@@ -2,8 +2,8 @@
 
 import uuid
 
+from cells import bank
 from cells.group import runtimes_of
-from services.bank import reconciling as bank
 from services.orders import reconciling as orders
 from services.reconciliation import running
 from tests.support.bank_files import camt, detail, entry, statement
@@ -66,9 +66,9 @@ async def march(site):
     await run(site)
 
 
-async def run(site):
+async def run(site, *only):
     """The steps of a run in each cell, without the wait for a worker."""
-    for runtime in runtimes_of(site.runtime):
+    for runtime in only or runtimes_of(site.runtime):
         run_id, sources = await running.begin(runtime, uuid.uuid4().hex, full=False), []
         for name in runtime.connections:
             reading = await running.read_provider(runtime, name)

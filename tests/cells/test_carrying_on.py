@@ -2,10 +2,12 @@
 
 import pytest
 
+from cells import bank
+from cells.group import runtimes_of
+from cells.peers import Peers
 from db.delivery import connections, inbox
 from db.postgres.pool import alongside
 from domain.evidence.reports import Source
-from services.bank import reconciling as bank
 from services.delivery.apply import apply
 from services.delivery.catch_up import apply_waiting
 from services.orders import reconciling as orders
@@ -60,7 +62,7 @@ async def test_only_lines_that_name_a_payout_are_matched(
     open_cells, tmp_path, references, meanwhile
 ):
     site, incoming = await open_with_folder(open_cells, tmp_path)
-    home, east, west = site.runtime.cells
+    home, east, west = runtimes_of(site.runtime)
     (file := incoming / "march.xml").write_text(statement_of(*references))
     async with site.to_west.away():
         checks = await bank.reconcile(east) + await bank.reconcile(home)
@@ -87,12 +89,13 @@ async def test_only_lines_that_name_a_payout_are_matched(
 async def test_a_line_that_two_cells_matched_apart_counts_once(open_cells, tmp_path, monkeypatch):
     monkeypatch.setattr(scene, "PAYOUTS", dict.fromkeys(scene.CELLS, "po_of_both"))
     site, incoming = await open_with_folder(open_cells, tmp_path)
-    home, east, west = site.runtime.cells
+    home, east, west = runtimes_of(site.runtime)
     (incoming / "march.xml").write_text(statement_of("po_of_both"))
     async with site.to_west.away():
         await bank.read_incoming(east)
     with monkeypatch.context() as patch:  # as if west could reach no other
-        patch.setattr(west, "cells", [west])
+        alone = site.runtime.named["west"]
+        patch.setattr(west, "other_cells", Peers(alone, [alone]))
         await bank.read_incoming(west)
     assert await lines(site, 1, 2) == [[("po_of_both", "po_of_both")]] * 2
     (incoming / "imported" / "march.xml").rename(incoming / "march.xml")
@@ -118,7 +121,7 @@ async def test_no_rule_books_a_line_that_may_be_the_missing_cells(open_cells, tm
     async with site.to_west.away():
         fetched = await site.json("bank", "fetch", exits=(3,))
         assert (fetched["missing_cells"], await site.pool.fetchval(booked)) == (["west"], None)
-        await bank.reconcile(site.runtime.cells[1])
+        await bank.reconcile(runtimes_of(site.runtime)[1])
         assert await open_findings(site, 1, "(bank)") == [("bank_mismatch", None)]  # 1.00 short
     await site.json("bank", "fetch")
     assert await site.pool.fetchval(booked) == [7]
@@ -140,7 +143,7 @@ async def test_too_much_paid_is_found_and_too_little_waits(open_cells):
     rows = [f"{name},{amount},EUR,paid,{iso(noon(3, 2))}" for name, amount in stated.items()]
     file = site.file("orders.csv", "\n".join([HEADER, *rows]))
     await site.json("orders", "import", file, *scene.PERIOD)
-    _, east, west = site.runtime.cells
+    _, east, west = runtimes_of(site.runtime)
     async with site.to_main.away():
         for each in (east, west):
             (check,) = await orders.reconcile(each, full=False)
@@ -158,7 +161,7 @@ async def test_a_batch_that_waits_for_the_connection_has_noted_no_route(open_cel
     site = await open_cells(connection("shop", stripe, cell="east"))
     stripe.pay(1000, "USD", at=OLD, metadata={"merchant": "nobody"})
     await send(f"{site.url}/webhooks/shop", stripe.webhooks[-2:])  # each has the route
-    east = site.runtime.cells[1]
+    east = runtimes_of(site.runtime)[1]
     shop = east.connection("shop")
     is_waiting = """SELECT true FROM pg_stat_activity
                     WHERE datname = current_database() AND wait_event_type = 'Lock'"""

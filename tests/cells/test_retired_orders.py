@@ -48,7 +48,9 @@ async def retire(site):
 
 
 @pytest.mark.slow
-async def test_an_order_that_retired_in_one_cell_is_paid_again_in_another(open_cells, tmp_path):
+async def test_what_retired_in_one_cell_is_paid_or_booked_again_in_another(
+    open_cells, tmp_path, monkeypatch
+):
     site = await spring(open_cells, tmp_path)
 
     async def state():
@@ -72,6 +74,14 @@ async def test_an_order_that_retired_in_one_cell_is_paid_again_in_another(open_c
     found_after, refs_after = await state()
     assert ("order_paid_twice", "a") in found_after - found
     assert {"s1", "e1"} & refs_after == {"s1"}
+
+    # As for a provider whose ids are unique.
+    monkeypatch.setattr("services.reconciliation.across_cells._IDS_MAY_COINCIDE", None)
+    await Processor(site, "shop").tell("succeeded", "e1", 20_000, noon(6, 10))
+    await site.settle()
+    await scene.run(site)
+    twice = await site.json("findings", "list", "--kind", "duplicate_local")
+    assert [(f["connection"], f["provider_ref"]) for f in twice] == [("shop", "e1"), ("eu", "e1")]
 
 
 @pytest.mark.slow

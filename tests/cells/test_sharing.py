@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from api.console.temporal_ui import TemporalUi
+from cells.group import runtimes_of
 from services.outgoing import sending
 from services.reconciliation import running
 from simulator import STRIPE_TOKENS, Connect, StripeAccount
@@ -64,7 +65,7 @@ async def test_one_endpoint_and_one_idempotency_key_span_the_cells(open_cells):
     for name in scene.CELLS:
         await Processor(site, name).tell("succeeded", f"of-{name}", 500)
     await site.settle()
-    for cell in site.runtime.cells:
+    for cell in runtimes_of(site.runtime):
         await sending.fan_out(cell)
     messages = await site.json("webhooks", "messages", endpoint)
     assert {each["data"]["provider_ref"] for each in messages} == {"of-shop", "of-eu"}
@@ -128,7 +129,7 @@ async def test_the_payments_of_an_account_that_is_connected_in_two_cells_are_hel
     found = [(e["connection"], e["severity"], e["provider_ref"], e["ours"]) for e in twice]
     assert found == [(cell, "break", ref, 1000) for cell in ("east", "west")]
     async with site.to_west.away():
-        await running.compare(east := site.runtime.cells[1], await read(east), full=False)
+        await running.compare(east := runtimes_of(site.runtime)[1], await read(east), full=False)
         assert (await site.json("gate", "check", ref, exits=(1,)))["reason"] == "held"
 
 

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from cells.group import runtimes_of
 from db.postgres.pool import UNAVAILABLE
 from domain.errors import UnreachableError
 from services.operations.setup import prepare_schema
@@ -174,7 +175,7 @@ async def open_installation(folder, settings, *, in_cells):
         installation = Installation(site, postgres, temporal, proxy, ports, http, disk)
         if in_cells:
             installation.home, installation.database = home, f"{site.name}_{CELL}"
-            site.pool, site.runtime = site.pools[1], site.runtime.cells[1]
+            site.pool, site.runtime = site.pools[1], runtimes_of(site.runtime)[1]
         for child in installation.processes.values():
             held.enter_context(child)
         yield installation
