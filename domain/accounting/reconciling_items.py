@@ -4,7 +4,7 @@ An amount on one side is paired with the same money on the other. The days betwe
 whatever finds no partner, are the reconciling items of the proof of cash.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from domain.evidence.coverage import BOOKING_LAG
 from domain.evidence.instalments import is_next_overdue, latest_instalment
-from domain.evidence.reported_movements import amount_of, currency_of, moment
+from domain.evidence.reported_movements import OLDEST_FIRST, amount_of, currency_of, moment
 from domain.evidence.reports import DERIVED, MOVEMENT_KINDS, Row, RowKind, Source
 from domain.ledger.facts import Kind
 from domain.ledger.history import History
@@ -109,7 +109,7 @@ def payment_items(
     sides = defaultdict(lambda: ([], []))
     for each in sorted(booked):
         sides[each.account, each.currency][0].append(_Unpaired(each.amount, each.day, each.line))
-    for row in sorted(rows.get(Source.SETTLEMENT, ()), key=lambda row: (row.at, row.key)):
+    for row in sorted(rows.get(Source.SETTLEMENT, ()), key=OLDEST_FIRST):
         if row.kind in MOVEMENT_KINDS and not terms.is_before_books(moment(row)):
             currency, amount = principal(row)
             day = terms.calendar.day_of(row.at)
@@ -125,6 +125,8 @@ def _pair(
 ) -> Iterator[tuple[int, _Unpaired, _Unpaired]]:
     """Takes what is paired out of both. Yields it with the sign that it had in `these`."""
     for this in these:
+        if not this.amount:
+            continue
         for that in sorted(those, key=lambda that: abs(that.day - this.day)):
             if this.amount and that.amount and that is not this and fits(this, that):
                 size = min(abs(this.amount), abs(that.amount))
@@ -165,14 +167,14 @@ class _Pairing:
 
     def run(self, ours: list[_Unpaired], theirs: list[_Unpaired]) -> list[Item]:
         has_both = bool(ours and theirs)
-        difference: Counter[date] = Counter()
+        difference: defaultdict[date, int] = defaultdict(int)
         for sign, side in ((1, ours), (-1, theirs)):
             for each in side:
                 difference[each.day] += sign * each.amount
         ours, theirs = ([each for each in side if difference[each.day]] for side in (ours, theirs))
         # A movement from before the books is posted together with its reversal.
-        offsets = [each for each in ours if each.line == "opening"]
-        list(_pair(offsets, ours, lambda a, b: a.day == b.day and a.amount == -b.amount))
+        if offsets := [each for each in ours if each.line == "opening"]:
+            list(_pair(offsets, ours, lambda a, b: a.day == b.day and a.amount == -b.amount))
 
         for amount, booked, row in _pair(ours, theirs, _same):
             self._settled(amount, booked, row)
@@ -349,6 +351,8 @@ class _Pairing:
 
     def _made_before_books(self, stated: _Unpaired) -> bool:
         """Whether a row settles a movement that the opening balance already counts."""
+        if self.terms.books_from is None:
+            return False
         made_by = moment(stated.row) - BOOKING_LAG if stated.row else 0
         if self.terms.dated_by is Source.SETTLEMENT and not self._is_in_opening(made_by):
             return False

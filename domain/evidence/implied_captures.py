@@ -22,11 +22,12 @@ def with_listed_captures(
     if listed is None or len(history.captures) != 1 or not history.captures[0].implied:
         return ours
     guessed, captured = history.captures[0].amount, sum_of(listed.captures)
+    if captured == guessed:
+        return ours
     totals = {sum_of(each.captures) for each in reported.values() if each.captures}
     rows = [each.row for each in listed.captures]
     if (
-        captured == guessed
-        or not 0 < captured <= history.authorized
+        not 0 < captured <= history.authorized
         or totals != {captured}
         or {(row.kind, currency_of(row)) for row in rows} != {(RowKind.CAPTURE, history.currency)}
     ):

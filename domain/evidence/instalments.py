@@ -15,9 +15,13 @@ from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules
 _LONGEST_INTERVAL = 36 * DAY  # a long month, and then a holiday weekend
 
 
+def _is_instalment(row: Row) -> bool:
+    return "installment" in row.label.lower()
+
+
 def latest_instalment(rows: Iterable[Row], kind: str) -> Row | None:
-    parts = [row for row in rows if row.kind == kind and "installment" in row.label.lower()]
-    return max(parts, key=moment, default=None)
+    parts = [row for row in rows if row.kind == kind and _is_instalment(row)]
+    return max(parts, key=moment) if parts else None
 
 
 def with_instalments_totalled(lacking: list[Row], settled: list[Row]) -> list[Row]:
@@ -49,6 +53,8 @@ def instalments_to_come(
     judgement: Judgement, ours: BookedPayment, rows: list[Row], rules: RunRules
 ) -> list[Row]:
     """A row for what has yet to be settled, so that the parts so far are no mismatch."""
+    if not any(map(_is_instalment, rows)):
+        return []
     history, to_come = ours.history, []
     for figure, kind, sign, whole in (
         ("captured", RowKind.CAPTURE, 1, total(history.captures)),

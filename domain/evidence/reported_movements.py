@@ -1,11 +1,14 @@
 """What one source's rows say about one payment, as movements to compare with the ledger's."""
 
 from collections import defaultdict
+from operator import attrgetter
 
 from msgspec import Struct
 
 from domain.evidence.reports import Row, RowKind
 from domain.reconciliation.matching import ReportedMovement, sum_of
+
+OLDEST_FIRST = attrgetter("at", "key")
 
 
 class ReportedPayment(Struct, gc=False):
@@ -39,7 +42,7 @@ def amount_of(row: Row) -> int:
 
 def reported_payment(rows: list[Row]) -> ReportedPayment:
     kinds: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (row.at, row.key)):
+    for row in sorted(rows, key=OLDEST_FIRST):
         kinds[row.kind].append(row)
     captures = _first_stage(kinds[RowKind.CAPTURE], kinds[RowKind.CAPTURE_ECHO])
     refunds = _first_stage(kinds[RowKind.REFUND], kinds[RowKind.REFUND_ECHO])
@@ -55,11 +58,13 @@ def reported_payment(rows: list[Row]) -> ReportedPayment:
 
 
 def _first_stage(rows: list[Row], echoes: list[Row]) -> list[Row]:
+    if not echoes:
+        return rows
     named = {row.movement_ref for row in rows}
     return rows + [echo for echo in echoes if echo.movement_ref not in named]
 
 
 def _stated(rows: list[Row], sign: int) -> list[ReportedMovement]:
-    return [
-        ReportedMovement(sign * amount_of(row), moment(row), row) for row in rows if amount_of(row)
-    ]
+    if not rows:
+        return []
+    return [ReportedMovement(sign * n, moment(row), row) for row in rows if (n := amount_of(row))]

@@ -47,7 +47,8 @@ class Comparison:
                 self._absent_from_list()
                 return
             self._compare_authorization()
-        self._leave_out_what_is_not_money()
+        if theirs.refunds or history.refunds or history.pending:
+            self._leave_out_what_is_not_money()
         captured, refunded = total(history.captures), total(history.refunds)
         mixed = sum_of(theirs.captures) - captured
         has_same_net = mixed == sum_of(theirs.refunds) - refunded
@@ -56,7 +57,8 @@ class Comparison:
         else:
             self._compare("captured", history.captures, theirs.captures, history.authorized)
             self._compare("refunded", history.refunds, theirs.refunds, captured)
-        if self.source is Source.SETTLEMENT or not self._is_snapshot():
+        is_disputed = history.disputes or theirs.disputes
+        if is_disputed and (self.source is Source.SETTLEMENT or not self._is_snapshot()):
             self._compare("disputed", history.disputes, theirs.disputes, None)
 
     def _sides(self, figure: str, ours: int, theirs: int) -> str:
@@ -194,9 +196,9 @@ class Comparison:
     def _compare(
         self, figure: str, ours: list[Movement], theirs: list[ReportedMovement], ceiling: int | None
     ) -> None:
-        in_settlement = self.source is Source.SETTLEMENT
-        if not (ours or theirs or figure == "captured"):
+        if figure != "captured" and total(ours) == sum_of(theirs):
             return
+        in_settlement = self.source is Source.SETTLEMENT
         left = self._leftovers(ours, theirs, ceiling)
         if in_settlement and figure == "captured":
             self.judgement.settled = total(left.ours) <= 0
@@ -207,9 +209,12 @@ class Comparison:
             kind = FindingKind.FEE_GROSS_NET if gross else FindingKind.AMOUNT_MISMATCH
             detail = self._sides(figure, movement.amount, stated.amount)
             self._conflict(kind, detail, movement.amount, stated.amount)
-        self._add_discrepancies(figure, Leftovers([], [], left.conflicts))
-        if figure == "captured" and self._charged_twice(theirs, left):
+        if left.conflicts:
+            self._add_discrepancies(figure, Leftovers([], [], left.conflicts))
+        elif figure == "captured" and len(theirs) > 1 and self._charged_twice(theirs):
             self._add_discrepancies(figure, Leftovers([], left.theirs, []))
+            return
+        if not (left.ours or left.theirs):
             return
         first_capture = figure == "captured" and not (ours and theirs)
         kind = FindingKind.STATUS_MISMATCH if first_capture else FindingKind.AMOUNT_MISMATCH
@@ -233,12 +238,12 @@ class Comparison:
                 return Leftovers([], [], [(Movement(total(ours), ours[-1].at), theirs[0])])
         return pair_off(ours, theirs, None if self.ours.history.pre_opening else ceiling)
 
-    def _charged_twice(self, theirs: list[ReportedMovement], left: Leftovers) -> bool:
+    def _charged_twice(self, theirs: list[ReportedMovement]) -> bool:
         history = self.ours.history
         charges = [each for each in theirs if each.amount > 0]
         twice = len(charges) > len({each.amount for each in charges}) and not history.pre_opening
         is_over = history.authorized and sum_of(theirs) > history.authorized
-        if not (twice and is_over) or left.conflicts:
+        if not (twice and is_over):
             return False
         if sum_of(theirs) == total(history.captures) and not in_suspense(position_of(history)):
             return False  # the second charge is booked, and has been given back

@@ -30,7 +30,7 @@ class Leftovers(Struct, gc=False):
 
 
 def sum_of(stated: list[ReportedMovement]) -> int:
-    return sum([each.amount for each in stated])
+    return sum([each.amount for each in stated]) if stated else 0
 
 
 def allow_for_rounding(ours: list[Movement], stated: list[ReportedMovement]) -> None:
@@ -46,12 +46,11 @@ def pair_off(
 ) -> Leftovers:
     """`ceiling` is the most there can be. A row that would pass it cannot be a further movement."""
     left = Leftovers(list(ours), list(theirs), [])
-    for stated in theirs:
-        if stated.row.label.endswith(DERIVED):
-            stated.amount = next(
-                (m.amount for m in ours if _within_rounding(m, stated)), stated.amount
-            )
-    allow_for_rounding(ours, theirs)
+    derived = [each for each in theirs if each.row.label.endswith(DERIVED)]
+    for stated in derived:
+        stated.amount = next((m.amount for m in ours if _within_rounding(m, stated)), stated.amount)
+    if derived:
+        allow_for_rounding(ours, theirs)
     _pair(left, lambda m, s: m.amount == s.amount and m.ref == s.row.movement_ref)
     _pair(left, lambda m, s: m.ref is not None and m.ref == s.row.movement_ref and _same_sign(m, s))
     _pair(left, lambda m, s: m.amount == s.amount)
@@ -71,12 +70,15 @@ def unpaired(ours: list[Movement], theirs: list[ReportedMovement]) -> list[Repor
 
 def _pair(left: Leftovers, same: Callable[[Movement, ReportedMovement], bool]) -> None:
     """The nearest in time pair off first: a chargeback and a second one differ in nothing else."""
-    partner = nearest_pairs(
+    candidates = [
         (abs(movement.at - stated.at), j, i)
         for j, stated in enumerate(left.theirs)
         for i, movement in enumerate(left.ours)
         if same(movement, stated)
-    )
+    ]
+    if not candidates:
+        return
+    partner = nearest_pairs(candidates)
     pairs = [(left.ours[i], left.theirs[j]) for j, i in sorted(partner.items())]
     left.conflicts += [(ours, theirs) for ours, theirs in pairs if ours.amount != theirs.amount]
     left.ours = [each for i, each in enumerate(left.ours) if i not in partner.values()]
