@@ -1,5 +1,6 @@
 """Signal a payment's gate workflow when its holds change or are overridden."""
 
+import asyncio
 import time
 from contextlib import suppress
 from functools import partial
@@ -20,10 +21,20 @@ from workflows.gate import GateWorkflow
 _AT_ONCE = 8
 _PER_PAGE = 32
 _PAUSE_WHILE_BEHIND = 4  # times as long as the page took
+_BEFORE_A_BACKLOG_SECONDS = 0.5
 _LOWEST = Priority(priority_key=5)  # a hold is in force without its workflow
 
 
-async def _signal_gates(dispatcher: Dispatcher) -> bool:
+async def _signal_gates(dispatcher: Dispatcher) -> None:
+    """A backlog comes from a run, so it lets that end and be printed first: someone is waiting."""
+    waiting = await holds.count_signals(dispatcher.runtime, _PER_PAGE)
+    if waiting == _PER_PAGE:
+        await asyncio.sleep(_BEFORE_A_BACKLOG_SECONDS)
+    while waiting and await _signal_page(dispatcher):
+        pass
+
+
+async def _signal_page(dispatcher: Dispatcher) -> bool:
     began = time.monotonic()
     async with holds.taking_signals(dispatcher.runtime, _PER_PAGE) as due:
         is_backlog = len(due) == _PER_PAGE

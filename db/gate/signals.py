@@ -2,11 +2,15 @@
 
 from asyncpg import Record
 
-from db.postgres.pool import Db
+from db.postgres.pool import Db, fetch_value
 
 # What is at stake in a finding, in its currency.
 EXPOSURE = """CASE WHEN kind = 'currency_mismatch' THEN abs(coalesce(ours, 0))
               ELSE abs(coalesce(theirs, 0) - coalesce(ours, 0)) END"""
+
+
+async def count(db: Db, most: int) -> int:
+    return await fetch_value(db, "SELECT count(*) FROM (SELECT FROM gate_signals LIMIT $1) s", most)
 
 
 async def take(db: Db, limit: int) -> list[Record]:

@@ -12,6 +12,7 @@ from services.database import Database, autocommit, streaming, taking
 from services.gate.across_cells import recount_breaks
 from services.ledger.positions import ref_of
 
+count_signals = autocommit(signals.count)
 taking_signals = taking(signals.take)
 make_due_again = autocommit(signals.add_for_every_hold)
 
