@@ -27,7 +27,7 @@ LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             CASE WHEN num_nonnulls(ours, theirs) > 0 AND kind <> 'currency_mismatch'
                  THEN coalesce(theirs, 0) - coalesce(ours, 0) END AS delta,
             currency,
-            extract(epoch FROM coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
+            date_part('epoch', coalesce(closed_at, statement_timestamp()) - first_seen)::bigint
                 AS age_seconds,
             direction, detail, connection, merchant, holds, healable, state, first_seen,
             resolved_by, note, version"""
@@ -51,20 +51,22 @@ _MATCHES = """(cardinality($1::bigint[]) = 0 OR id = ANY($1)) AND ($2::text = 'a
               AND ($8::text IS NULL OR currency = $8)"""
 
 
+def digest(alias: str) -> str:
+    """SQL that sums up a group of findings by all that a run observes of them."""
+    fields = ", ".join(f"{alias}.{name}" for name in ObservedFinding._fields)
+    return f"bit_xor(hash_record_extended(ROW({fields}), 0))"
+
+
 async def begin_staging(db: Db) -> None:
     await db.execute(
-        f"""DROP TABLE IF EXISTS pg_temp.seen, pg_temp.to_watch;
-            CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT {OBSERVED} FROM findings WITH NO DATA;
-            CREATE TEMP TABLE to_watch (ref text COLLATE "C", settled boolean) ON COMMIT DROP"""
+        f"""DROP TABLE IF EXISTS pg_temp.seen;
+            CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT {OBSERVED} FROM findings WITH NO DATA"""
     )
 
 
-async def stage(
-    db: Db, seen: Sequence[ObservedFinding], to_watch: Sequence[tuple[str, bool]] = ()
-) -> None:
-    for table, records in (("seen", seen), ("to_watch", to_watch)):
-        if records:
-            await db.copy_records_to_table(table, records=records)
+async def stage(db: Db, seen: Sequence[ObservedFinding]) -> None:
+    if seen:
+        await db.copy_records_to_table("seen", records=seen)
 
 
 async def raise_now(db: Db, connection: str, seen: Sequence[ObservedFinding]) -> None:
@@ -79,20 +81,22 @@ async def commit_staged(
 ) -> None:
     """Store the staged findings. Their holds bind when the transaction commits.
 
-    With `may_release`, findings that were not staged are closed, unless they changed after
-    `as_of`, the time of the run's snapshot. Findings about orders have a comparison of their own,
-    so only it closes them, and it closes no others.
+    With `may_release`, findings that were not staged are closed, unless their payment's final
+    judgement stands or they changed after `as_of`, the time of the run's snapshot. Findings about
+    orders have a comparison of their own, so only it closes them, and it closes no others.
     """
-    await db.execute(f"ANALYZE seen, to_watch; {MEDIUM_WORK_MEM}")
-    await lock_merchants(db, "SELECT merchant FROM seen WHERE holds")
+    await db.execute(f"ANALYZE seen (subject, kind); {MEDIUM_WORK_MEM}")
+    if is_any_staged := await db.fetchval("SELECT EXISTS (TABLE seen)"):
+        await lock_merchants(db, "SELECT merchant FROM seen WHERE holds")
     async with planned_without(db, "nestloop"):
-        await _merge_staged(db, connection, as_of, may_release=may_release, of_orders=of_orders)
+        if is_any_staged:
+            await _update_existing(db, connection, may_release=may_release)
+            await _add_new(db, connection)
+        if may_release:
+            await _close_unseen(db, connection, as_of, of_orders=of_orders)
 
 
-async def _merge_staged(
-    db: Db, connection: str, as_of: datetime | None, *, may_release: bool, of_orders: bool
-) -> None:
-    await _update_existing(db, connection, may_release=may_release)
+async def _add_new(db: Db, connection: str) -> None:
     await _change_and_signal_gates(
         db,
         f"""INSERT INTO findings (connection, {OBSERVED})
@@ -103,29 +107,24 @@ async def _merge_staged(
             RETURNING {_SIGNALLED}""",
         connection,
     )
-    if may_release:
-        await _change_and_signal_gates(
-            db,
-            f"""UPDATE findings f SET state = 'closed', closed_at = now()
-               WHERE state IN ('open', 'resolved') AND connection = $1 AND changed_at < $2
-               AND (subject ^@ '{SUBJECT_PREFIX}') = $3 AND NOT EXISTS (
-                   SELECT FROM seen s WHERE (s.subject, s.kind) = (f.subject, f.kind)
-               ) RETURNING {_SIGNALLED}""",
-            connection,
-            as_of,
-            of_orders,
-        )
-    if may_release and not of_orders:
-        await db.execute(
-            """DELETE FROM watched w
-               WHERE connection = $1 AND NOT EXISTS (SELECT FROM to_watch t WHERE t.ref = w.ref)""",
-            connection,
-        )
-    await db.execute(
-        """INSERT INTO watched AS w SELECT ref, $1, settled FROM to_watch
-           ON CONFLICT (ref, connection) DO UPDATE SET settled = excluded.settled
-           WHERE w.settled <> excluded.settled""",
+
+
+async def _close_unseen(
+    db: Db, connection: str, as_of: datetime | None, *, of_orders: bool
+) -> None:
+    await _change_and_signal_gates(
+        db,
+        f"""UPDATE findings f SET state = 'closed', closed_at = now()
+           WHERE state IN ('open', 'resolved') AND connection = $1 AND changed_at < $2
+           AND (subject ^@ '{SUBJECT_PREFIX}') = $3 AND NOT EXISTS (
+               SELECT FROM seen s WHERE (s.subject, s.kind) = (f.subject, f.kind)
+           ) AND NOT EXISTS (
+               SELECT FROM watched w
+               WHERE (w.ref, w.connection) = (f.subject, $1) AND f.kind = ANY(w.kinds)
+           ) RETURNING {_SIGNALLED}""",
         connection,
+        as_of,
+        of_orders,
     )
 
 

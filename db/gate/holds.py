@@ -7,7 +7,16 @@ from asyncpg import Record
 
 from db.gate.overrides import VERSION
 from db.gate.signals import EXPOSURE
-from db.postgres.pool import Db, DbOrPool, RowStream, fetch_mapping, fetch_one, fetch_value, stream
+from db.postgres.pool import (
+    Db,
+    DbOrPool,
+    RowStream,
+    fetch_mapping,
+    fetch_one,
+    fetch_value,
+    pages,
+    stream,
+)
 from domain.evidence.reports import Source
 from domain.gate import PaymentStanding, Refusal, hold_mode
 from domain.ledger.journals import Account
@@ -230,8 +239,9 @@ async def paid_twice(db: Db) -> list[Record]:
 
 async def blocked(db: Db) -> AsyncIterator[str]:
     query = "SELECT DISTINCT provider_ref FROM holds WHERE overridden_until IS NULL ORDER BY 1"
-    async for row in stream(db, query):
-        yield row["provider_ref"]
+    async for page in pages(db, 10_000, query):
+        for row in page:
+            yield row[0]
 
 
 async def exposure(db: Db) -> dict[str, int]:

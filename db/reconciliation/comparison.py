@@ -16,6 +16,7 @@ from db.postgres.pool import (
     planned_without,
 )
 from db.reconciliation import prefilter
+from db.reconciliation.final_judgements import FINAL
 from domain.cells import IDS_IN_A_CELL
 from domain.evidence.coverage import Gap
 from domain.evidence.reports import Source
@@ -77,18 +78,16 @@ def _add(query: str) -> str:
     return f"INSERT INTO differing {query} EXCEPT SELECT * FROM differing"
 
 
-async def add_finally_judged(db: Db, connection: str, standing: Sequence[str]) -> None:
-    """Add the payments that `gather_candidates` left out. Those not `standing` have changed."""
-    await db.execute(
-        """WITH left_out AS (
-               SELECT ref, NOT is_booked FROM final_judgements WHERE connection = $1
-               AND NOT EXISTS (SELECT FROM candidates c WHERE c.ref = final_judgements.ref)
-           ), changed AS (
-               INSERT INTO candidates SELECT ref FROM left_out WHERE ref <> ALL($2::text[])
-           ) INSERT INTO differing TABLE left_out EXCEPT TABLE differing""",
-        connection,
-        standing,
-    )
+async def add_finally_judged(db: Db, connection: str) -> None:
+    """Add the payments that `gather_candidates` left out."""
+    left_out = f"""SELECT ref, NOT is_booked FROM {FINAL} w
+                   WHERE NOT EXISTS (SELECT FROM candidates c WHERE c.ref = w.ref)"""
+    await db.execute(_add(left_out), connection)
+
+
+async def add_candidates(db: Db, refs: Sequence[str]) -> None:
+    query = "INSERT INTO candidates SELECT unnest($1::text[]) EXCEPT TABLE candidates"
+    await db.execute(query, refs)
 
 
 # The same payment, booked through another connection to the same provider account.
@@ -111,8 +110,7 @@ async def gather_candidates(
     status = await db.execute(
         """CREATE TEMP TABLE candidates ON COMMIT DROP AS
            SELECT ref FROM payments WHERE epoch >= $2 AND connection = $1
-           UNION (SELECT ref FROM watched WHERE connection = $1
-                  EXCEPT SELECT ref FROM final_judgements WHERE connection = $1 AND NOT $4)
+           UNION SELECT ref FROM watched WHERE connection = $1 AND (fingerprint IS NULL OR $4)
            UNION SELECT unnest(refs) FROM imports WHERE id = ANY($3) ORDER BY 1""",
         connection,
         since_epoch,
@@ -157,9 +155,12 @@ async def rename_rows(db: Db, connection: str, renamed: Sequence[Record]) -> Non
     )
 
 
-async def differing(db: Db, size: int, but: Sequence[str] = ()) -> AsyncIterator[list[str]]:
-    query = "SELECT ref FROM differing WHERE ref <> ALL($1::text[]) ORDER BY ref"
-    async for page in pages(db, size, query, but):
+async def differing(
+    db: Db, connection: str, size: int, *, with_final: bool
+) -> AsyncIterator[list[str]]:
+    query = f"""SELECT ref FROM differing EXCEPT SELECT ref FROM {FINAL} w WHERE NOT $2
+                ORDER BY ref"""
+    async for page in pages(db, size, query, connection, with_final):
         yield [row[0] for row in page]
 
 

@@ -1,21 +1,13 @@
 """Judgements that stand until what they were made from changes, and the check that it has not."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from msgspec import msgpack
+from asyncpg import Record
 
-from db.postgres.pool import Db, fetch_mapping, fetch_value, planned_without
-from domain.findings.kinds import ObservedFinding
+from db.findings import digest
+from db.postgres.pool import Db, fetch_column, fetch_mapping, fetch_one, planned_without
 
-_FINDINGS = msgpack.Decoder(list[ObservedFinding])
-
-
-class FinalJudgement(NamedTuple):
-    ref: str
-    is_booked: bool
-    settled: bool
-    findings: list[ObservedFinding]
+FINAL = "(SELECT * FROM final_judgements WHERE connection = $1)"
 
 
 def _fingerprint(ref: str) -> str:
@@ -43,41 +35,29 @@ async def fingerprints(db: Db, connection: str, basis: int, refs: Sequence[str])
         return await fetch_mapping(db, query, connection, basis, refs)
 
 
-async def stored(db: Db, connection: str) -> list[str]:
-    query = "SELECT ARRAY(SELECT ref FROM final_judgements WHERE connection = $1 ORDER BY ref)"
-    return await fetch_value(db, query, connection)
+async def any_stored(db: Db, connection: str) -> bool:
+    return bool(await db.fetchval(f"SELECT EXISTS {FINAL}", connection))
 
 
-async def standing(
-    db: Db, connection: str, basis: int, first: str, last: str
-) -> list[FinalJudgement]:
-    """Those in a range of ids whose payments, read again in full, are exactly as they were."""
+async def stored(db: Db, connection: str, kinds: Sequence[str]) -> Record:
+    """Their payments in order, and those of them that have a finding of one of these kinds."""
+    query = f"""SELECT ARRAY(SELECT ref FROM {FINAL} w ORDER BY ref),
+                       ARRAY(SELECT ref FROM {FINAL} w WHERE kinds && $2)"""
+    return await fetch_one(db, query, connection, kinds)
+
+
+async def changed(db: Db, connection: str, basis: int, first: str, last: str) -> list[str]:
+    """Those in a range of ids whose payments, read again in full, are not exactly as they were."""
+    query = f"""SELECT ref FROM {FINAL} w WHERE ref BETWEEN $3 AND $4
+                AND fingerprint IS DISTINCT FROM {_fingerprint("w.ref")}"""
     async with planned_without(db, "seqscan"):
-        rows = await db.fetch(
-            f"""SELECT ref, is_booked, settled, findings FROM final_judgements f
-                WHERE ref BETWEEN $3 AND $4 AND connection = $1
-                  AND fingerprint = {_fingerprint("f.ref")}""",
-            *(connection, basis, first, last),
-        )
-    return [FinalJudgement(row[0], row[1], row[2], _FINDINGS.decode(row[3])) for row in rows]
+        return await fetch_column(db, query, connection, basis, first, last)
 
 
-async def keep_only(db: Db, connection: str, refs: Sequence[str]) -> None:
-    await db.execute(
-        """DELETE FROM final_judgements
-           WHERE connection = $1 AND ref <> ALL($2::text[] COLLATE "C")""",
-        connection,
-        refs,
-    )
-
-
-async def add(
-    db: Db, connection: str, judgements: Sequence[FinalJudgement], fingerprints: dict[str, int]
-) -> None:
-    records = [
-        (ref, connection, fingerprints[ref], is_booked, settled, msgpack.encode(findings))
-        for ref, is_booked, settled, findings in judgements
-        if fingerprints[ref] is not None
-    ]
-    if records:
-        await db.copy_records_to_table("final_judgements", records=records)
+async def with_other_findings(db: Db, connection: str) -> list[str]:
+    """Those with a finding that has since been closed or altered, or that could not be lifted."""
+    query = f"""SELECT ref FROM {FINAL} w LEFT JOIN findings f ON f.state <> 'closed'
+                    AND (f.subject, f.connection) = (w.ref, $1) AND f.kind = ANY(w.kinds)
+                GROUP BY ref, findings_digest HAVING findings_digest <> {digest("f")}"""
+    async with planned_without(db, "nestloop"):
+        return await fetch_column(db, query, connection)

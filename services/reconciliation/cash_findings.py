@@ -14,7 +14,6 @@ from domain.evidence.reports import Source
 from domain.findings.kinds import (
     Difference,
     FindingKind,
-    ObservedFinding,
     SourceCheck,
     SourceStatus,
     is_break_by_default,
@@ -41,12 +40,12 @@ class CashCheck:
     _debits_in_opening: list[Item] = field(default_factory=list)
     _open_days: set[date] = field(default_factory=set)
 
-    def add_standing(self, findings: Iterable[ObservedFinding]) -> None:
-        breaking = {kind for kind in FindingKind if is_break_by_default(kind)}
-        self._faulted.update(each.subject for each in findings if each.kind in breaking)
+    def add_faulted(self, refs: Iterable[str]) -> None:
+        """Payments that have a break, and are not judged in this run."""
+        self._faulted.update(refs)
 
     def add(self, examined: ComparedPayment) -> bool:
-        """Returns whether `add_standing` with the payment's findings would have done as much."""
+        """Returns whether it had nothing to note but, perhaps, that the payment has a break."""
         unexplained = [item for item in examined.items if item.is_unexplained]
         self._unexplained += unexplained
         if any(is_break_by_default(each.kind) for each in examined.judgement.differences):

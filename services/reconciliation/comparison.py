@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -20,23 +20,23 @@ from db.ledger import calendar as calendar_db, journals, payments as payments_db
 from db.postgres import snapshots
 from db.postgres.pool import Db, alongside, session
 from db.reconciliation import comparison, final_judgements
-from db.reconciliation.final_judgements import FinalJudgement
 from domain.accounting.reconciling_items import Booked, Item, payment_items
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import CONNECTION_SOURCES, Row, Source
 from domain.findings.kinds import Difference, FindingKind, Grading
 from domain.ledger.booking import Payment
-from domain.ledger.history import history_of
+from domain.ledger.history import History, history_of
 from domain.reconciliation.integrity import own_faults
 from domain.reconciliation.judgement import BookedPayment, Judgement, RunRules, TracedRules
 from domain.reconciliation.judging import judge
 from providers.base import adapter_class
 from services.archive.comparing import show_to_compare
+from services.reconciliation.rechecking import Recheck, rechecking
 from services.runtime import ProviderConnection, Runtime
 from services.statistics import refresh_statistics
 from settings.connections import Connection
 
-_PAGE = 1000
+_PAGE = 500
 _OF_RETIRED = (*retired.BOOKS, "splits")
 
 
@@ -46,8 +46,10 @@ class ComparedPayment:
     payment: Payment | None
     rows: dict[Source, list[Row]]
     judgement: Judgement
+    history: History | None = None
     items: list[Item] = field(default_factory=list)  # of the proof of cash
     is_final: bool = False  # neither time nor a report of other payments can change the result
+    fingerprint: int | None = None  # of all that it was judged by, in a run
 
     @property
     def account(self) -> str:
@@ -76,22 +78,28 @@ class Snapshot:
     only_changes: bool
     by_day: bool
     of_accounts: list[Item] | None = None  # if `prove` has been called
-    standing: list[FinalJudgement] = field(default_factory=list)  # these need no judging
+    basis: int | None = None  # the fingerprint of the rules, in a run
+    recheck: Recheck | None = None  # if final judgements may stand
     shown: list[int] = field(default_factory=list)  # files of retired payments that are compared
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
-        """Every other payment that may differ, judged."""
-        one_thread = asyncio.Lock()  # a second would gain nothing, and keep deliveries waiting
+        """Every payment that may differ, judged, except those whose final judgement stands."""
+        read = partial(_read, connection=self.connection, by_day=self.by_day, basis=self.basis)
+        differing = comparison.differing(
+            self.db, self.connection, _PAGE, with_final=not self.recheck
+        )
+        for refs in (differing, self._lapsed()):
+            async with aclosing(snapshots.read_pages(self.url, self.db, refs, read)) as pages:
+                async for page in pages:
+                    yield await asyncio.to_thread(page.judged, self.rules)
 
-        async def judged(db: Db, refs: list[str]) -> list[ComparedPayment]:
-            page = await _read(db, self.connection, refs, by_day=self.by_day)
-            async with one_thread:
-                return await asyncio.to_thread(page.judged, self.rules)
-
-        refs = comparison.differing(self.db, _PAGE, [each.ref for each in self.standing])
-        async with aclosing(snapshots.read_pages(self.url, self.db, refs, judged)) as pages:
-            async for page in pages:
-                yield page
+    async def _lapsed(self) -> AsyncIterator[list[str]]:
+        if self.recheck:
+            await self.recheck.finish(self.db)
+            refs = sorted(self.recheck.lapsed)
+            await comparison.add_candidates(self.db, refs)
+            for start in range(0, len(refs), _PAGE):
+                yield refs[start : start + _PAGE]
 
 
 Prove = Callable[[Snapshot, Db], Awaitable[list[Item]]]
@@ -107,6 +115,7 @@ class _Page:
     posted: dict[int, int]
     twins: dict[str, str]
     booked: dict[int, list[Booked]] | None  # None unless days are compared
+    fingerprints: dict[str, int]
 
     def judged(self, rules: RunRules) -> list[ComparedPayment]:
         traced, page = TracedRules(**vars(rules)), []
@@ -115,13 +124,15 @@ class _Page:
             ours, rows, twin = self.payments.get(ref), self.rows.get(ref, {}), self.twins.get(ref)
             each = _judge(ref, ours, rows, self.posted, twin, traced)
             if self.booked is not None:
-                each.items = items_of(ref, ours, rows, self.booked, traced)
-            each.is_final = not traced.may_change
+                each.items = items_of(ref, ours, rows, self.booked, traced, each.history)
+            each.is_final, each.fingerprint = not traced.may_change, self.fingerprints.get(ref)
             page.append(each)
         return page
 
 
-async def _read(db: Db, connection: str, refs: list[str], *, by_day: bool) -> _Page:
+async def _read(
+    db: Db, refs: list[str], connection: str, *, by_day: bool = False, basis: int | None = None
+) -> _Page:
     payments = await payments_db.load(db, connection, refs)
     ids = [each.id for each in payments.values()]
     return _Page(
@@ -131,13 +142,14 @@ async def _read(db: Db, connection: str, refs: list[str], *, by_day: bool) -> _P
         await journals.posted_for(db, ids),
         await comparison.twins(db, connection, refs),
         await proof_of_cash.booked(db, connection, ids) if by_day else None,
+        {} if basis is None else await final_judgements.fingerprints(db, connection, basis, refs),
     )
 
 
 async def examine(
     db: Db, connection: str, refs: list[str], rules: RunRules
 ) -> list[ComparedPayment]:
-    return (await _read(db, connection, refs, by_day=False)).judged(rules)
+    return (await _read(db, refs, connection)).judged(rules)
 
 
 def _judge(
@@ -158,7 +170,7 @@ def _judge(
     else:
         judgement = judge(BookedPayment(history, ours.account, ours.method), rows, rules)
     judgement.differences += own_faults(history, position, posted.get(ours.id, 0), rules)
-    return ComparedPayment(ref, ours, rows, judgement)
+    return ComparedPayment(ref, ours, rows, judgement, history)
 
 
 def items_of(
@@ -167,11 +179,12 @@ def items_of(
     rows: dict[Source, list[Row]],
     booked: dict[int, list[Booked]],
     rules: RunRules,
+    history: History | None = None,
 ) -> list[Item]:
     if ours is None:
         return payment_items(ref, [], rows, None, None, rules)
     entries = booked.get(ours.id, [])
-    return payment_items(ref, entries, rows, history_of(ours.facts), ours.method, rules)
+    return payment_items(ref, entries, rows, history or history_of(ours.facts), ours.method, rules)
 
 
 @asynccontextmanager
@@ -195,7 +208,7 @@ async def snapshot(
         renamed = False
         while True:
             epoch = await connections.begin_epoch(db, name)
-            async with db.transaction(isolation="repeatable_read"):
+            async with db.transaction(isolation="repeatable_read"), AsyncExitStack() as held:
                 state = await connections.state(db, name)
                 rules = await run_rules(runtime, db, name)
                 imports = await comparison.unchecked_imports(db, name)
@@ -207,13 +220,17 @@ async def snapshot(
                 ids = [row["id"] for row in imports]
                 by_day = for_run and Source.SETTLEMENT in rules.coverage
                 snap = Snapshot(runtime.url, db, name, rules, state["now"], epoch, ids, few, by_day)
+                if for_run:
+                    snap.basis = _rules_fingerprint(rules, runtime.settings.policy.grading)
                 if full and for_run:
                     files = await retired.files(db, connection=name)
                     snap.shown = await show_to_compare(db, connection.archive, files, _OF_RETIRED)
                 if not (few or snap.shown) and Source.PAYMENTS in rules.coverage:
                     await _find_differing_in_two(snap, prove)
-                elif few and for_run and (final := await final_judgements.stored(db, name)):
-                    await _find_differing_and_standing(runtime, snap, final)
+                elif few and snap.basis is not None and await final_judgements.any_stored(db, name):
+                    recheck = rechecking(runtime.url, db, name, snap.basis)
+                    snap.recheck = await held.enter_async_context(recheck)
+                    await _find_differing_but_final(snap, prove)
                 else:
                     await _find_differing(snap)
                 if not renamed and (renamed := await _resolve_aliases(runtime, db, name)):
@@ -242,28 +259,15 @@ async def _find_differing_in_two(snap: Snapshot, prove: Prove | None) -> None:
         await _find_differing(snap, listed)
 
 
-async def _find_differing_and_standing(runtime: Runtime, snap: Snapshot, final: list[str]) -> None:
-    """A second session rechecks the final judgements. The first joins in once it is free."""
-    name, basis = snap.connection, rules_fingerprint(snap.rules, runtime.settings.policy.grading)
-    pages = (final[start : start + _PAGE] for start in range(0, len(final), _PAGE))
-
-    async def recheck(db: Db) -> None:
-        for page in pages:
-            found = await final_judgements.standing(db, name, basis, page[0], page[-1])
-            snap.standing.extend(found)
-
-    async def recheck_in_second(exported: str) -> None:
-        async with snapshots.joined(runtime.url, exported) as second:
-            await recheck(second)
-
-    async with alongside(recheck_in_second(await snapshots.export(snap.db))) as helped:
-        await _find_differing(snap)
-        await recheck(snap.db)
-        await helped
-    await comparison.add_finally_judged(snap.db, name, [each.ref for each in snap.standing])
+async def _find_differing_but_final(snap: Snapshot, prove: Prove | None) -> None:
+    """It does all that it can before the recheck of the final judgements is waited for."""
+    await _find_differing(snap)
+    await comparison.add_finally_judged(snap.db, snap.connection)
+    if prove and snap.by_day:
+        snap.of_accounts = await prove(snap, snap.db)
 
 
-def rules_fingerprint(rules: RunRules, grading: Grading) -> int:
+def _rules_fingerprint(rules: RunRules, grading: Grading) -> int:
     """Of all that judges a payment, but for the time and for coverage, which only grow."""
     gaps = {source: each.gaps for source, each in rules.coverage.items()}
     described = repr((vars(rules) | {"now": None, "coverage": gaps}, grading, _code_digest()))
@@ -294,7 +298,7 @@ def basis_of(rules: RunRules) -> list[str]:
 async def _resolve_aliases(runtime: Runtime, db: Db, connection: str) -> bool:
     """Some exports name a payment only by its charge or refund."""
     any_found = False
-    async for page in comparison.aliases_in_use(db, connection, 20 * _PAGE):
+    async for page in comparison.aliases_in_use(db, connection, 40 * _PAGE):
         any_found = True
         async with runtime.transaction() as writer:
             await reports.lock(writer, connection)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from db import findings
 from db.archive import findings as retired_findings
@@ -9,8 +10,8 @@ from db.delivery import connections, inbox
 from db.evidence import reports, stated_balances
 from db.ledger import payments as payments_db
 from db.postgres.pool import Db
-from db.reconciliation import comparison, final_judgements
-from db.reconciliation.final_judgements import FinalJudgement
+from db.reconciliation import comparison, watched
+from db.reconciliation.watched import Watched
 from domain.evidence.coverage import Gap
 from domain.evidence.reports import Source
 from domain.findings.kinds import (
@@ -20,6 +21,7 @@ from domain.findings.kinds import (
     ObservedFinding,
     SourceCheck,
     finding,
+    is_break_by_default,
 )
 from domain.reconciliation.fees import fee_fault
 from domain.reconciliation.judgement import SOURCE_NAMES
@@ -28,13 +30,7 @@ from services.evidence import sellers
 from services.evidence.listing import BalanceDifference, balance_differences
 from services.reconciliation import across_cells
 from services.reconciliation.cash_findings import CashCheck, of_changed_days
-from services.reconciliation.comparison import (
-    ComparedPayment,
-    Snapshot,
-    basis_of,
-    rules_fingerprint,
-    snapshot,
-)
+from services.reconciliation.comparison import ComparedPayment, Snapshot, basis_of, snapshot
 from services.runtime import ProviderConnection, Runtime
 from services.splits import tracking, transfer_rows
 
@@ -60,11 +56,14 @@ async def record(
     ):
         cash = CashCheck(snap)
         await findings.begin_staging(db)
+        await watched.begin_staging(db)
         standing = await _keep_watching_retired(db, cash)
         in_flight = await _stage_payments(db, cash, grading)
         if not (may_repair and reachable and await cash.repair(runtime, connection)):
             await _stage_account_findings(db, runtime, connection, cash, balances, in_flight)
             await retired_findings.stage(db, standing)
+            lapsed = list(snap.recheck.lapsed) if snap.recheck else None
+            await watched.commit_staged(db, name, lapsed, may_release=reachable)
             # Lock order: the connection's row, then the merchants'.
             await across_cells.stage_findings(runtime, db, snap.db, name, full=full)
             await connections.mark_checked(
@@ -91,36 +90,35 @@ async def _keep_watching_retired(db: Db, cash: CashCheck) -> list[ObservedFindin
     snap = cash.snap
     found = await retired_findings.standing(snap.db, snap.shown, snap.connection)
     if standing := [observed for _, observed in found]:
-        watched = await retired_findings.watched(snap.db, snap.shown, snap.connection)
-        await findings.stage(db, [], watched)
-        cash.add_standing(each for each in standing if each.subject == each.provider_ref)
+        differing = await retired_findings.watched(snap.db, snap.shown, snap.connection)
+        await watched.stage(db, [Watched(*each) for each in differing])
+        cash.add_faulted(
+            each.subject
+            for each in standing
+            if each.subject == each.provider_ref and is_break_by_default(FindingKind(each.kind))
+        )
     return standing
 
 
 async def _stage_payments(db: Db, cash: CashCheck, grading: Grading) -> set[str | None]:
     """Stage every differing payment's findings. Returns the currencies that have any in flight."""
     snap, in_flight = cash.snap, set()
-    name, basis = snap.connection, rules_fingerprint(snap.rules, grading)
-    observed = [found for each in snap.standing for found in each.findings]
-    cash.add_standing(observed)
-    await findings.stage(db, observed, [(each.ref, each.settled) for each in snap.standing])
-    await final_judgements.keep_only(db, name, [each.ref for each in snap.standing])
     async for page in snap.examined():
-        observed, to_watch, final = [], [], []
+        observed, to_watch = [], []
         for each in page:
             found, is_all_found = of_payment(each, grading), cash.add(each)
             observed += found
-            if _needs_watching(each):
-                settled = each.judgement.settled
-                to_watch.append((each.ref, settled))
-                if each.is_final and is_all_found:
-                    final.append(FinalJudgement(each.ref, bool(each.payment), settled, found))
+            if not _needs_watching(each):
+                continue
+            final: tuple[Any, ...] = ()
+            if each.is_final and is_all_found and each.fingerprint is not None:
+                final = (bool(each.payment), each.fingerprint, [one.kind for one in found])
+            to_watch.append(Watched(each.ref, each.judgement.settled, *final))
         in_flight |= {each.currency for each in observed if each.kind == FindingKind.IN_FLIGHT}
-        await findings.stage(db, observed, to_watch)
-        if final:
-            refs = [each.ref for each in final]
-            fingerprints = await final_judgements.fingerprints(snap.db, name, basis, refs)
-            await final_judgements.add(db, name, final, fingerprints)
+        await findings.stage(db, observed)
+        await watched.stage(db, to_watch)
+    if snap.recheck:
+        cash.add_faulted(snap.recheck.faulted)
     return in_flight
 
 

@@ -66,3 +66,43 @@ async def test_it_stands_until_a_row_an_entry_or_a_rule_changes(open_site, judge
     await site.configure(Processor.settings(section("policy.materiality", EUR=5)))
     again, now_found = await run()
     assert ("same" in again, now_found["same", GROSS]) == (True, False)
+
+
+async def test_its_findings_are_left_alone_unless_they_are_not_as_it_has_them(open_site, judged):
+    processor, site = await Processor.open(open_site, worker=False)
+
+    async def run(*, reachable=True):
+        """The payments that were judged, and the version of each row that holds one."""
+        judged.clear()
+        shop = site.runtime.connection("shop")
+        await recording.record(
+            site.runtime, shop, [], full=False, reachable=reachable, complete=reachable
+        )
+        query = "SELECT subject, xmin FROM findings WHERE state = 'open' AND holds"
+        return judged, dict(await site.pool.fetch(query))
+
+    ours = ("deleted", "closed", "lifted", "resolved", "same")
+    for ref in ours:
+        await processor.tell("succeeded", ref, 1000)
+    await site.settle()
+    await processor.lists(*(each for ref in ours for each in sale(ref, 1000)))
+    await processor.settles(*(row("capture", ref, 1001) for ref in ours))
+    await site.pool.execute("SELECT setval('payments_id_seq', 1000)")
+    _, first = await run()
+    await site.pool.execute(
+        """DELETE FROM findings WHERE subject = 'deleted';
+           UPDATE findings SET state = subject WHERE subject IN ('closed', 'resolved');
+           UPDATE findings SET holds = false WHERE subject = 'lifted'"""
+    )
+    again, held = await run()
+    assert again == {"deleted", "closed", "lifted"}
+    assert (held.keys(), held["same"]) == ({*again, "same"}, first["same"])
+    states = "SELECT array_agg(state) FROM findings WHERE subject = 'resolved'"
+    assert await site.pool.fetchval(states) == ["resolved"]
+    assert await run() == (set(), held)
+
+    # A run that may lift no hold leaves that to the next, though nothing changes in between.
+    await site.configure(Processor.settings(section("policy.materiality", EUR=5)))
+    assert await run(reachable=False) == (set(ours), held)
+    assert (await run())[1] == {}
+    assert await run() == (set(), {})
