@@ -19,7 +19,7 @@ from providers.files.text import Text, encoding_of, open_text
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_CHARS = 1000
-_FIRST_LINES_BYTES = 8 * 2**20  # more than `first_lines` can read
+_FIRST_LINES_BYTES = 8 * 2**20
 
 
 class DelimitedFile:

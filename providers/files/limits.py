@@ -1,7 +1,7 @@
 """Bounds on what a file may ask of us. Each is far above real use."""
 
 MAX_FILE_BYTES = 32 * 2**30  # unpacked
-MAX_LINE_CHARS = 2 * 2**20  # also the most that is read at a time
+MAX_LINE_CHARS = 8 * 2**20  # also the most that is read at a time
 MAX_COLUMNS = 2_000
 MAX_ROWS_BEFORE_HEADER = 50
 MAX_WORDS = 100  # that a suggested mapping lists for one column

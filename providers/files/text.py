@@ -14,6 +14,7 @@ from providers.files import limits
 # Given more to choose from, the library takes a short French text for a Czech or a Russian one.
 _LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932")
 _SAMPLE_BYTES = 2**16
+_PIECE_CHARS = 2 * 2**20
 
 
 class Text:
@@ -36,7 +37,7 @@ class Text:
 
     def piece(self) -> str:
         """For formats that may have no line ends at all."""
-        return tidy(self._stream.read(limits.MAX_LINE_CHARS)).replace("\N{BYTE ORDER MARK}", "")
+        return tidy(self._stream.read(_PIECE_CHARS)).replace("\N{BYTE ORDER MARK}", "")
 
     def _finish_line(self, start: str) -> str:
         room = limits.MAX_LINE_CHARS - (len(start) - start.rfind("\n") - 1)

@@ -8,7 +8,6 @@ import pytest
 from domain.errors import BadInputError
 from domain.evidence.files import ReadOptions
 from providers.bank.formats import inspect_bank_file, open_bank_file
-from providers.files import limits
 from tests.bank.test_files import inspect, lines
 from tests.support.bank_files import bai2, camt, mt940, mt942, ofx, ofx_entry, statement, zipped
 
@@ -42,7 +41,9 @@ def test_figures(name, monkeypatch):
     assert len(found["statements"]) == (2 if name.endswith(".zip") else 1)
     whole = lines(FILES / name)
     assert [line.amount for line in whole] == amounts
-    monkeypatch.setattr(limits, "MAX_LINE_CHARS", 7)  # so that every record is cut somewhere
+    monkeypatch.setattr(
+        "providers.files.text._PIECE_CHARS", 7
+    )  # so that every record is cut somewhere
     assert lines(FILES / name) == whole
 
 
