@@ -3,7 +3,8 @@
 Postgres then handles each row once. It indexes sorted rows in half the time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,14 +12,18 @@ import pyarrow as pa
 from asyncpg import UniqueViolationError
 
 from db.evidence import merging
-from db.evidence.reports import TABLES
+from db.evidence.reports import TABLES, new_partition
 from db.ledger import calendar
 from db.postgres import binary_copy
 from db.postgres.binary_copy import encode, end_to_end, pc
 from db.postgres.pool import Db
 from domain.evidence.reports import Row, RowKind, Source
 
-_COLUMNS = ("connection", "source", "import_id", *Row.__struct_fields__)
+_OWNER = ("connection", "source", "import_id")
+_FIELDS = {
+    Source.PAYMENTS: Row.__struct_fields__[: Row.__struct_fields__.index("net_currency")],
+    Source.SETTLEMENT: Row.__struct_fields__,
+}
 _SUMMED_BY = ("account", "kind", "rate", "currency", "net_currency", "payout_ref")
 _FIGURES = ("amount", "gross", "fee", "net")
 _SUMS = {
@@ -35,6 +40,16 @@ class AlreadyStoredError(Exception):
     """A row that was copied as new has the key of a stored one."""
 
 
+@asynccontextmanager
+async def new_rows(db: Db, source: Source, import_id: int) -> AsyncIterator[str]:
+    """The table to copy to. If any row is not new, none is stored."""
+    try:
+        async with db.transaction(), new_partition(db, import_id) as partition:
+            yield partition or TABLES[source]
+    except UniqueViolationError:
+        raise AlreadyStoredError from None
+
+
 @dataclass
 class Run:
     """Some of a report's rows, encoded as they are read."""
@@ -49,7 +64,7 @@ class Run:
     order: Any = None
 
     def add(self, rows: pa.RecordBatch) -> None:
-        self.encoded.append(encode(rows, *self.owner))
+        self.encoded.append(encode(rows.select(_FIELDS[self.owner[1]]), *self.owner))
         self.size += self.encoded[-1].nbytes
         self.keys.append(rows["key"])
         self.refs.append(rows["payment_ref"])
@@ -84,6 +99,9 @@ class Run:
         return self
 
     def pieces(self) -> Iterator[memoryview]:
+        if self.order is None:
+            yield from map(end_to_end, self.encoded)
+            return
         encoded = self.encoded.pop()
         for at in range(0, len(self.order), _ROWS_PER_PIECE):
             yield end_to_end(encoded.take(self.order[at : at + _ROWS_PER_PIECE]))
@@ -91,11 +109,11 @@ class Run:
 
 @dataclass
 class Loader:
-    """Copies runs to the source's table if `as_new`, and otherwise to `incoming`."""
+    """Copies runs to `table`, or without one to `incoming`."""
 
     db: Db
     owner: tuple[str, Source, int]
-    as_new: bool
+    table: str | None
     odd_changes: Sequence[int]
     most_refs: int
     rows: int = 0
@@ -104,7 +122,7 @@ class Loader:
 
     @classmethod
     async def begin(
-        cls, db: Db, connection: str, source: Source, import_id: int, *, as_new: bool
+        cls, db: Db, connection: str, source: Source, import_id: int, table: str | None
     ) -> Self:
         await merging.begin(db)
         # This has the file's payouts, and the sums of its other rows.
@@ -114,7 +132,12 @@ class Loader:
         )
         offsets = (await calendar.load(db)).offsets
         odd = [each.since for each in offsets if each.since % _QUARTER_HOUR]
-        return cls(db, (connection, source, import_id), as_new, odd, await merging.most_refs(db))
+        return cls(db, (connection, source, import_id), table, odd, await merging.most_refs(db))
+
+    @property
+    def gains_by_sorting(self) -> bool:
+        """A new partition has no index yet."""
+        return self.table in (None, TABLES[self.owner[1]])
 
     def new_run(self) -> Run:
         return Run(self.owner, self.odd_changes)
@@ -122,17 +145,14 @@ class Loader:
     async def copy(self, run: Run) -> None:
         db, source = self.db, self.owner[1]
         self.first_keys = self.first_keys or run.keys[0][:_KEYS_SAMPLED].to_pylist()
-        table = TABLES[source] if self.as_new else "incoming"
-        try:
-            await binary_copy.copy(db, table, _COLUMNS, run.pieces())
-        except UniqueViolationError:
-            raise AlreadyStoredError from None
+        columns = (*_OWNER, *_FIELDS[source])
+        await binary_copy.copy(db, self.table or "incoming", columns, run.pieces())
         await binary_copy.copy(db, "incoming_sums", _SUMS[source], run.sums)
         self.rows += sum(map(len, run.keys))
-        self.refs = self.refs + run.refs if self.as_new and self.rows <= self.most_refs else []
+        self.refs = self.refs + run.refs if self.table and self.rows <= self.most_refs else []
 
     async def finish(self) -> merging.Merged:
-        """After copying as new."""
+        """After copying to a table."""
         refs = (end_to_end(encode(pa.record_batch([each], ["ref"]))) for each in self.refs)
         await binary_copy.copy(self.db, "incoming", ["payment_ref"], refs)
         has_refs = self.rows <= self.most_refs  # not asked again: the limit rises with each payment

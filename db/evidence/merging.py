@@ -8,7 +8,7 @@ from asyncpg import Record
 from msgspec import json, structs
 
 from db.delivery.connections import SIBLINGS
-from db.evidence.reports import ROW, TABLES
+from db.evidence.reports import ROW, TABLES, new_partition
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_value, planned_without
@@ -254,6 +254,8 @@ async def merge_staged(
         numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
         incoming = f"""SELECT {ROW.replace("key", numbered, 1)} FROM incoming
                        WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
+    async with new_partition(db, import_id):
+        pass  # rows are merged by its index
     async with planned_without(db, "seqscan"):
         merged = await _merge(db, incoming, connection, source, import_id)
     keeps_refs = merged.changes <= await most_refs(db)

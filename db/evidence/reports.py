@@ -1,6 +1,7 @@
 """The rows of providers' lists and reports, their imports, and which periods they cover."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
 
 from asyncpg import Record
@@ -99,6 +100,15 @@ async def begin_import(db: Db, connection: str, source: Source, format_: str, na
         format_,
         name,
     )
+
+
+@asynccontextmanager
+async def new_partition(db: Db, import_id: int) -> AsyncIterator[str | None]:
+    """For a connection's first list, a table for its rows, which is indexed at the end."""
+    table = await db.fetchval("SELECT create_listed_rows($1)", import_id)
+    yield table
+    if table:
+        await db.execute("SELECT attach_listed_rows($1)", import_id)
 
 
 async def mark_no_news(db: Db, import_id: int) -> None:

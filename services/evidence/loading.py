@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 
 from db.evidence import merging
-from db.evidence.bulk import AlreadyStoredError, Loader, Run
+from db.evidence.bulk import AlreadyStoredError, Loader, Run, new_rows
 from db.postgres.pool import Db
 from domain.evidence.reports import Source
 from providers.files.report import Report
@@ -25,9 +25,9 @@ async def load(
     """
     counted = 0
 
-    async def copy(*, as_new: bool) -> Loader:
+    async def copy(table: str | None) -> Loader:
         nonlocal counted
-        loader = await Loader.begin(db, connection, report.source, import_id, as_new=as_new)
+        loader = await Loader.begin(db, connection, report.source, import_id, table)
         async with aclosing(read_ahead(_runs(report, loader))) as runs:
             async for run in runs:
                 await loader.copy(run)
@@ -38,10 +38,10 @@ async def load(
     is_settlement = report.source is Source.SETTLEMENT
     if not (report.may_omit_ids or (is_settlement and await merging.has_unnamed(db, connection))):
         with suppress(AlreadyStoredError):
-            async with db.transaction():
-                loader = await copy(as_new=True)
-                return await loader.finish(), loader.first_keys
-    loader = await copy(as_new=False)
+            async with new_rows(db, report.source, import_id) as table:
+                loader = await copy(table)
+            return await loader.finish(), loader.first_keys
+    loader = await copy(None)
     if report.may_omit_ids:
         await merging.name_staged_rows(db, connection)
     merged = await merging.merge_staged(
@@ -54,7 +54,10 @@ def _runs(report: Report, loader: Loader) -> Iterator[Run]:
     run, size = loader.new_run(), _FIRST_RUN_BYTES
     for batch in report.batches():
         run.add(batch)
-        if run.size >= size:
+        if not loader.gains_by_sorting:
+            yield run
+            run = loader.new_run()
+        elif run.size >= size:
             yield run.sorted()
             run, size = loader.new_run(), min(size * 3 // 2, _LONGEST_RUN_BYTES)
     if run.size:

@@ -88,3 +88,32 @@ async def test_a_run_compares_a_files_rows_however_many_payments_came_while_it_l
     await processor.settles(row("capture", "theirs", 1000))
     found = {(each["provider_ref"], each["kind"]) for each in (await run(site))["findings"]}
     assert ("theirs", "missing_locally") in found
+
+
+async def test_a_connections_first_list_keeps_no_reader_waiting(open_site, monkeypatch):
+    processor, site = await Processor.open(open_site, worker=False)
+    copy, seen = Loader.copy, []
+
+    async def copy_and_read(loader, rows):
+        await copy(loader, rows)
+        async with session(site.database_url) as reader:
+            seen.append(await reader.fetchval("SELECT count(*) FROM listed_rows", timeout=10))
+
+    monkeypatch.setattr(Loader, "copy", copy_and_read)
+    await processor.lists(*(row("capture", f"p{n}", 1000) for n in range(30)))
+    assert set(seen) == {0}
+    assert await site.pool.fetchval("SELECT sum(amount) FROM listed_rows") == 30_000
+
+
+async def test_a_listed_row_counts_once_for_its_connection_from_the_first_file_on(open_site):
+    other = section("connections.other", provider="adyen", hmac_keys=["AB"], livemode=False)
+    processor, site = await Processor.open(open_site, other + 'capture = "manual"\n', worker=False)
+    rows = [row("capture", f"p{n}", 1000) for n in range(30)]
+    assert (await processor.lists(*rows, row("capture", "p0", 700)))["new"] == 30
+    assert (await processor.lists(rows[1], row("capture", "p30", 5)))["new"] == 1
+    adyen = AdyenAccount()
+    adyen.pay(4000, "EUR", at=OLD)
+    for _ in range(2):
+        await load(site, adyen_reports.payment_accounting(adyen), "--connection", "other")
+    query = "SELECT connection, sum(amount) FROM listed_rows WHERE kind = 'capture' GROUP BY 1"
+    assert dict(await site.pool.fetch(query)) == {"shop": 29_705, "other": 4000}
