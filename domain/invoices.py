@@ -1,11 +1,11 @@
 """Invoices and checkout sessions. They move no money, but name a payment's order and its tax."""
 
 from enum import IntEnum
-from fractions import Fraction
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
+from domain.money import rounded_quotient
 from domain.text.visible import tidy
 
 
@@ -106,7 +106,7 @@ def payments_of(invoice: Invoice) -> list[InvoicePayment]:
         tax = None
         if invoice.tax is not None and invoice.total:
             paid += amount
-            tax = round(Fraction(invoice.tax * min(paid, invoice.total), invoice.total)) - taxed
+            tax = rounded_quotient(invoice.tax * min(paid, invoice.total), invoice.total) - taxed
             taxed += tax
         basis, reference = invoice.reference
         found.append(

@@ -63,6 +63,12 @@ def _shift(amount: int, places: int, currency: str) -> int:
     return amount
 
 
+def rounded_quotient(dividend: int, divisor: int) -> int:
+    """Rounded half to even, as by `Fraction` but several times quicker."""
+    quotient, rest = divmod(dividend, divisor)
+    return quotient + (2 * abs(rest) + quotient % 2 > abs(divisor))
+
+
 def from_major(text: str, currency: str) -> int:
     """Read a plain decimal such as `12.30`. It is never rounded."""
     places, (whole, _, fraction) = exponent(currency), text.partition(".")

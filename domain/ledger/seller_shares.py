@@ -1,7 +1,6 @@
 """Divide a platform's payment between it and its sellers, and post what it sent and took."""
 
 from collections import Counter
-from fractions import Fraction
 
 from msgspec import Struct, structs
 
@@ -12,6 +11,7 @@ from domain.ledger.position import Position
 from domain.ledger.postings import NOTHING, as_sellers_own, payment_postings
 from domain.ledger.transfers import SellerHistory, SellerMovement
 from domain.merchant.terms import MerchantTerms, Rate
+from domain.money import rounded_quotient
 from domain.splits.legs import Basis
 
 _PAYABLE, _CLEARING = Account.MERCHANT_PAYABLE.value, Account.PROCESSOR_TRANSFERS.value
@@ -55,7 +55,7 @@ def division_of(
     share = max(0, min(share, captured))
 
     def left_after(loss: int) -> int:
-        return share - round(Fraction(share * min(loss, captured), captured)) if loss > 0 else share
+        return share - rounded_quotient(share * min(max(loss, 0), captured), captured)
 
     lost = max(0, refunded + disputed)
     most = most_but_for_disputes = share

@@ -1,11 +1,9 @@
 """A merchant's dated terms: our fee, the reserve and the split profile."""
 
-from fractions import Fraction
-
 from msgspec import Struct
 
 from domain.errors import BadInputError
-from domain.money import MAX_AMOUNT, exponent
+from domain.money import MAX_AMOUNT, exponent, rounded_quotient
 
 _WHOLE = 10_000
 # Whose balance accounts give money back: everyone's by their share, or one party's alone.
@@ -62,7 +60,7 @@ class DatedTerms(Struct, frozen=True):
 
 def share(amount: int, basis_points: int) -> int:
     """Rounded half to even."""
-    return round(Fraction(amount * basis_points, _WHOLE)) if basis_points else 0
+    return rounded_quotient(amount * basis_points, _WHOLE)
 
 
 def in_force(dated: list[DatedTerms], at: int) -> DatedTerms | None:

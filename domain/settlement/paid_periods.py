@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
-from fractions import Fraction
 
 from msgspec import Struct
 
@@ -10,6 +9,7 @@ from domain.ledger.facts import Fact, Kind, Movement
 from domain.ledger.history import History, history_of
 from domain.ledger.shares import standing
 from domain.merchant.profile import Merchant
+from domain.money import rounded_quotient
 
 FOREVER = 2**62
 # Half-open ranges of Unix seconds. They are in order, and do not touch.
@@ -129,7 +129,7 @@ def _ours_to_pay(history: History, by_line: Mapping[str, int], periods: Periods)
     kept_back = by_line.get("fee", 0) + by_line.get("reserve", 0)
     return (
         captured
-        + (round(Fraction(kept_back * captured, gross)) if captured else 0)
+        + (rounded_quotient(kept_back * captured, gross) if captured else 0)
         - min(moved(history.refunds), -by_line.get("refund", 0))
         - min(moved(history.disputes), -by_line.get("dispute", 0))
     )

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 
 from msgspec import Struct
 
-from domain.money import shown, with_currency
+from domain.money import rounded_quotient, shown, with_currency
 from domain.splits.legs import Bucket, Part, Split, SplitState, Step, sum_of
 
 _Place = tuple[str, str]  # a bucket and its account
@@ -26,7 +25,7 @@ def apportion(parts: Sequence[Part], amount: int) -> list[Part]:
     whole, reached, given, scaled = sum_of(parts), 0, 0, []
     for part in parts:
         reached += part.amount
-        if more := round(Fraction(reached * amount, whole)) - given:
+        if more := rounded_quotient(reached * amount, whole) - given:
             scaled.append(Part(part.bucket, part.account, more))
             given += more
     return scaled

@@ -20,6 +20,7 @@ from domain.ledger.history import History, total
 from domain.ledger.journals import Account
 from domain.ledger.seller_shares import division_of, seller_postings
 from domain.ledger.transfers import SellerHistory, SellerMovement
+from domain.money import rounded_quotient
 from domain.splits.legs import Bucket, Part
 from domain.splits.movement_verdict import apportion
 from domain.splits.seller_verdict import Charge
@@ -266,7 +267,7 @@ def _given_back_at_most(claim: Claim, reversal: SellerMovement, by: int) -> int:
     lost = total([each for each in history.refunds + history.disputes if each.at <= by])
     own = [each.amount for each in claim.given if each.account == reversal.account]
     sent = sum([each for each in own if each > 0])
-    due = round(Fraction(sent * (captured - lost), captured)) if captured > 0 else 0
+    due = rounded_quotient(sent * (captured - lost), captured) if captured > 0 else 0
     return sum(own) - due if lost > 0 or captured <= 0 else 0
 
 

@@ -1,12 +1,28 @@
 """Amounts are read, rescaled and converted exactly, or refused."""
 
 from decimal import Decimal
+from fractions import Fraction
+from itertools import product
 
-from domain.money import check_file_total, exponent, from_major, from_provider, shown, to_provider
+from domain.money import (
+    check_file_total,
+    exponent,
+    from_major,
+    from_provider,
+    rounded_quotient,
+    shown,
+    to_provider,
+)
 from domain.settlement.rates import converted
 from tests.domain.given import cases, refusal
 
 SCALES = {"ISK": 2, "MGA": 0, "KWD": 2}
+
+
+def test_a_quotient_is_rounded_half_to_even_whatever_the_signs():
+    assert [rounded_quotient(n, 2) for n in (-3, -1, 1, 3, 5)] == [-2, 0, 0, 2, 2]
+    for pair in product([*range(-30, 31), 10**30 + 5], [*range(-10, 0), *range(1, 11)]):
+        assert rounded_quotient(*pair) == round(Fraction(*pair))
 
 
 def test_decimal_places_are_isos_even_for_withdrawn_currencies():
