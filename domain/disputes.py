@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct, structs
 
 from domain.evidence.coverage import DAY
-from domain.ledger.facts import Kind, PaymentUpdate
+from domain.ledger.facts import DISPUTE_KINDS, Kind, PaymentUpdate
 from domain.splits.pairing import SECOND
 
 
@@ -69,7 +69,7 @@ def movement_notices(update: PaymentUpdate) -> list[Notice]:
     """For a file or an event that tells of a dispute's money, and not of its progress."""
     notices = []
     for fact in update.facts:
-        if fact.kind is Kind.DISPUTED or fact.kind is Kind.DISPUTE_REVERSED:
+        if fact.kind in DISPUTE_KINDS:
             withdrawn = Status.LOST if fact.key.endswith(SECOND) else Status.CHARGED_BACK
             status = withdrawn if fact.kind is Kind.DISPUTED else Status.WON
             ref, money = fact.key.removesuffix(SECOND), (fact.amount, fact.currency)

@@ -99,13 +99,10 @@ class Booking:
         added = merge(payment.facts, update.facts)
         self.refs[delivery] = payment.ref
         self.states[delivery] = State.APPLIED if added else State.DUPLICATE
-        if added or changed or dates != [fact.at for fact in payment.facts]:
-            # Facts are only ever appended, or given an earlier date.
-            known = [
-                fact if fact.at == at else structs.replace(fact, at=at)
-                for fact, at in zip(payment.facts, dates, strict=False)
-            ]
-            history = self._refold(payment, delivery, known)
+        if not (added or changed or dates != [fact.at for fact in payment.facts]):
+            return
+        history = self._refold(payment, delivery, dates)
+        if was_parked or history.parked:
             parked = {fact.delivery for fact in history.parked}
             self.states.update(dict.fromkeys(was_parked - parked, State.APPLIED))
             self.states.update(dict.fromkeys(parked - was_parked, State.PARKED))
@@ -159,10 +156,11 @@ class Booking:
             payment.credited_epoch = self.epoch
         return provisional
 
-    def _refold(self, payment: Payment, delivery: int, known: list[Fact]) -> History:
+    def _refold(self, payment: Payment, delivery: int, dates: list[int]) -> History:
+        """`dates` are those of the facts that it had before this delivery."""
         booked = self._days.get(payment.id)
         if booked is None:
-            booked = booked_days(payment, known, self.terms_for, self.calendar) if known else []
+            booked = self._booked_before(payment, dates) if dates else []
         history, terms = history_of(payment.facts), None
         before, after = payment.position, position_of(history)
         merchant = merchant_of(payment.facts, payment.merchant)
@@ -198,6 +196,14 @@ class Booking:
             self.to_look_up.pop(payment.ref, None)
         self._touch(payment)
         return history
+
+    def _booked_before(self, payment: Payment, dates: list[int]) -> Days:
+        """Facts are only ever appended, or given an earlier date."""
+        known = [
+            fact if fact.at == at else structs.replace(fact, at=at)
+            for fact, at in zip(payment.facts, dates, strict=False)
+        ]
+        return booked_days(payment, known, self.terms_for, self.calendar)
 
     def _touch(self, payment: Payment) -> None:
         if payment.id not in self.created:

@@ -194,8 +194,11 @@ def differences(before: Days, after: Days, scope: str) -> list[tuple[date, list[
 def difference_from(
     posted: Iterable[tuple[date, list[Posting]]], wanted: Days, scope: str
 ) -> list[tuple[date, list[Posting]]]:
+    before, after = list(posted), list(_steps(wanted, scope))
+    while before and after and before[0] == after[0]:  # most events leave earlier days as they are
+        del before[0], after[0]
     sums: dict[date, dict[tuple[str, str, str, str], int]] = {}
-    for sign, steps in ((-1, posted), (1, _steps(wanted, scope))):
+    for sign, steps in ((-1, before), (1, after)):
         for day, postings in steps:
             of_day = sums.setdefault(day, {})
             for each in postings:

@@ -60,6 +60,7 @@ class Kind(StrEnum):
     NO_SALE = "no_sale"  # it was booked as one, but is the receiving end of a transfer
 
 
+DISPUTE_KINDS = frozenset({Kind.DISPUTED, Kind.DISPUTE_REVERSED})
 AUTOMATIC = "automatic"  # note on an authorisation that is captured with no further event
 ASSUMED = "assumed"  # note on a total that any stated total replaces
 CERTAIN = "certain"  # note on a released hold that amounts prove, where others are guessed

@@ -12,7 +12,16 @@ from msgspec import Struct, structs
 from domain.evidence.coverage import DAY
 from domain.ledger import converted_disputes
 from domain.ledger.converted_disputes import Conversion
-from domain.ledger.facts import ASSUMED, AUTOMATIC, CERTAIN, INTENT, Fact, Kind, Movement
+from domain.ledger.facts import (
+    ASSUMED,
+    AUTOMATIC,
+    CERTAIN,
+    DISPUTE_KINDS,
+    INTENT,
+    Fact,
+    Kind,
+    Movement,
+)
 from domain.ledger.provider_dates import CAPTURES, DISPUTES, REFUNDS, redated
 from domain.ledger.restatements import restated
 from domain.ledger.transfers import SELLER_KINDS, SellerHistory, seller_history
@@ -67,23 +76,32 @@ _IN_ANY_CURRENCY = frozenset(
     {Kind.ROUTED, Kind.BOOKS_OPENED, Kind.VOIDED, Kind.EXPIRED, Kind.PROVIDER_PAYS, Kind.DISOWNED}
     | {Kind.CAPTURE_IMPLIED, Kind.DATED, Kind.DISPUTE_LOST, Kind.NO_SALE, *SELLER_KINDS}
 )
-# Most payments have no others, and nothing after the capture reads these by themselves.
+# Most payments have no others, and only `_authorize` and `_capture` read these by themselves.
 _OF_A_PLAIN_SALE = frozenset({*_AUTHORIZING, Kind.CAPTURED, Kind.CAPTURED_TOTAL, Kind.ROUTED})
+_OF_REFUNDS = frozenset(
+    {Kind.REFUNDED, Kind.REFUNDED_TOTAL, Kind.REFUND_FAILED, Kind.REFUND_WAITING, Kind.REVERSED}
+    | {Kind.HOLD_RELEASED, Kind.CREDITED}
+)
 _OLDEST_FIRST = attrgetter("at", "key", "amount", "note")
+_SMALLEST_FIRST = attrgetter("amount", "at")
+_AMOUNT, _AT, _NOTE = attrgetter("amount"), attrgetter("at"), attrgetter("note")
 _ENOUGH_REFUNDS_TO_SEARCH = 14
 
 
 def history_of(facts: Sequence[Fact]) -> History:
     history = History(_currency(facts), [], [], [], [])
     groups, foreign = _grouped(history, facts)
+    if not foreign and _OF_A_PLAIN_SALE.issuperset(groups):
+        _authorize(history, groups)
+        _capture(history, groups)
+        return history
     if Kind.RESTATED in groups:
         return history_of(standing_facts(facts))
     if Kind.NO_SALE in groups:
         return History(history.currency, [], [], [], [], sellers=SellerHistory([], []))
     _authorize(history, groups)
+    _amend_authorization(history, groups)
     _capture(history, groups)
-    if not foreign and _OF_A_PLAIN_SALE.issuperset(groups):
-        return history
     _refund(history, groups)
     if foreign:
         _convert_disputes(history, groups, foreign)
@@ -133,7 +151,7 @@ def standing_facts(facts: Sequence[Fact]) -> list[Fact]:
 
 
 def total(movements: Sequence[Movement]) -> int:
-    return sum([movement.amount for movement in movements]) if movements else 0
+    return sum(map(_AMOUNT, movements)) if movements else 0
 
 
 def _currency(facts: Sequence[Fact]) -> str:
@@ -146,21 +164,26 @@ def _currency(facts: Sequence[Fact]) -> str:
 
 
 def _authorize(history: History, groups: Groups) -> None:
-    granted = _one_per_key(history, groups.get(Kind.AUTHORIZED, _NONE))
-    granted = granted + groups.get(Kind.AUTHORIZED_TOTAL, _NONE)
-    adjustments = groups.get(Kind.ADJUSTED, _NONE)
+    stated = _one_per_key(history, groups.get(Kind.AUTHORIZED, _NONE))
+    if granted := stated + groups.get(Kind.AUTHORIZED_TOTAL, _NONE):
+        history.authorizations = tuple(map(_AMOUNT, granted))
+        history.authorized = max(history.authorizations)
+        history.authorized_at = min(map(_AT, granted))
+        history.authorization_state = Kind.AUTHORIZED
+
+
+def _amend_authorization(history: History, groups: Groups) -> None:
+    is_granted = history.authorized_at is not None
     if opened := groups.get(Kind.BOOKS_OPENED):
         # Each change of `books_from` adds one, with a rising number as its note.
         history.opened_at = max(opened, key=lambda fact: fact.note).at
-        history.pre_opening = not granted
-    if granted:
-        history.authorized_at = min([fact.at for fact in granted])
-        history.authorized = max([fact.amount for fact in granted])
-    if adjustments and (granted or history.pre_opening):
-        history.authorized = max(adjustments, key=lambda fact: (fact.at, fact.amount)).amount
-    else:
-        history.parked += adjustments
-    history.authorizations = tuple([fact.amount for fact in granted + adjustments])
+        history.pre_opening = not is_granted
+    if adjustments := groups.get(Kind.ADJUSTED):
+        history.authorizations += tuple(map(_AMOUNT, adjustments))
+        if is_granted or history.pre_opening:
+            history.authorized = max(adjustments, key=lambda fact: (fact.at, fact.amount)).amount
+        else:
+            history.parked += adjustments
     if pending := groups.get(Kind.PENDING):
         history.pending = pending[-1]
     history.authorization_state = _authorization_state(history, groups)
@@ -190,9 +213,9 @@ def _capture(history: History, groups: Groups) -> None:
         return
     if stated or totals:
         history.captures = _movements(stated, _increases(totals))
-    if Kind.CHARGE_FAILED in groups and history.captures:
+    if history.captures and Kind.CHARGE_FAILED in groups:
         failures = _one_per_key(history, failures + _late_failures(groups))
-    if AUTOMATIC in [fact.note for fact in groups.get(Kind.AUTHORIZED, _NONE)]:
+    if AUTOMATIC in map(_NOTE, groups.get(Kind.AUTHORIZED, _NONE)):
         if stated:
             # A stated capture replaces the implied one, and so does away with its failure.
             keys = {fact.key for fact in stated}
@@ -202,7 +225,7 @@ def _capture(history: History, groups: Groups) -> None:
             history.captures = [Movement(history.authorized, at, implied=True)]
         else:
             failures = []
-    if Kind.CAPTURE_IMPLIED in groups and not history.captures and history.authorized:
+    if not history.captures and Kind.CAPTURE_IMPLIED in groups and history.authorized:
         history.captures = _implied_by_debits(history, groups)
     _undo(history, history.captures, failures)
 
@@ -233,6 +256,8 @@ def _late_failures(groups: Groups) -> list[Fact]:
 
 
 def _refund(history: History, groups: Groups) -> None:
+    if _OF_REFUNDS.isdisjoint(groups):
+        return
     stated = _distinct(history, groups, Kind.REFUNDED, Kind.REFUND_FAILED)
     totals = groups.get(Kind.REFUNDED_TOTAL, _NONE)
     failures = _distinct(history, groups, Kind.REFUND_FAILED, Kind.REFUNDED)
@@ -352,6 +377,8 @@ def _convert_corrections(history: History, groups: Groups) -> None:
 
 
 def _dispute(history: History, groups: Groups) -> None:
+    if DISPUTE_KINDS.isdisjoint(groups):
+        return
     withdrawals = _distinct(history, groups, Kind.DISPUTED, Kind.DISPUTE_REVERSED)
     if history.captures or history.pre_opening:
         history.disputes = [Movement(fact.amount, fact.at) for fact in withdrawals]
@@ -418,7 +445,7 @@ def _increases(totals: list[Fact]) -> list[Movement]:
     highest: dict[str, int] = {}
     steps = []
     reached = 0
-    for fact in sorted(totals, key=lambda f: (f.amount, f.at)):
+    for fact in sorted(totals, key=_SMALLEST_FIRST):
         highest[fact.key] = fact.amount
         of_intent = highest.get(INTENT, 0)
         now = max(of_intent, sum(highest.values()) - of_intent)

@@ -45,7 +45,8 @@ class Position(Struct, gc=False):
 
 
 def position_of(history: History) -> Position:
-    captured, refunded, disputed = map(total, (history.captures, history.refunds, history.disputes))
+    captured, refunded = total(history.captures), total(history.refunds)
+    disputed = total(history.disputes)
     status = _status(history, captured, refunded, disputed)
     position = Position(history.currency, status, history.authorized, captured, refunded, disputed)
     position.provider_pays = history.provider_pays
@@ -74,7 +75,7 @@ def _status(history: History, captured: int, refunded: int, disputed: int) -> St
         return Status.CAPTURE_FAILED
     state = history.authorization_state
     if state:
-        return Status(state.value)
+        return Status(state)
     is_awaited = history.parked or history.movements() or history.inconsistency
     is_no_sale = history.sellers and not (is_awaited or history.sellers.is_direct)
     return Status.NO_SALE if is_no_sale else Status.UNKNOWN
