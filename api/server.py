@@ -33,7 +33,7 @@ from api.v1 import (
 )
 from api.v1.endpoints import TURNS, Guard
 from api.v1.problems import unrouted_as_problems
-from api.webhooks.receiver import MAX_BODY_BYTES, Receivers
+from api.webhooks.receiver import MAX_BODY_BYTES, WebhookReceiver
 from cells.group import in_each_cell, prepare_all, runtimes_of
 from cells.routing import routed
 from services.delivery.intake import Intake
@@ -103,8 +103,9 @@ async def serving(
     intakes = {each: Intake(each) for each in runtimes_of(runtime)}
     changes = RequestWatcher(runtime)
     main = _main_app(runtime, intakes, changes)
-    receiving, receivers = _bare_app(intakes) if webhooks else main, Receivers(runtime, intakes)
-    receiving.router.add_post("/webhooks/{connection}", receivers.routed)
+    receiving = _bare_app(intakes) if webhooks else main
+    receiver = WebhookReceiver(runtime, intakes)
+    receiving.router.add_post("/webhooks/{connection}", receiver.routed)
     background: list[Callable[[Runtime], Awaitable[None]]] = [
         lambda cell: changes.listen(cell.url),
         lambda cell: intakes[cell].keep_counting(),
@@ -116,8 +117,8 @@ async def serving(
         async with Listeners() as listeners:
             # First, so that the main listener's /readyz implies that both listen.
             if webhooks:
-                await listeners.open(receiving, webhooks, receivers.shortcut)
-            shortcut = None if webhooks else receivers.shortcut
+                await listeners.open(receiving, webhooks, receiver.shortcut)
+            shortcut = None if webhooks else receiver.shortcut
             yield await listeners.open(main, Address(host, port), shortcut)
     finally:
         for task in tasks:

@@ -90,11 +90,13 @@ class Runtime(Database):
         url: str,
         pool: Pool,
         witness_pool: Pool,
+        webhook_pool: Pool,
         clock: Clock,
     ) -> None:
         super().__init__(settings, url, pool, clock)
         self.locations = locations
         self.witness = Witness(witness_pool, locations, url, lambda: self.settings)
+        self.webhook_pool = webhook_pool  # so that no other request keeps a webhook waiting
         self.refusal: TimezoneError | None = None  # why the file's time zone is not followed
         self._retired: list[ProviderConnection] = []
         self.files_loaded_at = self.files_changed_at()
@@ -125,6 +127,7 @@ class Runtime(Database):
             await connection.adapter.close()
         self.pool.terminate()
         self.witness.pool.terminate()
+        self.webhook_pool.terminate()
 
 
 @asynccontextmanager
@@ -133,9 +136,9 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     settings = settings or loading.load(locations)
     url = loading.database_url(settings, locations)
-    runtime = Runtime(
-        locations, settings, url, await open_pool(url, _POOL_SIZE), await open_pool(url, 1), clock
-    )
+    pool, witness_pool = await open_pool(url, _POOL_SIZE), await open_pool(url, 1)
+    webhook_pool = await open_pool(url, 1, keeps_plans=True)
+    runtime = Runtime(locations, settings, url, pool, witness_pool, webhook_pool, clock)
     try:
         yield runtime
     finally:

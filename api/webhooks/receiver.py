@@ -26,45 +26,11 @@ _CAUSES = {
 
 
 class WebhookReceiver:
-    def __init__(self, runtime: Runtime, intake: Intake) -> None:
-        self._runtime = runtime
-        self._intake = intake
-
-    async def receive(self, request: web.BaseRequest, name: str) -> web.Response:
-        connection = self._runtime.connections.get(name)
-        if connection is None or not connection.adapter.receives_webhooks:
-            return problem(HTTPStatus.NOT_FOUND, "not_found", "No connection receives here.")
-        if (allowed := connection.settings.allow_from) and not is_within(
-            address := client_address(request, self._runtime.settings.trusted_proxies), allowed
-        ):
-            self._intake.count(name, "address_not_allowed")
-            detail = f"This connection takes nothing from {address or 'an unknown address'}."
-            return problem(HTTPStatus.FORBIDDEN, "address_not_allowed", detail)
-        if (body := await _read(request)) is None:
-            self._intake.count(name, "too_large")
-            detail = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes."
-            return problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", detail)
-        try:
-            await self._intake.receive(connection, request.headers, body)
-        except SignatureError as error:
-            self._intake.count(name, error.cause)
-            return problem(error.status, error.cause, _CAUSES.get(error.cause, error.cause))
-        except OverloadedError:
-            self._intake.count(name, "overloaded")
-            return unavailable("overloaded", "Too much is waiting to be stored. Send it again.")
-        except UnreachableError:
-            cell = self._runtime.settings.cell
-            database = f"The database of the cell {cell}" if cell else "The database"
-            return unavailable("not_stored", f"{database} cannot be reached. Send it again.")
-        return web.Response(body=b"[accepted]", content_type="text/plain")
-
-
-class Receivers:
-    """Each cell has a receiver and commits of its own, so one that is down delays no other."""
+    """Each cell has an intake and commits of its own, so one that is down delays no other."""
 
     def __init__(self, runtime: Runtime, intakes: Mapping[Runtime, Intake]) -> None:
         self._runtime = runtime
-        self._of_cells = {each: WebhookReceiver(each, intake) for each, intake in intakes.items()}
+        self._intakes = intakes
 
     async def routed(self, request: web.Request) -> web.Response:
         return await self._receive(request, request.match_info["connection"])
@@ -79,17 +45,44 @@ class Receivers:
 
     async def _receive(self, request: web.BaseRequest, name: str) -> web.Response:
         try:
-            own = runtime_of(self._runtime, name)
+            runtime = runtime_of(self._runtime, name)
         except CellDownError as error:
             return unavailable("not_stored", f"{error} Send it again.")
-        return await self._of_cells[own].receive(request, name)
+        intake, connection = self._intakes[runtime], runtime.connections.get(name)
+        if connection is None or not connection.adapter.receives_webhooks:
+            return problem(HTTPStatus.NOT_FOUND, "not_found", "No connection receives here.")
+        if (allowed := connection.settings.allow_from) and not is_within(
+            address := client_address(request, runtime.settings.trusted_proxies), allowed
+        ):
+            intake.count(name, "address_not_allowed")
+            detail = f"This connection takes nothing from {address or 'an unknown address'}."
+            return problem(HTTPStatus.FORBIDDEN, "address_not_allowed", detail)
+        content = request.content  # most bodies have come whole, along with their headers
+        body = content.read_nowait() if content.is_eof() else await _read_rest(request)
+        if body is None or len(body) > MAX_BODY_BYTES:
+            intake.count(name, "too_large")
+            detail = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes."
+            return problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", detail)
+        try:
+            await intake.receive(connection, request.headers, body)
+        except SignatureError as error:
+            intake.count(name, error.cause)
+            return problem(error.status, error.cause, _CAUSES.get(error.cause, error.cause))
+        except OverloadedError:
+            intake.count(name, "overloaded")
+            return unavailable("overloaded", "Too much is waiting to be stored. Send it again.")
+        except UnreachableError:
+            cell = runtime.settings.cell
+            database = f"The database of the cell {cell}" if cell else "The database"
+            return unavailable("not_stored", f"{database} cannot be reached. Send it again.")
+        return web.Response(body=b"[accepted]", content_type="text/plain")
 
 
-async def _read(request: web.BaseRequest) -> bytes | None:
+async def _read_rest(request: web.BaseRequest) -> bytes | None:
+    """None if the body is too large to read."""
     if (request.content_length or 0) > MAX_BODY_BYTES:
         return None
     try:
-        body = await request.read()
+        return await request.read()
     except web.HTTPRequestEntityTooLarge:
         return None
-    return body if len(body) <= MAX_BODY_BYTES else None

@@ -54,7 +54,13 @@ async def open_body(db: Db, keyring: Keyring, stored: Record | Mapping[str, Any]
 
 
 async def store(
-    db: Db, keyring: Keyring, arrivals: Sequence[Arrival], origin: Origin, *, dispatch: bool
+    db: Db,
+    keyring: Keyring,
+    arrivals: Sequence[Arrival],
+    origin: Origin,
+    *,
+    dispatch: bool,
+    notify: bool = True,
 ) -> list[Record]:
     """One statement, so one commit. Returns the id and connection of those that are new."""
     # Sorted, so that two processes which store the same events cannot deadlock.
@@ -64,17 +70,17 @@ async def store(
         await keyring.seal(db, body_label(origin, connection, identity), body)
         for identity, connection, body in distinct
     ]
-    notifying = f", pg_notify('{CHANNEL}', '')" if dispatch else ""
+    notifying = f", pg_notify('{CHANNEL}', '')" if dispatch and notify else ""
     return await db.fetch(
-        f"""WITH given AS (
-                SELECT * FROM {unnest("identity text, connection text, body bytea")}
-            ), new AS (
+        f"""WITH new AS (
                 INSERT INTO deliveries (identity, connection, origin, workflow_due_at)
-                SELECT identity, connection, $4, CASE WHEN $5 THEN now() END FROM given
+                SELECT identity, connection, $4, CASE WHEN $5 THEN now() END
+                FROM {unnest("identity text, connection text")}
                 ON CONFLICT DO NOTHING RETURNING id, identity, connection
             ), bodies AS (
-                INSERT INTO delivery_bodies (id, body)
-                SELECT id, body FROM new JOIN given USING (identity, connection)
+                INSERT INTO delivery_bodies (id, body) SELECT id, body FROM new
+                JOIN {unnest("identity text, connection text, body bytea")}
+                USING (identity, connection)
             )
             SELECT id, connection FROM new{notifying}""",
         identities,

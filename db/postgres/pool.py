@@ -210,7 +210,8 @@ def _is_read_only(db: Db) -> bool:
     )
 
 
-async def open_pool(url: str, size: int) -> Pool:
+async def open_pool(url: str, size: int, *, keeps_plans: bool = False) -> Pool:
+    """`keeps_plans` is only for statements that scan no table, whose size would outdate a plan."""
     reconnected_at = 0.0
 
     async def on_release(db: Db) -> None:
@@ -226,7 +227,13 @@ async def open_pool(url: str, size: int) -> Pool:
     async def connect(*_: Any, **__: Any) -> "asyncpg.Connection[Record]":
         return await _connect(url)
 
-    pool = await asyncpg.create_pool(min_size=0, max_size=size, connect=connect, reset=on_release)
+    async def on_connect(db: Db) -> None:
+        if keeps_plans:  # such a plan takes every array to be short, and so would join in a loop
+            await db.execute("SET plan_cache_mode = force_generic_plan; SET enable_nestloop = off")
+
+    pool = await asyncpg.create_pool(
+        min_size=0, max_size=size, connect=connect, init=on_connect, reset=on_release
+    )
     return pool
 
 

@@ -9,6 +9,7 @@ from msgspec import Raw, Struct, field, json
 
 from domain.delivery.inbox import Received, identity_of
 from domain.errors import SignatureError
+from providers.signing import signature_of
 
 # The signed fields are left undecoded, so that no content can refuse the other items of a request.
 _NULL = Raw(b"null")
@@ -39,12 +40,16 @@ class _Wrapper(Struct, gc=False):
     item: _Signed = field(name="NotificationRequestItem")
 
 
+class _Items(Struct, rename="camel", gc=False):
+    notification_items: list[_Wrapper]
+
+
 class _Envelope(Struct, rename="camel", gc=False):
     notification_items: list[Raw]
     live: Raw = _NULL
 
 
-_ENVELOPE, _WRAPPER = json.Decoder(_Envelope), json.Decoder(_Wrapper)
+_ITEMS, _ENVELOPE = json.Decoder(_Items), json.Decoder(_Envelope)
 
 
 def _plain(value: Raw) -> bytes:
@@ -61,7 +66,7 @@ def _plain(value: Raw) -> bytes:
 def verify(message: bytes, offered: str, keys: Sequence[bytes]) -> None:
     given = offered.encode(errors="replace")
     for key in keys:
-        if hmac.compare_digest(b64encode(hmac.digest(key, message, "sha256")), given):
+        if hmac.compare_digest(b64encode(signature_of(message, key)), given):
             return
     raise SignatureError("bad_signature", 401)
 
@@ -69,16 +74,15 @@ def verify(message: bytes, offered: str, keys: Sequence[bytes]) -> None:
 def verified_items(body: bytes, keys: Sequence[bytes]) -> list[Received]:
     """One delivery for each item. One forged item refuses them all."""
     try:
-        envelope = _ENVELOPE.decode(body)
-        items = [_WRAPPER.decode(raw).item for raw in envelope.notification_items]
-        names = [_verified_name(item, keys) for item in items]
+        names = [_verified_name(each.item, keys) for each in _ITEMS.decode(body).notification_items]
     except (ValueError, RecursionError):
         raise SignatureError("malformed_body") from None
-    if not items:
+    if not names:
         raise SignatureError("missing_signature", 401)
-    if len(items) == 1:
+    if len(names) == 1:
         return [Received(identity_of(names[0], body), body)]
     # Each item keeps its exact bytes, in an envelope of its own.
+    envelope = _ENVELOPE.decode(body)
     live = envelope.live if len(envelope.live) < len('"false"') + 1 else _NULL
     bodies = [json.encode(_Envelope([raw], live)) for raw in envelope.notification_items]
     return [Received(identity_of(n, b), b) for n, b in zip(names, bodies, strict=True)]

@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Sequence
 
 from domain.errors import SignatureError
+from providers.signing import signature_of
 
 
 def verify(header: str, body: bytes, secrets: Sequence[bytes], now: float, window: float) -> None:
@@ -21,7 +22,7 @@ def verify(header: str, body: bytes, secrets: Sequence[bytes], now: float, windo
         raise SignatureError("malformed_signature")
     signed = timestamp.encode() + b"." + body
     for secret in secrets:
-        expected = hmac.digest(secret, signed, "sha256").hex()
+        expected = signature_of(signed, secret).hex()
         for signature in offered:
             if hmac.compare_digest(expected, signature):
                 if int(timestamp) < now - window:

@@ -1,5 +1,6 @@
 """The webhook endpoint: what it refuses, what it stores, and what it does in an outage."""
 
+import asyncio
 import hmac
 import json
 import time
@@ -7,6 +8,8 @@ import time
 import pytest
 
 from db.delivery import inbox
+from db.postgres.pool import session
+from services.delivery import intake
 from simulator import HOUR, AdyenAccount, StripeAccount, send
 from simulator.adyen.notifications import basic_auth, bundled
 from tests.support.scenes import NOW, booked, books, outcomes, relayed_site, until_equal
@@ -87,6 +90,18 @@ async def test_the_exact_bytes_are_stored_by_the_time_of_the_200(site, shop):
     assert await site.post("shop", body, headers) == (200, "[accepted]")
     stored = await inbox.read(site.pool, 1)
     assert await inbox.open_body(site.pool, site.runtime.keyring, stored) == body
+
+
+async def test_a_webhook_wakes_the_workers_unless_they_are_busy_anyway(site, shop, monkeypatch):
+    heard = asyncio.Queue()
+    async with session(site.runtime.url) as db:
+        await db.add_listener(inbox.CHANNEL, lambda *notice: heard.put_nowait(notice[-1]))
+        await site.deliver("shop", [signed_for(shop, b"calm")])
+        monkeypatch.setattr(intake, "_BUSY_PER_SECOND", 0)
+        await site.deliver("shop", [signed_for(shop, b"busy")])
+        await db.execute(f"NOTIFY {inbox.CHANNEL}, 'last'")
+        assert [await heard.get(), await heard.get()] == ["", "last"]
+        assert await db.fetchval("SELECT count(workflow_due_at) FROM deliveries") == 2
 
 
 async def test_nothing_signed_is_refused_for_its_content(site, shop):
