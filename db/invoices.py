@@ -59,6 +59,10 @@ async def save(db: Db, connection: str, epoch: int, invoices: Collection[Invoice
         )
 
 
+async def any_payment(db: Db) -> bool:
+    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM invoice_payments)"))
+
+
 async def give_references(
     db: Db, connection: str, epoch: int, own: Mapping[str, str | None]
 ) -> None:
@@ -72,8 +76,7 @@ async def give_references(
            ) i, LATERAL (
                SELECT id FROM payments WHERE ref = name AND connection = $1 OFFSET 0
            ) found
-           WHERE EXISTS (SELECT FROM invoice_payments)
-             AND p.id = found.id AND (p.reference IS NULL OR p.reference_is_invoiced)""",
+           WHERE p.id = found.id AND (p.reference IS NULL OR p.reference_is_invoiced)""",
         connection,
         epoch,
         list(own),

@@ -40,6 +40,8 @@ async def _merge(db: Db, connection: str, stated: list[Invoice]) -> dict[str, In
 
 async def follow_payments(db: Db, booking: Booking, events: Mapping[int, ParsedEvent]) -> None:
     """A payment's invoice may have come before it, or before the event with its own reference."""
+    if not await invoices_db.any_payment(db):
+        return
     own: dict[str, str | None] = {}
     for id_, event in events.items():
         if event.update and (payment := booking.payments.get(booking.refs[id_])):

@@ -17,12 +17,12 @@ from services.delivery.apply import apply
 from services.runtime import ProviderConnection, Runtime
 
 log = structlog.get_logger()
-_BATCH = 1000
+_BATCH = 2000
 _BATCHES_AT_ONCE = 2  # one is read and translated while the other is written
 # A pause lets a fuller, and so cheaper, batch gather. It grows with the traffic.
 _SHORTEST_PAUSE_SECONDS = 0.005
 _PAUSE_PER_DELIVERY_SECONDS = 0.0005
-_LONGEST_PAUSE_SECONDS = 0.2
+_LONGEST_ROUND_SECONDS = 0.3  # a batch and the pause after it
 _LEASE_POLL_SECONDS = 0.1
 # Below this many deliveries a second, one workflow for each delivery keeps up again.
 _CALM_PER_SECOND = 30
@@ -48,6 +48,7 @@ async def catch_up(
 
     applied, before, second_began = 0, 0, time.monotonic()
     while may_go_on():
+        began = time.monotonic()
         count = await apply_waiting(runtime, connection)
         if count == _BATCH:
             count += await _sum_of([while_batches_are_full() for _ in range(_BATCHES_AT_ONCE)])
@@ -57,7 +58,7 @@ async def catch_up(
                 break
             second_began, before = now, applied
         pause = _SHORTEST_PAUSE_SECONDS + count * _PAUSE_PER_DELIVERY_SECONDS
-        await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+        await asyncio.sleep(min(pause, began + _LONGEST_ROUND_SECONDS - now))
     return applied
 
 
