@@ -35,14 +35,6 @@ async def entries(db: Db, size: int, first: int, last: int) -> AsyncIterator[lis
         yield page
 
 
-async def unbalanced(db: Db, first: int, last: int, limit: int) -> list[str]:
-    query = """SELECT format('journal %s is off by %s %s', journal_id, sum(amount), currency)
-               FROM entries WHERE journal_id BETWEEN $1 AND $2
-               GROUP BY journal_id, currency HAVING sum(amount) <> 0 LIMIT $3"""
-    async with planned_without(db, "hashagg", "indexscan", "seqscan"):
-        return await fetch_column(db, query, first, last, limit)
-
-
 async def unposted(db: Db, limit: int, without: Sequence[int] = ()) -> list[str]:
     """Payments whose positions are not what their entries add up to."""
     query = f"""

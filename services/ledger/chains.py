@@ -58,10 +58,13 @@ class Stretch:
 
 async def check_stretch(first_journal: int, last_journal: int, most_faults: int, db: Db) -> Stretch:
     stretch, chains = Stretch(), dict[int, Chain]()
+    unbalanced: dict[tuple[int, str], int] = {}  # so far, by journal and currency
     async for page in verifying.entries(db, _PAGE, first_journal, last_journal):
         new = {row[0] for row in page}.difference(chains)
         named = await verifying.account_names(db, new) if new else {}
         for row in page:
+            if off := unbalanced.pop(key := (row[2], row[4]), 0) + row[5]:
+                unbalanced[key] = off
             if chain := chains.get(row[0]):
                 chain.extend(row)
             else:
@@ -69,7 +72,9 @@ async def check_stretch(first_journal: int, last_journal: int, most_faults: int,
                 chains[row[0]] = Chain(merchant, name, scope, currency, seq=row[1], hash=row[6])
                 stretch.chains[row[0]] = (tuple(row), chains[row[0]])
         stretch.entries += len(page)
-    stretch.faults = await verifying.unbalanced(db, first_journal, last_journal, most_faults)
+    stretch.faults = [
+        f"journal {id_} is off by {off} {currency}" for (id_, currency), off in unbalanced.items()
+    ][:most_faults]
     return stretch
 
 

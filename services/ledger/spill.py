@@ -9,13 +9,14 @@ from typing import Generic, TypeVar
 from zlib import crc32
 
 from lz4 import block as lz4
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 from domain.errors import BadInputError
 
 T = TypeVar("T")
-_HELD_ITEMS = 20_000
+_HELD_ITEMS = 50_000
 _LENGTH_BYTES = 4
+_encode = msgpack.Encoder().encode
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class Folder:
 class Spill(Generic[T]):
     def __init__(self, folder: Folder, kind: type[T]) -> None:
         self._folder, self._kind = folder, kind
-        self._held: defaultdict[int, list[T]] = defaultdict(list)
+        self._held: defaultdict[int, list[Raw]] = defaultdict(list)
         self._count = 0
 
     def add(self, name: str, item: T) -> None:
-        self._held[crc32(name.encode()) % self._folder.buckets].append(item)
+        self._held[crc32(name.encode()) % self._folder.buckets].append(Raw(_encode(item)))
         self._count += 1
         if self._count == _HELD_ITEMS:
             self.flush()
@@ -41,7 +42,7 @@ class Spill(Generic[T]):
     def flush(self) -> None:
         try:
             for bucket, items in self._held.items():
-                packed = lz4.compress(msgpack.encode(items))
+                packed = lz4.compress(_encode(items))
                 (folder := self._path(bucket)).mkdir(exist_ok=True)
                 with (folder / str(os.getpid())).open("ab") as file:
                     file.write(len(packed).to_bytes(_LENGTH_BYTES) + packed)

@@ -110,7 +110,11 @@ LEDGER_TAMPERING = {
 @pytest.mark.parametrize("what", LEDGER_TAMPERING)
 async def test_verify_fails_on_tampering(site, what):
     await tamper(site, LEDGER_TAMPERING[what])
-    assert (await site.json("ledger", "verify", exits=(1,)))["faults"]
+    faults = (await site.json("ledger", "verify", exits=(1,)))["faults"]
+    assert faults
+    if what in ("amount", "both_sides"):
+        unbalanced = [fault.partition(" is off by ")[2] for fault in faults if "off by" in fault]
+        assert unbalanced == (["1 EUR"] if what == "amount" else [])
 
 
 INPUT_TAMPERING = {
