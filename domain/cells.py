@@ -1,6 +1,6 @@
 """Cells: which one an id belongs to, and the error for one that is down."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 
 from domain.errors import UnreachableError
 
@@ -17,11 +17,6 @@ class CellDownError(UnreachableError):
     def __init__(self, reasons: Mapping[str, str]) -> None:
         super().__init__(describe_down(reasons))
         self.reasons = dict(reasons)
-
-
-def is_majority(some: Collection[str], every: Sequence[str]) -> bool:
-    """Exactly half is one if it has the home cell, which is the first."""
-    return 2 * len(some) + (every[0] in some) > len(every)
 
 
 def describe_down(reasons: Mapping[str, str]) -> str:

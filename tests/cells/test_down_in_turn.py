@@ -12,15 +12,15 @@ from tests.support.traffic import OLD
 
 
 @pytest.mark.slow
-async def test_a_house_key_is_taken_only_where_most_cells_note_it(open_cells):
+async def test_a_house_key_is_refused_elsewhere_and_the_last_cell_carries_on(open_cells):
     calling = (connection(c, StripeAccount(), NOWHERE, cell=c) for c in ("east", "west"))
     site = await open_cells("".join(calling), relayed=("main", "east", "west"))
     api = await Api.of(site, "merchant")
 
-    async def pay(cell):
+    async def pay(cell, key="one"):
         body = {"connection": cell, "amount": 500, "currency": "USD"}
         body["payment_method"] = STRIPE_TOKENS["approved"]
-        return (await api.call("POST", "/v1/payments", body, **{"Idempotency-Key": "one"}))[0]
+        return (await api.call("POST", "/v1/payments", body, **{"Idempotency-Key": key}))[0]
 
     async def is_refused():
         status = await pay("west")
@@ -32,9 +32,9 @@ async def test_a_house_key_is_taken_only_where_most_cells_note_it(open_cells):
     async with site.to_east.away():
         await eventually(is_refused)  # by the home cell's note
         async with site.to_main.away():
-            assert [await pay("west") for _ in range(2)] == [503, 503]
+            assert await pay("west", "two") == 202
     counts = [await pool.fetchval("SELECT count(*) FROM requests") for pool in site.pools]
-    assert counts == [0, 1, 0]
+    assert counts == [0, 1, 1]
 
 
 @pytest.mark.slow

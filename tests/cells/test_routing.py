@@ -1,12 +1,9 @@
 """No command, route or page may reach the books of one cell by oversight."""
 
-from itertools import combinations, product
-
 import pytest
 
 from cells.rules import rule_of
 from domain.bank.sharing import Claim, owners
-from domain.cells import is_majority
 from domain.errors import BadInputError
 from settings.loading import Locations, load
 from tests.cells.calls import service_calls
@@ -83,13 +80,3 @@ def test_a_bank_line_counts_in_the_cell_with_the_strongest_claim():
     east = {"named": Claim.FITS, "unknown": Claim.NONE, "tie": Claim.FITS, "ruled": Claim.FITS}
     west = {"named": Claim.NAMED, "unknown": Claim.NONE, "tie": Claim.FITS}
     assert owners([home, east, west]) == ({"named": 2, "unknown": 0, "tie": 1, "ruled": 0}, {"tie"})
-
-
-@pytest.mark.parametrize("count", range(1, 6))
-def test_of_any_cells_and_the_rest_just_one_side_is_a_majority(count):
-    every = list("habcd"[:count])
-    sides = [set(some) for size in range(count + 1) for some in combinations(every, size)]
-    majorities = [some for some in sides if is_majority(some, every)]
-    assert 2 * len(majorities) == len(sides)
-    assert all(one & other for one, other in product(majorities, repeat=2))
-    assert is_majority({"h"}, every) == (count <= 2)
