@@ -13,6 +13,7 @@ from cells.scope import current_scope
 from cli.options import output_format
 from domain.evidence.reports import SOURCE_TITLES
 from domain.money import shown
+from domain.paged import Paged
 from domain.text.csv_cell import csv_cell
 from domain.text.visible import replace_hidden
 
@@ -66,9 +67,11 @@ async def print_json(document: object) -> None:
 async def _write_json(value: object) -> None:
     write = sys.stdout.buffer.write
     if isinstance(value, AsyncIterable):
-        opening = b"["
-        async for item in value:
-            write(opening + _encode(item))
+        opening, items, encode = b"[", value, _encode
+        if isinstance(value, Paged):
+            items, encode = value.pages, lambda page: b",\n".join(map(_encode, page))
+        async for item in items:
+            write(opening + encode(item))
             opening = b",\n"
         write(b"[]" if opening == b"[" else b"]")
     elif isinstance(value, dict) and value:

@@ -1,11 +1,13 @@
 """Findings: raised, changed and closed by runs, and resolved or reopened by people."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import astuple
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 
 from asyncpg import Record
+from msgspec import Struct, defstruct
 
 from db.gate import signals
 from db.postgres.pool import (
@@ -15,6 +17,7 @@ from db.postgres.pool import (
     fetch_dicts,
     fetch_mapping,
     fetch_value,
+    pages,
     planned_without,
     stream,
 )
@@ -22,6 +25,7 @@ from domain.errors import NotFoundError
 from domain.findings.kinds import ObservedFinding
 from domain.findings.selection import Filter
 from domain.orders.records import SUBJECT_PREFIX
+from domain.paged import Paged
 
 LISTED = """id, kind, severity, provider_ref, merchant_reference, ours, theirs,
             CASE WHEN num_nonnulls(ours, theirs) > 0 AND kind <> 'currency_mismatch'
@@ -267,8 +271,19 @@ def listing(
     )
 
 
-def gravest_first(db: Db, limit: int | None) -> RowStream:
+def gravest_first(db: Db, limit: int) -> RowStream:
     return listing(db, Filter(), None, limit, "gravest")
+
+
+def all_gravest_first(db: Db) -> Paged:
+    """Needs a transaction."""
+
+    async def read() -> AsyncIterator[list[Struct]]:
+        query = f"SELECT {LISTED} FROM findings WHERE state = 'open' ORDER BY {_BY_SEVERITY}, id"
+        async for page in pages(db, 2000, query):
+            yield list(starmap(defstruct("Finding", list(page[0].keys()), gc=False), page))
+
+    return Paged(read())
 
 
 async def count_open(db: Db) -> dict[str, int]:

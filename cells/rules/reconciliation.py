@@ -140,7 +140,7 @@ async def _report(call: Call) -> AsyncIterator[dict[str, Any]]:
         }
 
         def listed(part: str, key: Any, limit: int | None = None) -> AsyncIterator[Any]:
-            return rows_of({cell: each[part] for cell, each in found.items()}, key, limit)
+            return rows_of({cell: aiter(each[part]) for cell, each in found.items()}, key, limit)
 
         def period(parts: list[Any]) -> Any:
             return added(parts, totals=grouped_by("currency", "movement"))

@@ -1,6 +1,6 @@
 """Holds, and what the gate needs to know of payments. Its rules are in domain/gate.py."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 
 from asyncpg import Record
@@ -20,6 +20,7 @@ from db.postgres.pool import (
 from domain.evidence.reports import Source
 from domain.gate import PaymentStanding, Refusal, hold_mode
 from domain.ledger.journals import Account
+from domain.paged import Paged
 from domain.splits.legs import SplitState, Step
 
 # Whether the connection `c` has had a complete run within the interval $1.
@@ -237,11 +238,10 @@ async def paid_twice(db: Db) -> list[Record]:
     )
 
 
-async def blocked(db: Db) -> AsyncIterator[str]:
+def blocked(db: Db) -> Paged:
+    """Needs a transaction."""
     query = "SELECT DISTINCT provider_ref FROM holds WHERE overridden_until IS NULL ORDER BY 1"
-    async for page in pages(db, 10_000, query):
-        for row in page:
-            yield row[0]
+    return Paged([row[0] for row in page] async for page in pages(db, 10_000, query))
 
 
 async def exposure(db: Db) -> dict[str, int]:

@@ -24,7 +24,7 @@ _LAPSING_SHOWN = 100
 async def exception_report(
     database: Database, run_id: int, days: tuple[date, date] | None = None, limit: int | None = None
 ) -> AsyncIterator[dict[str, Any]]:
-    """The report's lists are asynchronous iterators: read them in the block, one at a time.
+    """The report's lists are asynchronous iterables: read them in the block, one at a time.
 
     With `days`, the findings and the verdict are those of that period. The gate is shown whole.
     """
@@ -71,7 +71,7 @@ async def _of_run(db: Db, database: Database, run_id: int, limit: int | None) ->
         "sources": run["sources"],
         "sweeps": run["sweeps"],
         "counts": await findings.count_open(db),
-        "findings": findings.gravest_first(db, limit),
+        "findings": findings.gravest_first(db, limit) if limit else findings.all_gravest_first(db),
         "blocked": holds.blocked(db),
         "all_payouts_stopped": await holds.all_stopped(db, policy.stop_payouts_above),
         "exposure": await holds.exposure(db),

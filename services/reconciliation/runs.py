@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from db.access import audit
-from db.postgres.pool import Db
+from db.postgres.listener import Listener
+from db.postgres.pool import Db, alongside
 from db.reconciliation import runs
 from domain.errors import NotFoundError, UnreachableError
 from services.database import Database, streaming, transactional
 
 CHANNEL = runs.CHANNEL
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.25
 _SLOW_SECONDS = 1
 _WORKER_WAIT_SECONDS = 30
 
@@ -49,8 +51,22 @@ async def run_now(
     `when_slow` is called once if no worker attends to the request, and may raise the reason.
     """
     request_id = await request_run(database, None, full=full)
+    listener = Listener(database.url, CHANNEL)
+    async with alongside(listener.listen()):
+        with listener.watching() as notified:
+            return await _answer_to(database, request_id, notified, when_slow)
+
+
+async def _answer_to(
+    database: Database,
+    request_id: int,
+    notified: asyncio.Event,
+    when_slow: Callable[[], Awaitable[None]] | None,
+) -> int:
     while True:
-        await asyncio.sleep(_POLL_SECONDS)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(notified.wait(), _POLL_SECONDS)
+        notified.clear()
         request = await runs.get_request(database.pool, request_id)
         if request is None:
             raise UnreachableError("Postgres has lost the request for the run: ask for it again")
