@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -101,6 +102,7 @@ _NOT_A_BREAK = {
 REMOTE_AHEAD, LOCAL_AHEAD = "remote_ahead", "local_ahead"
 
 
+@cache
 def is_break_by_default(kind: FindingKind) -> bool:
     return _NOT_A_BREAK.get(kind, Severity.BREAK).at_least(Severity.BREAK)
 
@@ -166,21 +168,28 @@ class ObservedFinding(NamedTuple):
 
 
 def finding(
-    subject: str, differences: list[Difference], grading: Grading, ref: str | None = None
+    subject: str,
+    differences: list[Difference],
+    grading: Grading,
+    ref: str | None = None,
+    merchant: str | None = None,
+    merchant_reference: str | None = None,
+    *,
+    healable: bool = False,
 ) -> ObservedFinding:
     shown = max(differences, key=lambda difference: abs(difference.delta or 0))
     return ObservedFinding(
         subject=subject,
         kind=shown.kind,
         provider_ref=ref,
-        merchant=None,
-        merchant_reference=None,
+        merchant=merchant,
+        merchant_reference=merchant_reference,
         severity=grading.severity(shown.kind),
         holds=ref is not None and any(map(grading.holds, differences)),
         currency=shown.currency or None,
         ours=shown.ours,
         theirs=shown.theirs,
         direction=shown.direction,
-        detail="; ".join(difference.detail for difference in differences)[:2000],
-        healable=False,
+        detail="; ".join([difference.detail for difference in differences])[:2000],
+        healable=healable,
     )

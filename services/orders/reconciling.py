@@ -155,10 +155,8 @@ def _observed(fault: OrderFault, grading: Grading) -> tuple[str, ObservedFinding
     order_id, payment, difference = fault
     ref = payment.ref if payment else None
     subject = SUBJECT_PREFIX + " ".join(filter(None, (order_id, ref)))
-    observed = finding(subject, [difference], grading, ref)._replace(
-        merchant=payment.merchant if payment else None,
-        merchant_reference=order_id or (payment.reference if payment else None),
-    )
+    merchant, reference = (payment.merchant, payment.reference) if payment else (None, None)
+    observed = finding(subject, [difference], grading, ref, merchant, order_id or reference)
     return payment.connection if payment else ORDERS, observed
 
 

@@ -162,15 +162,13 @@ def of_payment(examined: ComparedPayment, grading: Grading) -> list[ObservedFind
     by_kind: dict[FindingKind, list[Difference]] = {}
     for difference in examined.judgement.differences:
         by_kind.setdefault(difference.kind, []).append(difference)
-    ours = examined.payment
-    stated = [row.merchant_reference for rows in examined.rows.values() for row in rows]
+    ref, ours = examined.ref, examined.payment
+    merchant, reference = (ours.merchant, ours.reference) if ours else (None, None)
+    if not reference:
+        stated = (row.merchant_reference for rows in examined.rows.values() for row in rows)
+        reference = next(filter(None, stated), None)
     return [
-        finding(examined.ref, differences, grading, examined.ref)._replace(
-            merchant=ours.merchant if ours else None,
-            merchant_reference=(ours.reference if ours else None)
-            or next(filter(None, stated), None),
-            healable=examined.healable,
-        )
+        finding(ref, differences, grading, ref, merchant, reference, healable=examined.healable)
         for differences in by_kind.values()
     ]
 
