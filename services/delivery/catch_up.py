@@ -11,13 +11,14 @@ from asyncpg import Record
 
 from db.delivery import inbox
 from db.delivery.inbox import DeliveryResult
-from db.postgres.pool import UNAVAILABLE, Db
+from db.postgres.pool import UNAVAILABLE, Db, plan_once
 from domain.delivery.inbox import State
 from services.delivery.apply import apply
 from services.runtime import ProviderConnection, Runtime
 
 log = structlog.get_logger()
 _BATCH = 2000
+_SMALL_BATCH = 20  # planning its statements would take longer than running them
 _BATCHES_AT_ONCE = 2  # one is read and translated while the other is written
 # A pause lets a fuller, and so cheaper, batch gather. It grows with the traffic.
 _SHORTEST_PAUSE_SECONDS = 0.005
@@ -101,6 +102,8 @@ async def _apply_batch(
         async with runtime.transaction() as db:
             stored = await lock(db)
             ids = [row["id"] for row in stored]
+            if 0 < len(ids) <= _SMALL_BATCH:
+                await plan_once(db)
             outcomes = await apply(db, connection, stored, _followed_up(runtime))
     except Exception as error:
         if isinstance(error, UNAVAILABLE) or not ids:
