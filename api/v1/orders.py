@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, model_validator
 
 from api.v1.endpoints import MINOR_UNITS, Call, Input, Routes, refusal
 from api.v1.findings import Finding
@@ -13,6 +13,7 @@ from domain.access.roles import OPERATORS, STAFF
 from domain.money import MAX_AMOUNT
 from domain.orders.matching import Basis
 from domain.orders.records import MAX_PAYMENT_IDS, OrderStatus
+from domain.text.visible import is_visible
 from services.orders import receiving, story
 
 routes = Routes()
@@ -20,6 +21,15 @@ _MOST_IN_A_BATCH = 1000
 _BATCH_BYTES = 1_000_000
 _Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT), MINOR_UNITS]
 _PaymentId = Annotated[str, Field(pattern=r"^[!-~]{1,255}$")]
+
+
+def _shown(text: str) -> str:
+    if not is_visible(text):
+        raise refusal("has a character that does not show")
+    return text
+
+
+_Name = Annotated[Reference, AfterValidator(_shown)]
 _ID = TypeAdapter(Reference)
 
 
@@ -32,7 +42,7 @@ class OrderStatement(Input):
         default=None, description="A statement that is older than the stored one is dropped."
     )
     refunded: _Amount | None = Field(default=None, description="How much of it was refunded.")
-    reference: Reference | None = Field(
+    reference: _Name | None = Field(
         default=None, description="What its payments carry, where that is not its id."
     )
     payment_ids: list[_PaymentId] = Field(default=[], max_length=MAX_PAYMENT_IDS)
@@ -49,7 +59,7 @@ class OrderStatement(Input):
 
 
 class OrderInBatch(OrderStatement):
-    order_id: Reference
+    order_id: _Name
 
 
 class OrderBatch(Input):

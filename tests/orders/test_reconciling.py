@@ -252,6 +252,8 @@ async def test_the_api_takes_orders_and_finds_their_payments(open_site):
     persian = "پیش\u200cخرید"
     assert (await call("PUT", f"/v1/orders/{persian}", order))[0] == 200
     assert (await call("GET", f"/v1/orders/{persian}"))[1]["order_id"] == persian
+    for hidden in ({"order_id": "10\u200b42"}, {"order_id": "1", "reference": "\u202e1"}):
+        assert (await call("PUT", "/v1/orders", {"orders": [order | hidden]}))[0] == 422
     assert persian in (await shop.site.run("orders", "show", persian)).stdout
 
 
