@@ -1,8 +1,6 @@
 """Store the bank's files."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby, islice
 from typing import Any
@@ -18,6 +16,7 @@ from domain.errors import BadInputError
 from domain.evidence.reports import Source
 from providers.bank.formats import BankFile
 from services.evidence.digests import file_digest
+from services.read_ahead import read_ahead
 
 _ITEMS_AT_ONCE = 10_000
 OnRows = Callable[[int], None]
@@ -70,7 +69,7 @@ async def _store_file(
 ) -> tuple[int, int]:
     new = restated = 0
     direct, has_lines = None, False  # of the statement that is being read
-    async for items in _in_batches(file.read()):
+    async for items in read_ahead(_in_batches(file.read())):
         on_rows(len(items))
         for kind, alike in groupby(items, type):
             run: list[Any] = list(alike)
@@ -131,20 +130,6 @@ async def _store_statement(
     return new, restated
 
 
-async def _in_batches(items: Iterator[Item]) -> AsyncIterator[list[Item]]:
-    """Read one batch ahead of what Postgres is taking in.
-
-    Always in the same thread: lxml corrupts its memory if a parser moves to another.
-    """
-    reader = ThreadPoolExecutor(max_workers=1)
-
-    def read_ahead() -> asyncio.Future[list[Item]]:
-        return asyncio.wrap_future(reader.submit(list, islice(items, _ITEMS_AT_ONCE)))
-
-    try:
-        ahead = read_ahead()
-        while batch := await ahead:
-            ahead = read_ahead()
-            yield batch
-    finally:
-        reader.shutdown(wait=False)
+def _in_batches(items: Iterator[Item]) -> Iterator[list[Item]]:
+    while batch := list(islice(items, _ITEMS_AT_ONCE)):
+        yield batch

@@ -8,7 +8,7 @@ from db.evidence.bulk import AlreadyStoredError, Loader, Run, new_rows
 from db.postgres.pool import Db
 from domain.evidence.reports import Source
 from providers.files.report import Report
-from services.evidence.read_ahead import read_ahead
+from services.read_ahead import read_ahead
 
 # Longer runs are quicker to index. The first are short, so that Postgres has work at once.
 _FIRST_RUN_BYTES = 4 * 2**20

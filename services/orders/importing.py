@@ -35,7 +35,7 @@ from services.archive.orders import any_retired, recall_for_stated
 from services.database import Database
 from services.evidence import mappings
 from services.evidence.digests import file_digest
-from services.evidence.read_ahead import read_ahead
+from services.read_ahead import read_ahead
 
 KINDS = (ORDERS.name,)
 
