@@ -85,6 +85,9 @@ class _Payments:
     async def retired_as_stated(self, digests: Mapping[str, int]) -> set[str]:
         return {n for each in self._up.values() for n in await orders.retired_in(each, digests)}
 
+    async def with_findings(self, order_ids: Collection[str]) -> list[tuple[str, bool]]:
+        return [f for each in self._up.values() for f in await orders.faulted_in(each, order_ids)]
+
     async def hand_over(self, cell: str, names: Collection[str]) -> None:
         if cell in self._up:
             await orders.take_over(self._up[cell], names)

@@ -1,11 +1,24 @@
-"""Payments that are judged together retire together, or not at all."""
+"""Which payments retire together, and what a run makes of those that are lost."""
 
 from collections.abc import Collection, Iterable
+from datetime import date
 from typing import NamedTuple
 
+from domain.findings.kinds import Difference, FindingKind
 from domain.ledger.position import Status
 from domain.orders.matching import Group
 from domain.orders.records import OrderPayment
+
+
+def unprovable(what: str, days: Iterable[date]) -> dict[str, Difference]:
+    """A break for each day, by its subject, so that no run is OK until a person accepts that."""
+    why = "a file of that day's retired payments is lost"
+    return {
+        f"{day}:lost:{what}": Difference(
+            FindingKind.CASH_UNEXPLAINED, f"the {what} of {day} cannot be proved again: {why}"
+        )
+        for day in days
+    }
 
 
 class Tie(NamedTuple):

@@ -13,7 +13,8 @@ from domain.fees import claim, percent
 from domain.findings.kinds import Difference
 from domain.ledger.calendar import end_of_month, end_of_previous_month
 from providers.base import adapter_class
-from services.archive.retired import recall, show_days
+from services.archive.comparing import recall_to_compare, show_to_compare
+from services.archive.retired import show_days
 from services.database import Database
 from settings.connections import Connection
 
@@ -90,10 +91,10 @@ async def recall_overcharged(database: Database, connection: str) -> None:
     async with database.transaction(snapshot=True) as db:
         if not (last := await retired.through(db, connection)):
             return
-        await show_days(db, archive, (date.min, last), connection=connection, tables=_READ)
+        await show_to_compare(db, archive, await retired.files(db, connection=connection), _READ)
         refs = await overcharged(db, database, connection, last)
     async with database.transaction() as db:
-        await recall(db, archive, connection, refs)
+        await recall_to_compare(db, archive, await retired.named(db, connection, refs))
 
 
 async def claims(

@@ -52,5 +52,8 @@ class OtherPayments(Protocol):
     async def retired_as_stated(self, digests: Mapping[str, int]) -> set[str]:
         """Those of the orders that have retired in some cell, just as they are stated here."""
 
+    async def with_findings(self, order_ids: Collection[str]) -> list[tuple[str, bool]]:
+        """Those that a cell judges in every run, each with whether its finding there is open."""
+
     async def hand_over(self, cell: str, names: Collection[str]) -> None:
         """Have that cell's next run judge these."""

@@ -1,6 +1,7 @@
 """Both providers' HTTP APIs on a free loopback port."""
 
 import asyncio
+import time
 from collections import Counter
 from contextlib import AsyncExitStack
 from functools import partial
@@ -55,6 +56,7 @@ class Server:
         self.throttle_every = 0  # Answer every n-th request with 429.
         self.search_lag_seconds = 0.0
         self.key_lifetime_seconds: float | None = None  # None: a day at Stripe, a week at Adyen.
+        self.calls_at: int | None = None  # The time at which calls take effect. None: now.
         self.requests = 0
         self.requests_by_seller = Counter[str]()  # by `Stripe-Account`, which may be empty
         self.faults = CallFaults(seed)
@@ -64,7 +66,7 @@ class Server:
             a.profile.merchant_account: a for a in accounts if isinstance(a, AdyenAccount)
         }
         self._payments: dict[StripeAccount, Payments] = {}
-        self._checkouts = {a: Checkout(a, self.books) for a in self._adyen.values()}
+        self._checkouts = {a: Checkout(a, self.books, self._now) for a in self._adyen.values()}
         self._courier = Courier()
         self._desk = Desk(self.faults, self.books, self._courier)
         self._open = AsyncExitStack()
@@ -125,6 +127,9 @@ class Server:
             while not self.idle:  # noqa: ASYNC110 - scripts add webhooks without any signal
                 await asyncio.sleep(0.01)
 
+    def _now(self) -> float:
+        return self.calls_at or time.time()
+
     def _outage(self) -> Kind | None:
         self.requests += 1
         if self.down:
@@ -162,7 +167,7 @@ class Server:
         """Made on first use, because an account may be connected while the server runs."""
         account = self._stripe_account(request)
         if account not in self._payments:
-            self._payments[account] = Payments(account, self.books)
+            self._payments[account] = Payments(account, self.books, self._now)
         return self._payments[account]
 
     async def _get_from_stripe(self, request: web.Request) -> web.Response:

@@ -26,14 +26,17 @@ def generate(
     faults: Iterable[str] = (),
     without: Collection[str] = (),
     order_prefix: str | None = None,
+    selling_days: int | None = None,
 ) -> list[Fault]:
     """Play `payments` orders over the days before `now`, settle them, and return the faults.
 
     The account's seed decides everything. Each named fault adds a payment of its own. `without`
     names stories to leave out, and `merchants` is how many appear in the metadata key `merchant`.
-    With `order_prefix`, payments have the metadata key `order_id`.
+    With `order_prefix`, payments have the metadata key `order_id`. With `selling_days`, orders
+    come only on the first days, so that their stories have time to end.
     """
     period = Period(now - days * DAY, now)
+    selling = Period(period.start, period.start + (selling_days or days) * DAY)
     seeded = [inject(account, name, period) for name in faults]
 
     def tagging(number: int) -> dict[str, str]:
@@ -42,11 +45,11 @@ def generate(
 
     if isinstance(account, StripeAccount):
         stripe_stories = _leave_out(stripe.STORIES, without)
-        _play(account, stripe_stories, stripe.FOREIGN_CURRENCIES, payments, period, tagging)
+        _play(account, stripe_stories, stripe.FOREIGN_CURRENCIES, payments, selling, now, tagging)
         stripe.run_account(account, period)
     else:
         adyen_stories = _leave_out(adyen.STORIES[account.capture_mode], without)
-        _play(account, adyen_stories, adyen.FOREIGN_CURRENCIES, payments, period, tagging)
+        _play(account, adyen_stories, adyen.FOREIGN_CURRENCIES, payments, selling, now, tagging)
         adyen.run_account(account, period)
     account.webhooks.sort(key=attrgetter("at"))
     return seeded
@@ -63,16 +66,17 @@ def _play(
     stories: Mapping[Callable[[A, Order], object], int],
     foreign_currencies: tuple[str, ...],
     payments: int,
-    period: Period,
+    selling: Period,
+    now: int,
     tagging: Callable[[int], dict[str, str]],
 ) -> None:
     random = account.random
     # Every story comes once before chance takes over, so that a small run still has them all.
     plan = [*stories, *random.choices(list(stories), list(stories.values()), k=payments)]
     for number, story in enumerate(plan[:payments]):
-        at = random.randrange(*period)
+        at = random.randrange(*selling)
         is_foreign = random.random() < _FOREIGN_SHARE
         currency = random.choice(foreign_currencies if is_foreign else account.settles_in)
         amount, metadata = price(random, currency, at), tagging(number)
         with suppress(StillToComeError):
-            story(account, Order(amount, currency, metadata, at, period.end, random))
+            story(account, Order(amount, currency, metadata, at, now, random))

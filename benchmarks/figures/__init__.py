@@ -21,6 +21,7 @@ NAMES = (
     "migrate",
     "archive",
     "year",
+    "retired",
     "partitions",
     "orders",
     "closing",

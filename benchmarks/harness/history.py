@@ -6,7 +6,7 @@ import multiprocessing
 import shutil
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -65,11 +65,18 @@ async def open_history(
 
 
 async def load(site: Site, stream: Stream) -> Books:
+    books = Counter[str]()
+    await store_and_book(site, CONNECTION, (webhook.signed() for webhook in play(stream, books)))
+    return books
+
+
+async def store_and_book(
+    site: Site, name: str, requests: Iterable[tuple[bytes, Mapping[str, str]]]
+) -> None:
     """Through the receiver's own insert and the batch path, without HTTP or workflows."""
-    connection, books = site.runtime.connection(CONNECTION), Counter[str]()
-    requests = (webhook.signed() for webhook in play(stream, books))
+    connection = site.runtime.connection(name)
     arrivals = (
-        Arrival(identity, CONNECTION, stored)
+        Arrival(identity, name, stored)
         for body, headers in requests
         for identity, stored in connection.adapter.authenticate(headers, body, time.time())
     )
@@ -83,7 +90,6 @@ async def load(site: Site, stream: Stream) -> Books:
     await asyncio.gather(keep_loading(), keep_loading())  # one plays while the other writes
     while await apply_waiting(site.runtime, connection):
         pass
-    return books
 
 
 async def reports_of(bench: Bench, stream: Stream) -> Reports:

@@ -113,14 +113,17 @@ async def open_site(
     *,
     template: str | None = None,
     keep_as: str | None = None,
+    with_temporal: bool = True,
 ) -> AsyncIterator[Site]:
     """Each has a Temporal server of its own, so that no figure pays for another's workflows."""
     (sites := bench.folder / "sites").mkdir(exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{name}-", dir=sites))
     async with AsyncExitStack() as held:
         url = await held.enter_async_context(scratch_database(bench, template, keep_as))
-        server = held.enter_context(run_temporal(folder / "temporal", ui=False))
-        sections = {"temporal": {"address": server.address}, **_NO_RUN_TONIGHT, **settings}
+        sections = {**_NO_RUN_TONIGHT, **settings}
+        if with_temporal:
+            server = held.enter_context(run_temporal(folder / "temporal", ui=False))
+            sections = {"temporal": {"address": server.address}, **sections}
         config = folder / "tallygate.toml"
         config.write_text(
             f'database_url = "{url}"\nencryption_keys = ["{_KEY}"]\n'

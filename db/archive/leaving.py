@@ -6,15 +6,18 @@ from datetime import date, datetime
 from db.accounting.proof_of_cash import JOURNAL_BY_KEY
 from db.disputes import is_open
 from db.ledger.calendar import day_of
+from db.payment.requests import OPEN
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_column, fetch_mapping, planned_without
 from db.settlement.batches import IS_OR_WAS_OURS, OUR_PAYABLE
 from db.splits.listings import UNRESOLVED
+from domain.delivery.inbox import Reason
 from domain.evidence.reports import RowKind, Source
 from domain.findings.kinds import FindingKind
 from domain.ledger.journals import Account
 from domain.ledger.position import Status
 from domain.ledger.seller_shares import APPLICATION_FEE, TRANSFER
 from domain.orders.records import MICROSECONDS, ORDERS, SUBJECT_PREFIX
+from domain.payment.requests import RequestKind
 from domain.splits.legs import SplitState, Step
 from domain.splits.platform_share import MEMO_OF_SHARE
 
@@ -27,11 +30,27 @@ ENTRIES = """LATERAL (
     UNION ALL SELECT e.* FROM leaving_journals l, LATERAL (
         SELECT * FROM entries WHERE journal_id = l.id AND payment_id IS NULL OFFSET 0
     ) e WHERE l.payment_id = p.id OFFSET 0) e"""
+# The requests `r` that name the payment `p`, and those that followed from them.
+REQUESTS = """LATERAL (
+    SELECT DISTINCT ON (r.id) r.* FROM leaving_names n, LATERAL (
+        SELECT * FROM requests WHERE (payment_ref, connection) = (n.name, p.connection) OFFSET 0
+    ) own, LATERAL (SELECT own.* UNION ALL SELECT * FROM requests WHERE parent = own.id OFFSET 0) r
+    WHERE n.payment_id = p.id) r"""
+# The invoices `i` that no payment but `p` paid.
+INVOICES = """LATERAL (
+    SELECT DISTINCT invoice AS id FROM leaving_names n, LATERAL (
+        SELECT invoice FROM invoice_payments
+        WHERE (payment_ref, connection) = (n.name, p.connection) OFFSET 0
+    ) own WHERE n.payment_id = p.id AND NOT EXISTS (
+        SELECT FROM invoice_payments WHERE (invoice, connection) = (own.invoice, p.connection)
+           AND payment_ref NOT IN (SELECT name FROM leaving_names WHERE payment_id = p.id) OFFSET 0)
+    ) i"""
 _TEMPORARY = (
     *("leaving", "leaving_names", "leaving_deliveries", "leaving_journals", "leaving_rows"),
     *("leaving_ids", "leaving_together", "leaving_orders", "staying", "unpaid"),
 )
 _LARGEST_GROUP = 1000
+_MOST_IGNORED_EACH = 100  # this bounds the size of a file
 BY_KEY = ("seqscan", "hashjoin", "mergejoin")  # the plans that would read whole tables
 
 _HAS_NO_FAULT = f"state IN ('{SplitState.VERIFIED}', '{SplitState.UNVERIFIED}')"
@@ -46,8 +65,6 @@ _IS_ACCEPTED = """
 # A payment stays while one of these has a row of its connection that names it.
 _UNFINISHED = (
     f"watched w WHERE ref = n.name AND NOT ({_IS_ACCEPTED})",
-    """requests WHERE payment_ref = n.name
-       AND (state NOT IN ('approved', 'declined') OR kind = 'reversal')""",
     f"disputes d WHERE payment_ref = n.name AND {is_open('$5')}",
     f"splits s WHERE ref = n.name AND NOT ({_SPLIT_IS_FINAL})",
     "platform_shares WHERE ref = n.name AND amount IS DISTINCT FROM posted",
@@ -94,10 +111,13 @@ _MAY_RETIRE = f"""
           WHERE l.payment_id = p.id AND {_BATCH_IS_UNPAID} OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM leaving_names n WHERE n.payment_id = p.id AND ({_IS_UNFINISHED}) OFFSET 0)
+      AND NOT EXISTS (  -- a reversal may be of a second charge, which shares the first's request
+          SELECT FROM {REQUESTS}
+          WHERE {OPEN} OR call_deadline IS NOT NULL OR kind = '{RequestKind.REVERSAL}' OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM leaving_deliveries l JOIN deliveries d USING (id)
           WHERE l.payment_id = p.id AND (
-              d.state NOT IN ('applied', 'duplicate')
+              d.state NOT IN ('applied', 'duplicate', 'ignored')
               OR (SELECT true FROM delivery_bodies WHERE id = d.id)) OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM {ENTRIES}, {JOURNAL_BY_KEY}
@@ -153,6 +173,7 @@ async def plan(
         connection,
     )
     await _plan_belongings(db, connection, last)
+    await _plan_ignored(db, connection, last)
     # An anchor names each account's last entry, and a month's file each entry's previous hash.
     await db.execute(
         """CREATE TEMP TABLE staying AS
@@ -231,6 +252,33 @@ async def _plan_belongings(db: Db, connection: str, last: date) -> None:
                      (SELECT books_from FROM connections WHERE name = $1), '-infinity')
             ) r LEFT JOIN leaving_names ON name = movement_ref GROUP BY key, at""",
         *(connection, last, [RowKind.TRANSFER, RowKind.APPLICATION_FEE, RowKind.FEE]),
+    )
+
+
+async def _plan_ignored(db: Db, connection: str, last: date) -> None:
+    """Old deliveries of the types that never move money are shared out among the payments.
+
+    They belong to none, and are only ever listed. Types that the settings ignored may yet be
+    redriven, and stay.
+    """
+    await db.execute(
+        f"""WITH ignored AS (
+                SELECT id FROM deliveries d
+                WHERE state = 'ignored' AND reason = '{Reason.MOVES_NO_MONEY}' AND connection = $1
+                  AND id <= (SELECT last_delivery_before($2::date))
+                  AND (SELECT true FROM delivery_bodies WHERE id = d.id) IS NULL
+                  AND NOT EXISTS (
+                      SELECT FROM rules,
+                          json_array_elements_text(body::json -> 'ignored_prefixes') prefix
+                      WHERE rules.id = rules_id AND starts_with(event_type, prefix))
+                ORDER BY id LIMIT {_MOST_IGNORED_EACH} * (SELECT count(*) FROM leaving)
+            ) INSERT INTO leaving_deliveries SELECT p.id, d.id
+            FROM (SELECT id, row_number() OVER (ORDER BY id) AS place FROM leaving) p JOIN (
+                SELECT id, 1 + (row_number() OVER (ORDER BY id) - 1)
+                           * (SELECT count(*) FROM leaving) / count(*) OVER () AS place FROM ignored
+            ) d USING (place)""",
+        connection,
+        last,
     )
 
 

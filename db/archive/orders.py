@@ -8,9 +8,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from db.archive.retired import IN_FILE, REFERENCE
+from db.orders.hand_matches import IS_UNPAID
 from db.orders.statements import FIELDS
 from db.postgres.pool import Db, fetch_column, planned_without
+from domain.evidence.coverage import DAY
+from domain.findings.kinds import FindingKind
 from domain.ledger.booking import ID_PREFIX
+from domain.orders.records import MICROSECONDS, SUBJECT_PREFIX
+from domain.orders.suggestions import WITHIN_SECONDS
 
 
 def digest(order: str) -> str:
@@ -105,9 +110,28 @@ async def retired_as_stated(db: Db, digests: Mapping[str, int]) -> list[str]:
     return await _by_index(db, query, list(digests), list(digests.values()))
 
 
+async def with_findings(db: Db, ids: Collection[str]) -> list[tuple[str, bool]]:
+    """Those with a finding that has not retired, each with whether one is open."""
+    query = f"""SELECT merchant_reference, bool_or(state = 'open') FROM findings
+                WHERE merchant_reference = ANY($1) AND state IN ('open', 'resolved')
+                  AND subject ^@ '{SUBJECT_PREFIX}' AND retired_with IS NULL GROUP BY 1"""
+    return [(row[0], row[1]) for row in await db.fetch(query, list(ids))]
+
+
 async def files_to_compare(db: Db, start: int) -> list[int]:
     """Those with orders, or with payments that may need one. Orders cover the time from `start`."""
     query = f"""SELECT id FROM retired_files f WHERE extract(epoch FROM last_day + 2) >= $1::bigint
                 OR EXISTS (SELECT FROM retired_payments p WHERE {IN_FILE} AND orders IS NOT NULL)
                 ORDER BY id"""
     return await fetch_column(db, query, start)
+
+
+async def files_to_suggest(db: Db, order_id: str | None) -> list[int]:
+    """Those with a payment that has no order, and may be suggested for this or any unpaid one."""
+    query = f"""
+        SELECT DISTINCT file_id FROM findings f JOIN retired_payments p ON p.id = retired_with
+        WHERE retired_with IS NOT NULL AND kind = '{FindingKind.ORDER_MISSING}' AND EXISTS (
+            SELECT FROM orders o WHERE {IS_UNPAID} AND o.currency = f.currency AND amount >= ours
+               AND abs(created_at / {MICROSECONDS} - extract(epoch FROM sold_on))
+                   <= {WITHIN_SECONDS + 2 * DAY}) ORDER BY 1"""
+    return await fetch_column(db, query, order_id)

@@ -16,10 +16,14 @@ DIGESTED = ("journals", "entries")  # Postgres takes back only what has the dige
 LEDGER = ("payments", *DIGESTED)
 BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
-SPLITS = ("splits", "transfers", "platform_shares", "transfer_groups")
-ORDERS = ("orders", "order_payments")
-TABLES = (*BOOKS, *DELIVERIES, *SPLITS, *ORDERS)  # in an order in which they can be filled
+SPLITS = ("splits", "transfers", "platform_shares", "transfer_groups", "split_expectations")
+INVOICES = ("invoices", "invoice_payments")
+ORDERS = ("orders", "order_payments", *INVOICES)
+# In an order in which they can be filled.
+TABLES = (*BOOKS, *DELIVERIES, *SPLITS, *ORDERS, "requests", "attempts")
 REFERENCE = "reference "  # begins a merchant's reference among a payment's names
+# A view stays bound to the table that it was made on, so it is covered along with that.
+_VIEW_OF = {"invoice_payments": "invoiced_payments"}
 _IN_A_MONTH = (
     "merchant text, account text, scope text, currency text, seq bigint, hash bytea, "
     "amount bigint, line text, journal bigint, effective_on date, posted_at timestamptz, "
@@ -56,6 +60,12 @@ async def named(
             return []
     query = "SELECT retired_among($1, $2, $3)"
     return await fetch_column(db, query, connection, list(set(names)), most)
+
+
+async def with_key(db: Db, merchant: str, key: bytes) -> list[int]:
+    """Like `named`, for the digest of a request's Idempotency-Key."""
+    query = "SELECT retired_among(NULL, names_of_key($1, $2), NULL)"
+    return await fetch_column(db, query, merchant, key)
 
 
 async def known_as(db: Db, connection: str | None, name: str) -> list[int]:
@@ -96,6 +106,13 @@ async def files(
         [first for first, _ in periods],
         [last for _, last in periods],
     )
+
+
+async def days_in(db: Db, files: Collection[int], days: Collection[date]) -> list[date]:
+    """Those of the days that one of the files may have rows of."""
+    query = """SELECT DISTINCT day FROM retired_files, unnest($2::date[]) day
+               WHERE id = ANY($1) AND day BETWEEN first_day AND last_day ORDER BY 1"""
+    return await fetch_column(db, query, list(files), list(days))
 
 
 async def files_of_journal(db: Db, journal_id: int) -> list[int]:
@@ -166,18 +183,23 @@ def _as_array(rows: Sequence[str]) -> str:
 
 
 async def _insert(db: Db, table: str, rows: Sequence[str]) -> None:
-    """A column that was added after the file was written gets its default."""
+    """A column that was added after the file was written gets its default.
+
+    An ignored delivery that was sent again after it retired may be in two files.
+    """
+    once = "ON CONFLICT DO NOTHING" if table == "shown_deliveries" else ""
     if rows:
         columns = ", ".join('"{}"'.format(name.replace('"', "")) for name in json.decode(rows[0]))
         await db.execute(
             f"""INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
-                SELECT {columns} FROM {_recordset(table, 1)}""",
+                SELECT {columns} FROM {_recordset(table, 1)} {once}""",
             _as_array(rows),
         )
 
 
 async def delete_repeats(db: Db, delivery_ids: Collection[int]) -> None:
-    query = """WITH bodies AS (DELETE FROM delivery_bodies WHERE id = ANY($1))
+    query = """WITH bodies AS (DELETE FROM delivery_bodies WHERE id = ANY($1)),
+                    archived AS (DELETE FROM archived_bodies WHERE id = ANY($1))
                DELETE FROM deliveries WHERE id = ANY($1)"""
     await db.execute(query, list(delivery_ids))
 
@@ -235,11 +257,15 @@ async def cover(db: Db, tables: Collection[str]) -> None:
         )
     for table in tables:
         if not await db.fetchval("SELECT to_regclass($1)", f"pg_temp.shown_{table}"):
+            query = "SELECT pg_get_viewdef(to_regclass($1))"
+            view = table in _VIEW_OF and await db.fetchval(query, _VIEW_OF[table])
             await db.execute(
                 f"""CREATE TEMP TABLE shown_{table}
                         (LIKE {table} INCLUDING INDEXES INCLUDING DEFAULTS) ON COMMIT DROP;
                     CREATE TEMP VIEW {table} AS TABLE {table} UNION ALL TABLE shown_{table}"""
             )
+            if view:
+                await db.execute(f"CREATE TEMP VIEW {_VIEW_OF[table]} AS {view}")
     await db.execute("DISCARD PLANS")  # or statements that were prepared would not see the views
 
 

@@ -9,13 +9,12 @@ from msgspec import json
 
 from db.access.keyring import Keyring
 from db.accounting.proof_of_cash import JOURNAL_BY_KEY
-from db.archive.leaving import BEGAN_ON, BY_KEY, ENTRIES
+from db.archive.leaving import BEGAN_ON, BY_KEY, ENTRIES, INVOICES, REQUESTS
 from db.archive.orders import digest
 from db.archive.retired import EVIDENCE, REFERENCE, moving
 from db.ledger.calendar import day_of
 from db.ledger.journals import TRUE_DAY
-from db.postgres.pool import Db, count_of, fetch_mapping, fetch_value, planned_without
-from domain.delivery.inbox import Reason
+from db.postgres.pool import Db, fetch_mapping, fetch_value, planned_without
 from domain.orders.records import MICROSECONDS, ORDERS, SUBJECT_PREFIX
 
 # Each table's rows `t` about the payments `p`. The ledger's leave through `retire_journals`.
@@ -39,6 +38,17 @@ _ROWS = [
         "report_rows",
         _with("rows"),
         "(t.key, t.connection) = (l.key, p.connection) AND t.payment_ref IS NULL",
+    ),
+    (
+        "split_expectations",
+        f"{_PAYMENTS}, LATERAL (SELECT p.ref UNION SELECT r.id FROM {REQUESTS}) s (subject)",
+        "(t.subject, t.connection) = (s.subject, p.connection)",
+    ),
+    ("attempts", f"{_PAYMENTS}, {REQUESTS}", "t.request = r.id"),
+    ("requests", f"{_PAYMENTS}, {REQUESTS}", "t.id = r.id"),
+    *(
+        (table, f"{_PAYMENTS}, {INVOICES}", f"(t.{column}, t.connection) = (i.id, p.connection)")
+        for table, column in (("invoices", "id"), ("invoice_payments", "invoice"))
     ),
     ("aliases", _with("names"), "(t.alias, t.connection, t.ref) = (l.name, p.connection, p.ref)"),
     *(
@@ -66,6 +76,27 @@ _LEDGER_ROWS = [
     ("journals", _with("journals"), "(t.merchant, t.id) = (l.merchant, l.id)"),
 ]
 _ORDERS = "(SELECT o.* FROM leaving_orders l JOIN orders o USING (id) WHERE payment_id = p.id) o"
+# The digests of all that the payment `p` is looked for by. Each takes room for good, so ids that a
+# payment often has as its reference too are given the form of one.
+_NAMES = f"""
+    SELECT digest_of(name) FROM leaving_names WHERE payment_id = p.id
+    UNION SELECT digest_of('{REFERENCE}' || reference) WHERE reference IS NOT NULL
+    -- A run also looks among these for the id by which a report names it.
+    UNION SELECT digest_of(name) FROM listed_rows_of($3, p.ref),
+                 regexp_replace(key, '^authorization:', '') name WHERE strpos(name, ':') = 0
+    UNION SELECT digest_of(name) FROM {_ORDERS}, LATERAL (
+              SELECT '{REFERENCE}' || unnest(ARRAY[o.id, o.reference])
+              UNION SELECT unnest(ARRAY[name, ref]) FROM order_payments WHERE order_id = o.id
+          ) called (name) WHERE name IS NOT NULL
+    UNION SELECT digest_of(name) FROM {REQUESTS}, names_of_key(r.merchant, idempotency_key) of_key,
+          LATERAL (
+              SELECT '{REFERENCE}' || r.id
+              UNION SELECT of_key[3] WHERE '{REFERENCE}' || r.id <> ALL(of_key)
+          ) called (name) WHERE name IS NOT NULL
+    UNION SELECT digest_of(name) FROM {INVOICES}, LATERAL (
+              SELECT unnest(ARRAY[id, '{REFERENCE}' || number, '{REFERENCE}' || reference])
+              FROM invoices WHERE (id, connection) = (i.id, p.connection) OFFSET 0
+          ) called (name) WHERE name IS NOT NULL"""
 RetiredRow = tuple[int, str, str]  # the payment's id, a table, and one of its rows as JSON
 
 
@@ -90,33 +121,6 @@ async def permit(db: Db, keyring: Keyring) -> bytes:
 async def archived_through(db: Db) -> date | None:
     query = "SELECT (max(month) + interval '1 month')::date - 1 FROM archive_files"
     return await fetch_value(db, query)
-
-
-async def forget_ignored(db: Db, last: date, most: int) -> int:
-    """Delete old deliveries of the types that never move money, if a file has their bodies.
-
-    Sent again, one is ignored again. Types that the settings ignored may yet be redriven, and stay.
-    """
-    status = await db.execute(
-        f"""WITH forgotten AS (
-                DELETE FROM deliveries WHERE id = ANY(ARRAY(
-                    SELECT id FROM deliveries d
-                    WHERE state = 'ignored' AND reason = '{Reason.MOVES_NO_MONEY}'
-                      AND id <= (SELECT last_delivery_before($1::date))
-                      AND id NOT IN (SELECT id FROM deliveries_to_reread)
-                      AND (SELECT true FROM archived_bodies WHERE id = d.id)
-                      AND (SELECT true FROM delivery_bodies WHERE id = d.id) IS NULL
-                      AND NOT EXISTS (
-                          SELECT FROM rules,
-                              json_array_elements_text(body::json -> 'ignored_prefixes') prefix
-                          WHERE rules.id = rules_id AND starts_with(event_type, prefix))
-                    LIMIT $2 FOR UPDATE SKIP LOCKED
-                )) RETURNING id
-            ) DELETE FROM archived_bodies WHERE id = ANY(ARRAY(TABLE forgotten))""",
-        last,
-        most,
-    )
-    return count_of(status)
 
 
 def _sorted(rows: Sequence[Any]) -> list[RetiredRow]:
@@ -151,20 +155,9 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
         await db.execute(
             f"""WITH narrow AS (
                     INSERT INTO retired_payments
-                    SELECT id, $2, CASE WHEN captured > 0 THEN {BEGAN_ON} END, ARRAY(
-                        SELECT digest_of(name) FROM leaving_names WHERE payment_id = p.id
-                        UNION SELECT digest_of('{REFERENCE}' || reference)
-                              WHERE reference IS NOT NULL
-                        -- A run also looks among these for the id by which a report names it.
-                        UNION SELECT digest_of(name) FROM listed_rows_of($3, p.ref),
-                                     regexp_replace(key, '^authorization:', '') name
-                              WHERE strpos(name, ':') = 0
-                        UNION SELECT digest_of(name) FROM {_ORDERS}, LATERAL (
-                                  SELECT '{REFERENCE}' || unnest(ARRAY[o.id, o.reference])
-                                  UNION SELECT unnest(ARRAY[name, ref]) FROM order_payments
-                                        WHERE order_id = o.id
-                              ) called (name) WHERE name IS NOT NULL
-                    ), (SELECT first FROM leaving_together WHERE payment_id = p.id),
+                    SELECT id, $2, CASE WHEN captured > 0 THEN {BEGAN_ON} END,
+                    packed(ARRAY({_NAMES})),
+                    (SELECT first FROM leaving_together WHERE payment_id = p.id),
                     (SELECT bit_xor({digest("o")}) FROM {_ORDERS}) FROM {payments} p
                 )
                 INSERT INTO retired_files
@@ -178,6 +171,7 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
                            WHERE payment_id = ANY($1))
                 FROM {payments} p, LATERAL (
                     SELECT {BEGAN_ON}, NULL::date, NULL::bigint, p.merchant
+                    UNION ALL SELECT NULL, NULL, NULL, r.merchant FROM {REQUESTS}
                     UNION ALL SELECT effective_on, {TRUE_DAY}, j.id, j.merchant
                     FROM {ENTRIES}, {JOURNAL_BY_KEY}
                     UNION ALL SELECT {day_of(f"to_timestamp(created_at / {MICROSECONDS})")},

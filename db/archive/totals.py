@@ -17,12 +17,13 @@ class Total(StrEnum):
     PAYMENTS = "payments"
     DELIVERIES = "deliveries"  # state and reason
     SPLITS = "splits"  # state and merchant
+    REQUESTS = "requests"  # for a payment: state
     NET = "net"  # of settlement rows: currency
     NET_UNKNOWN = "net unknown"  # the file was written before totals were kept
     CLASSIFIED = "classified"  # rows of a type that a person classified: the type
 
 
-_SUMMED = ("payments", "deliveries", "splits", "report_rows")
+_SUMMED = ("payments", "deliveries", "splits", "requests", "report_rows")
 _GIVEN = ", ".join(
     f"{table} AS (SELECT * FROM json_populate_recordset(NULL::{table}, ${number}::text::json))"
     for number, table in enumerate(_SUMMED, 4)
@@ -44,6 +45,9 @@ _ADD = f"""
         UNION ALL SELECT count(*), '{Total.SPLITS}', state, CASE WHEN state <> 'verified'
                          THEN merchant END COLLATE "default", NULL, to_timestamp(max(at)), {_IDS}
                   FROM splits GROUP BY 3, 4
+        UNION ALL SELECT count(*), '{Total.REQUESTS}', state, NULL, min(created_at),
+                         max(created_at), int8range(min(number), max(number), '[]')
+                  FROM requests WHERE kind = 'payment' GROUP BY state
         UNION ALL SELECT sum(net), '{Total.NET}', net_currency, NULL, min(at), max(at), NULL
                   FROM report_rows, cuts WHERE import_id IS NOT NULL AND kind <> 'arrival'
                   GROUP BY net_currency, {day_of("at")}, width_bucket(at, cuts)
@@ -81,6 +85,7 @@ async def newest_files(
     merchant: str | None = None,
     state: str | None = None,
     since: datetime | None = None,
+    until: datetime | None = None,
 ) -> list[Record]:
     """Files with such rows before that id, each with the id that is `beyond` its newest."""
     return await db.fetch(
@@ -88,9 +93,10 @@ async def newest_files(
            FROM retired_totals JOIN retired_files f ON f.id = file_id
            WHERE what = $1 AND ($2::bigint IS NULL OR lower(ids) < $2)
              AND connection = coalesce($3, connection) AND ($4::text IS NULL OR $4 = ANY(merchants))
-             AND ($5::text IS NULL OR name = $5) AND ($6::timestamptz IS NULL OR last_at > $6)
+             AND ($5::text IS NULL OR name = $5) AND ($6::timestamptz IS NULL OR last_at >= $6)
+             AND ($7::timestamptz IS NULL OR first_at < $7)
            GROUP BY 1 ORDER BY 2 DESC""",
-        *(what, before, connection, merchant, state, since),
+        *(what, before, connection, merchant, state, since, until),
     )
 
 

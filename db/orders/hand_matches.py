@@ -6,6 +6,11 @@ from domain.findings.kinds import FindingKind
 from domain.orders.records import MICROSECONDS, SUBJECT_PREFIX
 from domain.orders.suggestions import MOST_CANDIDATES, WITHIN_SECONDS
 
+# The order $1, or else those that the last run found no money for.
+IS_UNPAID = f"""o.id = ANY(CASE WHEN $1::text IS NOT NULL THEN ARRAY[$1] ELSE ARRAY(
+    SELECT merchant_reference FROM {LIVE_FINDINGS} AND provider_ref IS NULL
+       AND kind IN ('{FindingKind.ORDER_UNPAID}', '{FindingKind.IN_FLIGHT}')) END)"""
+
 
 def candidates(db: Db, order_id: str | None, after: str | None, limit: int | None) -> RowStream:
     """For one order, or for `limit` of those that the last run found no money for.
@@ -23,10 +28,7 @@ def candidates(db: Db, order_id: str | None, after: str | None, limit: int | Non
                 WHERE NOT EXISTS (SELECT FROM order_payments l WHERE l.ref = p.ref)
             ), unpaid AS MATERIALIZED (
                 SELECT id, amount, currency, created_at / {MICROSECONDS} AS at FROM orders o
-                WHERE id = ANY(CASE WHEN $1::text IS NOT NULL THEN ARRAY[$1] ELSE ARRAY(
-                    SELECT merchant_reference FROM {LIVE_FINDINGS} AND provider_ref IS NULL
-                       AND kind IN ('{FindingKind.ORDER_UNPAID}', '{FindingKind.IN_FLIGHT}')
-                ) END) AND ($2::text IS NULL OR id > $2)
+                WHERE {IS_UNPAID} AND ($2::text IS NULL OR id > $2)
                   AND NOT EXISTS (SELECT FROM order_payments
                                   WHERE order_id = o.id AND matched_by IS NOT NULL)
                   AND (currency, amount) IN (SELECT currency, captured FROM orphans)

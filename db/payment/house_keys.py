@@ -16,8 +16,10 @@ async def claim(db: Db, claims: Sequence[tuple[bytes, str]]) -> dict[bytes, str]
         db,
         f"""INSERT INTO house_keys AS h (idempotency_key, cell)
             SELECT DISTINCT ON (wanted) wanted, coalesce((
-                SELECT name FROM requests, cells
-                WHERE idempotency_key = wanted AND merchant = '{HOUSE}' AND is_this
+                SELECT name FROM cells WHERE is_this AND (EXISTS (
+                    SELECT FROM requests WHERE idempotency_key = wanted AND merchant = '{HOUSE}'
+                    OFFSET 0
+                ) OR key_has_retired('{HOUSE}', wanted))
             ), cell)
             FROM unnest($1::bytea[], $2::text[]) AS given (wanted, cell) ORDER BY wanted
             ON CONFLICT (idempotency_key) DO UPDATE SET cell = h.cell

@@ -45,7 +45,10 @@ class KeyedRequest(NamedTuple):
 
 
 async def add(db: Db, keyed: Sequence[KeyedRequest]) -> dict[str, bytes | None]:
-    """One statement. Returns, by id, the fingerprint of each that is new and has a merchant."""
+    """One statement. Returns, by id, the fingerprint of each that is new and has a merchant.
+
+    One whose key has retired is not new.
+    """
     # Sorted, so that two processes which store the same keys cannot deadlock.
     ordered = sorted(keyed, key=lambda each: (each.idempotency_key or b"", each.request.merchant))
     rows = [(*(getattr(r, name) for name in _GIVEN_NAMES), *rest) for r, *rest in ordered]
@@ -59,7 +62,8 @@ async def add(db: Db, keyed: Sequence[KeyedRequest]) -> dict[str, bytes | None]:
                 FROM {unnest(typed)}, LATERAL (
                     SELECT priority FROM merchants WHERE id = given.merchant OFFSET 0
                 ) m ON CONFLICT DO NOTHING RETURNING id, fingerprint
-            ) SELECT id, fingerprint FROM added{notifying}""",
+            ) SELECT id, fingerprint FROM added{notifying}
+            WHERE id <> ALL(ARRAY(SELECT withdraw_retired_keys(ARRAY(SELECT id FROM added))))""",
         *columns(rows),
     )
     return {row[0]: row[1] for row in added}
@@ -294,21 +298,26 @@ async def troubled(db: Db, older_than: timedelta) -> list[Request]:
     )
 
 
-async def search(db: Db, which: Search, limit: int) -> list[Request]:
-    """Payments, newest first."""
-    return await _where(
+async def number_of(db: Db, request_id: str, merchant: str | None) -> int | None:
+    query = "SELECT number FROM requests WHERE id = $1 AND merchant = coalesce($2, merchant)"
+    return await fetch_value(db, query, request_id, merchant)
+
+
+def search(db: Db, which: Search, before: int | None, limit: int | None, since: int) -> RowStream:
+    """Payments, newest first, whose numbers are from `since` and below `before`."""
+    return stream(
         db,
-        """kind = 'payment' AND ($1::text IS NULL OR merchant = $1)
-           AND ($2::text IS NULL OR state = $2) AND ($3::text IS NULL OR payment_ref = $3)
-           AND ($4::bigint IS NULL OR amount >= $4) AND ($5::bigint IS NULL OR amount <= $5)
-           AND ($6::text IS NULL OR currency = $6)
-           AND ($7::timestamptz IS NULL OR created_at >= $7)
-           AND ($8::timestamptz IS NULL OR created_at < $8)
-           AND ($9::text IS NULL OR number < (
-               SELECT number FROM requests WHERE id = $9 AND ($1 IS NULL OR merchant = $1)
-           )) ORDER BY number DESC LIMIT $10""",
-        *which,
-        limit,
+        f"""SELECT {_FIELDS} FROM requests
+            WHERE kind = 'payment' AND ($1::text IS NULL OR merchant = $1)
+              AND ($2::text IS NULL OR state = $2) AND ($3::text IS NULL OR payment_ref = $3)
+              AND ($4::bigint IS NULL OR amount >= $4) AND ($5::bigint IS NULL OR amount <= $5)
+              AND ($6::text IS NULL OR currency = $6)
+              AND ($7::timestamptz IS NULL OR created_at >= $7)
+              AND ($8::timestamptz IS NULL OR created_at < $8)
+              AND ($9::bigint IS NULL OR number < $9) AND number >= $11
+            ORDER BY number DESC LIMIT $10""",
+        *which[:-1],
+        *(before, limit, since),
     )
 
 

@@ -162,6 +162,8 @@ def payments_named(event: ParsedEvent) -> list[str]:
         names.append(event.dispute.payment_ref or event.dispute.ref)
     if event.invoice:
         names += [event.invoice.id, *event.invoice.payments]
+    if event.request_update and event.request_update.request:
+        names.append(event.request_update.request)
     return names
 
 

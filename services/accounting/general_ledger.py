@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from db.accounting import general_ledger, month_end
+from db.archive.retired import BOOKS, INVOICES
 from db.ledger import day_totals
 from db.postgres.pool import Db
 from db.settlement import rates as rates_db
@@ -117,7 +118,7 @@ async def _movements(db: Db, settings: Settings, first: date, last: date) -> lis
     totals = await general_ledger.totals(db, first, last, own)
     if not totals:
         return []
-    await show_days(db, settings.archive, (first, last))
+    await show_days(db, settings.archive, (first, last), tables=(*BOOKS, *INVOICES))
     span = await day_totals.span(db, first, last)
     movements = [_movement(row) for row in totals]
     for row in await general_ledger.taxes(db, first, last, own, span):

@@ -1,6 +1,7 @@
 """How a run reaches retired payments. It passes over the files that were given up as lost."""
 
 from collections.abc import Collection
+from datetime import date
 
 from db.archive import findings, retired
 from db.postgres.pool import Db
@@ -25,6 +26,15 @@ async def show_to_compare(
     """Returns the files that are shown."""
     await show(snapshot, settings, files := await _not_lost(snapshot, settings, files), tables)
     return files
+
+
+async def show_days_to_prove(
+    db: Db, settings: Archive, connection: str, days: Collection[date], tables: Collection[str]
+) -> list[date]:
+    """Returns those of the days that cannot be proved, since a lost file has some of their rows."""
+    files = await retired.files(db, connection=connection, periods=[(day, day) for day in days])
+    lost = set(files).difference(await show_to_compare(db, settings, files, tables))
+    return await retired.days_in(db, lost, days) if lost else []
 
 
 async def recallable(

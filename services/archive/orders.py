@@ -7,6 +7,7 @@ from db.archive import orders, retired
 from db.orders import loading
 from db.postgres.pool import Db
 from domain.orders.matching import Group
+from services.archive.comparing import show_to_compare
 from services.archive.retired import recall_one, recall_these
 from services.database import Database
 from settings.model import Archive
@@ -45,6 +46,14 @@ async def recall_around(db: Db, settings: Archive, names: Collection[str]) -> No
         names = [name.replace("\0", "") for name in names]
         while ids := await lacking(db, names, await loading.groups_around(db, names)):
             await recall_these(db, settings, ids)
+
+
+async def show_suggestions(db: Db, settings: Archive, order_id: str | None) -> None:
+    """Show the payments that retired once a person had accepted that they have no order."""
+    if await any_retired(db):
+        await show_to_compare(
+            db, settings, await orders.files_to_suggest(db, order_id), ["payments"]
+        )
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from typing import Any
 from asyncpg import LockNotAvailableError
 
 from db.accounting import proof_of_cash, proved_months
-from db.archive import contents, leaving, retiring, totals
+from db.archive import contents, leaving, orders, retiring, totals
 from db.ledger import calendar
 from db.operations import metrics
 from db.orders import loading, statements
@@ -26,7 +26,6 @@ from services.database import Database
 
 # A file is read whole to bring one payment back, and its connection waits while it is deleted.
 _MOST_IN_A_FILE = 1000
-_FORGOTTEN_AT_ONCE = 10_000
 _TRIES = 30
 _PAUSE_SECONDS = 2
 
@@ -51,8 +50,6 @@ async def retire_payments(db: Db, store: ArchiveFiles, database: Database) -> in
     for _ in range(2):  # the first marks how far the second may count
         async with db.transaction():
             await metrics.advance_tallies(db)
-    while await retiring.forget_ignored(db, last, _FORGOTTEN_AT_ONCE):
-        pass
     return sum(
         [
             await _Retirement(db, store, database, name, last).run(archived)
@@ -97,22 +94,42 @@ class _Retirement:
         of_orders = (retirement.tie_of(group, name, in_cell=in_cell) for group in groups)
         return [*(Tie(frozenset(refs)) for refs in shared), *filter(None, of_orders)]
 
+    async def _needed_elsewhere(self, ids: set[str]) -> set[str]:
+        """The orders that another cell's next run would only bring back.
+
+        Of two cells that each have a resolved finding, neither waits for the other.
+        """
+        if not (ids and self.database.other_cells):
+            return set()
+        if (others := await self.database.other_cells.for_orders()).why_lacking:
+            return ids
+        own, theirs = (
+            dict(await orders.with_findings(self.db, ids)),
+            await others.with_findings(ids),
+        )
+        return {order for order, is_open in theirs if is_open or order not in own}
+
     async def _choose(self, wanted: Mapping[str, int], *, widen: bool) -> dict[str, int]:
-        """Those that may leave now. With `widen`, those tied to them are considered too."""
+        """Those that may leave now.
+
+        With `widen`, those tied to them are considered too, and the other cells are asked.
+        """
         db, ties = self.db, await self._ties(wanted)
         tied = {ref for tie in ties for ref in tie.refs} - wanted.keys() if widen else ()
         if tied and (more := await leaving.planned_among(db, tied)):
             wanted, ties = {**wanted, **more}, ties + await self._ties(more)
         now, ids = self.database.now(), wanted.values()
         allowed = await leaving.may_retire(db, self.connection, self.last, now, ids)
-        staying = await leaving.orders_that_stay(db, self.last, {o for t in ties for o in t.orders})
-        chosen, firsts, orders = {}, [], []
-        for tie in retirement.leaving(allowed, ties, set(staying)):
+        order_ids = {order for tie in ties for order in tie.orders}
+        staying = await self._needed_elsewhere(order_ids) if widen else set()
+        staying.update(await leaving.orders_that_stay(db, self.last, order_ids))
+        chosen, firsts, with_orders = {}, [], []
+        for tie in retirement.leaving(allowed, ties, staying):
             chosen.update(together := {ref: allowed[ref] for ref in tie.refs})
             first = min(together.values())
             firsts += [(each, first) for each in together.values() if len(together) > 1]
-            orders += [(first, each) for each in tie.orders]
-        await leaving.note_together(db, firsts, orders)
+            with_orders += [(first, each) for each in tie.orders]
+        await leaving.note_together(db, firsts, with_orders)
         return chosen
 
     async def _retire(self, planned: Mapping[str, int]) -> int:

@@ -15,6 +15,7 @@ from domain.evidence.reported_movements import moment
 from domain.evidence.reports import Row, Source
 from domain.ledger.facts import Fact, Kind
 from domain.ledger.redating import dates_from_rows
+from services.archive.retired import about_payment
 from services.delivery.apply import as_delivery, store_and_apply
 from services.evidence.sellers import noting_refusal
 from services.ledger.positions import ref_of
@@ -80,7 +81,7 @@ async def _compared_alone(
 
 async def heal_for_request(runtime: Runtime, request_id: str, found: str, actor: str) -> None:
     """Book the payment that a request turned out to concern, though no run has seen it yet."""
-    async with runtime.pool.acquire() as db:
+    async with about_payment(runtime, request_id) as db:
         request = await requests.get(db, request_id)
     connection, ref = runtime.connection(request.connection), request.payment_ref or found
     if (lists := connection.adapter.lists) is None:

@@ -40,7 +40,7 @@ from services.merchant.terms import for_provider
 from services.splits import replaying as verdicts
 from settings.model import Archive
 
-_REPLAYED = ("payments", "aliases", *retired.DELIVERIES, "splits", "transfers", "transfer_groups")
+_REPLAYED = ("payments", "aliases", *retired.DELIVERIES, *retired.SPLITS)
 _PAGE = 1000
 _IDS_IN_A_JOB = 40_000
 _ROWS_IN_A_BUCKET = 10_000

@@ -24,6 +24,7 @@ _PAGE = 1000
 # What this cell answers, when another compares orders.
 
 take_over = autocommit(comparison.note_faulted)
+faulted_in = autocommit(retired_orders.with_findings)
 
 
 @autocommit

@@ -14,9 +14,10 @@ from domain.orders.records import Order, OrderPayment
 from domain.orders.suggestions import objection, version
 from domain.text.one_line import one_line
 from domain.text.visible import tidy
-from services.archive.orders import about_order
-from services.database import Database, streaming
+from services.archive.orders import about_order, show_suggestions
+from services.database import Database
 from services.ledger.positions import find_one
+from settings.model import Archive
 
 
 class _Pair(NamedTuple):
@@ -52,22 +53,33 @@ async def _find_pair(db: Db, order_id: str, name: str, connection: str | None) -
 
 
 async def candidates(
-    db: Db, order_id: str | None, after: str | None = None, limit: int | None = None
+    db: Db,
+    archive: Archive,
+    order_id: str | None,
+    after: str | None = None,
+    limit: int | None = None,
 ) -> AsyncIterator[dict[str, Any]]:
     """The list is as the last run left it, less the pairs of which one has been matched since."""
+    await show_suggestions(db, archive, order_id)
     async for row in hand_matches.candidates(db, order_id, after, limit):
         pair = await _find_pair(db, row["order_id"], row["provider_ref"], row["connection"])
         if not (pair.match or pair.others):
             yield row | {"version": pair.version}
 
 
-list_candidates = streaming(candidates)
+async def list_candidates(
+    database: Database, order_id: str | None, after: str | None = None, limit: int | None = None
+) -> AsyncIterator[dict[str, Any]]:
+    async with database.transaction() as db:
+        async for row in candidates(db, database.settings.archive, order_id, after, limit):
+            yield row
 
 
-@streaming
-async def list_unpaid(db: Db, after: str | None, limit: int) -> AsyncIterator[dict[str, Any]]:
+async def list_unpaid(
+    database: Database, after: str | None, limit: int
+) -> AsyncIterator[dict[str, Any]]:
     """Each order's nearest candidate, with the count of them all."""
-    rows = [row async for row in candidates(db, None, after, limit)]
+    rows = [row async for row in list_candidates(database, None, after, limit)]
     for _, of_one in groupby(rows, lambda row: row["order_id"]):
         nearest, *others = of_one
         yield nearest | {"count": 1 + len(others)}

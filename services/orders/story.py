@@ -19,6 +19,7 @@ from services.archive.orders import about_order, recall_around
 from services.archive.retired import about_payment, recall_by_reference
 from services.database import Database
 from services.orders.decisions import candidates
+from settings.model import Archive
 
 _MOST_SHOWN = 500
 
@@ -81,10 +82,10 @@ async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, lis
 
 async def tell(database: Database, name: str) -> dict[str, Any]:
     async with about_order(database, name := tidy(name)) as db:
-        return await _tell(db, name)
+        return await _tell(db, database.settings.archive, name)
 
 
-async def _tell(db: Db, name: str) -> dict[str, Any]:
+async def _tell(db: Db, archive: Archive, name: str) -> dict[str, Any]:
     if (found := await _find(db, name)) is None:
         raise NotFoundError(f"no order has the id {name}")
     order, group = found
@@ -99,8 +100,8 @@ async def _tell(db: Db, name: str) -> dict[str, Any]:
     named = [(each["provider_ref"], each["connection"]) for each in positions]
     story["findings"] = await findings.of_order(db, order.id, named)
     has_money = any(each["captured"] for each in positions)
-    story["candidates"] = [] if has_money else [row async for row in candidates(db, order.id)]
-    return story
+    suggested = [] if has_money else [row async for row in candidates(db, archive, order.id)]
+    return story | {"candidates": suggested}
 
 
 async def order_id_of(database: Database, name: str) -> str | None:

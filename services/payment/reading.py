@@ -12,13 +12,14 @@ from domain.access.roles import KeyHolder
 from domain.errors import NotFoundError
 from domain.payment.outcomes import STATE_BY_STATUS
 from domain.payment.requests import FINAL, Request, RequestKind, RequestState, Search, as_request_id
+from services.archive import requests as anywhere
 from services.archive.retired import about_payment, recall
-from services.database import Database, autocommit, streaming, transactional
+from services.database import Database, streaming, transactional
 from services.orders.story import payments_with_reference
 
 _MOST_OF_ONE_REFERENCE = 500
 list_unresolved = streaming(requests.unresolved)
-search = autocommit(requests.search)
+search = anywhere.search
 
 
 class RequestWatcher(Listener):
@@ -38,16 +39,15 @@ class FoundPayment:
 
 async def find(database: Database, name: str, holder: KeyHolder) -> FoundPayment:
     """Find a payment by any of its ids. A merchant's key cannot see another's payments."""
-    # Clients poll by a request's id, so that looks among retired payments only if it has to.
-    reading = database.pool.acquire() if as_request_id(name) else about_payment(database, name)
-    async with reading as db:
-        request = await requests.read(db, name) if as_request_id(name) else None
+    archive, is_request = database.settings.archive, bool(as_request_id(name))
+    async with database.pool.acquire() if is_request else about_payment(database, name) as db:
+        request = await anywhere.read(db, archive, name) if is_request else None
         if request and request.kind == RequestKind.PAYMENT:
             ref = request.payment_ref
             positions = await payments.find(db, ref, request.connection) if ref else []
             if ref and not positions:
                 async with db.transaction():
-                    await recall(db, database.settings.archive, request.connection, [ref])
+                    await recall(db, archive, request.connection, [ref])
                     positions = await payments.find(db, ref, request.connection)
         elif not request and len(positions := await payments.find(db, name)) == 1:
             request = await _request_of(db, positions[0])
@@ -75,8 +75,12 @@ def _stand_in(position: dict[str, Any]) -> Request:
 async def requests_of(database: Database, found: FoundPayment) -> tuple[Request, list[Request]]:
     """The payment's request (a stand-in, if made elsewhere), and its refunds and the like."""
     request = found.request or _stand_in(found.position)
+    name, ref = request.connection, request.payment_ref
     async with database.pool.acquire() as db:
-        related = await requests.of_payment(db, request.connection, request.payment_ref, request.id)
+        related = await requests.of_payment(db, name, ref, request.id)
+    if ref and not related:  # it may have retired since it was found
+        async with about_payment(database, ref, name) as db:
+            related = await requests.of_payment(db, name, ref, request.id)
     sent = [each for each in related if each.kind == RequestKind.DETAILS]
     if request.state == RequestState.REQUIRES_ACTION and sent and sent[-1].state not in FINAL:
         request.state = RequestState.SUBMITTED  # the customer has acted, and we await the answer
@@ -104,16 +108,16 @@ async def _request_of(db: Db, position: dict[str, Any]) -> Request | None:
 
 async def modification(database: Database, request_id: str, holder: KeyHolder) -> Request:
     async with database.pool.acquire() as db:
-        request = await requests.read(db, request_id)
+        request = await anywhere.read(db, database.settings.archive, request_id)
     if not request or request.kind == RequestKind.PAYMENT or not holder.may_see(request.merchant):
         raise NotFoundError("no refund has that id")
     return request
 
 
-@transactional
-async def attempts(db: Db, request_id: str) -> list[dict[str, Any]]:
-    await requests.get(db, request_id)
-    return [dict(row) for row in await requests.attempts_of(db, request_id)]
+async def attempts(database: Database, request_id: str) -> list[dict[str, Any]]:
+    async with about_payment(database, request_id) as db:
+        await requests.get(db, request_id)
+        return [dict(row) for row in await requests.attempts_of(db, request_id)]
 
 
 @transactional

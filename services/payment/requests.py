@@ -22,7 +22,8 @@ from domain.money import with_currency
 from domain.payment.requests import FINAL, Request, RequestKind, RequestState, id_for_key
 from domain.payment.sellers import RefundChoices, check_refund
 from providers.calls import Calls
-from services.archive.retired import about_payment, recall
+from services.archive.requests import by_key
+from services.archive.retired import about_payment, recall, recall_one
 from services.delivery.apply import follow_request
 from services.gate.check import check_payout
 from services.group_commit import GroupCommit
@@ -60,8 +61,9 @@ def calls_of(runtime: Runtime, name: str) -> tuple[ProviderConnection, Calls]:
     return connection, connection.adapter.calls
 
 
-async def _earlier_request(db: Db, new: KeyedRequest) -> Request | None:
-    earlier = await requests.by_key(db, new.request.merchant, new.idempotency_key or b"")
+async def _earlier_request(db: Db, runtime: Runtime, new: KeyedRequest) -> Request | None:
+    archive = runtime.settings.archive
+    earlier = await by_key(db, archive, new.request.merchant, new.idempotency_key or b"")
     if earlier and earlier.fingerprint != new.fingerprint:
         raise _key_reused()
     return earlier.request if earlier else None
@@ -78,7 +80,7 @@ def _key_reused() -> ConflictError:
 async def check_key_unused(runtime: Runtime, merchant_id: str, key: str) -> None:
     """For a request that goes to another cell, and so differs from any that had its key here."""
     async with runtime.pool.acquire() as db:
-        if await requests.by_key(db, merchant_id, _digest(key)):
+        if await by_key(db, runtime.settings.archive, merchant_id, _digest(key)):
             raise _key_reused()
 
 
@@ -103,12 +105,15 @@ class PaymentIntake:
         request.created_at = now = runtime.now()
         request.expires_at = request.expires_at or now + runtime.settings.requests.default_expiry
         is_ours = claim is None or await claim(_digest(key))
-        # Another request in the same commit may have had the same key, and so the same id.
-        if is_ours and (await self._commits.submit(new, 0)).get(request.id) == new.fingerprint:
-            return request
-        async with runtime.pool.acquire() as db:
-            if earlier := await _earlier_request(db, new):
-                return earlier
+        # After a restore, a payment may have retired with this id as its reference and no request.
+        # The first round then only brings it back.
+        for _ in range(2):
+            # Another request in the same commit may have had the same key, and so the same id.
+            if is_ours and (await self._commits.submit(new, 0)).get(request.id) == new.fingerprint:
+                return request
+            async with runtime.pool.acquire() as db:
+                if earlier := await _earlier_request(db, runtime, new):
+                    return earlier
         if not is_ours:
             raise _key_reused()
         raise BadInputError("no merchant has that id", field="merchant")
@@ -125,15 +130,15 @@ async def submit_details(
     request = _child_of(parent, RequestKind.DETAILS, parent.amount)
     request.expires_at, request.created_at = parent.expires_at, runtime.now()
     new = _keyed(runtime, request, key, [parent.id, details])
-    async with runtime.transaction() as db:
+    async with about_payment(runtime, parent.id, parent.connection) as db:
         parent = await requests.lock(db, parent.id)
-        if earlier := await _earlier_request(db, new):
+        if earlier := await _earlier_request(db, runtime, new):
             return earlier
         if parent.state != RequestState.REQUIRES_ACTION:
             raise no_action
         request.call = calls.prepare_details(parent, details)
         if not await requests.add(db, [new]):  # another request took the same key just now
-            return await _earlier_request(db, new) or request
+            return await _earlier_request(db, runtime, new) or request
         await requests.save(db, request)
     return request
 
@@ -160,7 +165,7 @@ async def modify(
         body = [parent.connection, parent.payment_ref, *asked]
         retry = _keyed(runtime, _child_of(parent, kind, amount or 0), key, body)
         async with runtime.pool.acquire() as db:
-            if earlier := await _earlier_request(db, retry):
+            if earlier := await _earlier_request(db, runtime, retry):
                 return earlier
         raise ConflictError("the payment is not approved", code="not_approved")
     request = Request(
@@ -199,7 +204,7 @@ async def _add_modification(
     await recall(db, runtime.settings.archive, request.connection, [request.payment_ref or ""])
     # One at a time for each merchant, so that two refunds cannot both spend the same balance.
     owner = await merchant.lock(db, request.merchant)
-    if earlier := await _earlier_request(db, new):
+    if earlier := await _earlier_request(db, runtime, new):
         return earlier
     room = await requests.room_for(db, request.connection, request.payment_ref or "")
     _fit_amount(request, room)
@@ -221,7 +226,7 @@ async def _add_modification(
         if not (call.reverse_transfer or is_direct or is_waived):
             _check_limit(request, owner, room)
     if not await requests.add(db, [new]):  # a payment took the same key just now
-        return await _earlier_request(db, new) or request
+        return await _earlier_request(db, runtime, new) or request
     return request
 
 
@@ -261,6 +266,7 @@ async def resolve(
     if not person.strip() or not note.strip():
         raise BadInputError("a resolution needs the name of a person and a note")
     async with about_payment(runtime, provider_ref or "") as db:
+        await recall_one(db, runtime.settings.archive, request_id)
         request = await lock_with_connection(db, await requests.get(db, request_id))
         if request.state in (*FINAL, RequestState.RECEIVED) or request.call_deadline:
             raise ConflictError(

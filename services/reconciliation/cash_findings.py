@@ -20,8 +20,9 @@ from domain.findings.kinds import (
 )
 from domain.money import shown
 from domain.reconciliation.account_coverage import checks, without_settlement
+from domain.retirement import unprovable
 from services.accounting import coverage, proof_of_cash
-from services.archive.retired import show_days
+from services.archive.comparing import show_days_to_prove
 from services.ledger import opening
 from services.ledger.redating import redate
 from services.reconciliation.comparison import ComparedPayment, Snapshot
@@ -39,6 +40,7 @@ class CashCheck:
     _misdated: list[str] = field(default_factory=list)
     _debits_in_opening: list[Item] = field(default_factory=list)
     _open_days: set[date] = field(default_factory=set)
+    _lost_days: list[date] = field(default_factory=list)
 
     def add_faulted(self, refs: Iterable[str]) -> None:
         """Payments that have a break, and are not judged in this run."""
@@ -73,14 +75,15 @@ class CashCheck:
             if (items := snap.of_accounts) is None:
                 items = await of_changed_days(snap, snap.db)
             items += await self._of_retired_days(archive)
-            self._open_days = {item.since for item in items}
+            self._open_days = {*(item.since for item in items), *self._lost_days}
             self._unexplained += [item for item in items if item.is_unexplained]
         unraised = [
             item
             for item in self._unexplained
             if item.reason is not Reason.NO_REPORT and item.provider_ref not in self._faulted
         ]
-        return breaks(unraised) | await _unclassified(snap.db, snap.connection)
+        lost = unprovable("cash", self._lost_days)
+        return breaks(unraised) | lost | await _unclassified(snap.db, snap.connection)
 
     async def _of_retired_days(self, archive: Archive) -> list[Item]:
         """Unless all their payments are shown, only those that have changed or had an item."""
@@ -93,8 +96,9 @@ class CashCheck:
         changed = await proof_of_cash_db.days_to_prove(db, name, self.snap.imports)
         if not (days := {day for day in changed or () if day <= last}):
             return []
-        await show_days(db, archive, *((day, day) for day in days), connection=name)
-        return await proof_of_cash.of_accounts(db, name, self.snap.rules, days)
+        self._lost_days = await show_days_to_prove(db, archive, name, days, retired.BOOKS)
+        days.difference_update(self._lost_days)
+        return await proof_of_cash.of_accounts(db, name, self.snap.rules, days) if days else []
 
     async def uncovered_accounts(self, db: Db) -> list[SourceCheck]:
         """`db` has this run's findings. A payment's break may itself explain a wrong balance."""

@@ -17,6 +17,7 @@ from domain.evidence.reports import Row, RowKind, Source
 from domain.findings.kinds import Difference, Grading, ObservedFinding, finding
 from domain.ledger.history import history_of
 from domain.reconciliation.judgement import RunRules
+from domain.retirement import unprovable
 from domain.splits.transfer_rows import (
     Cleared,
     Unpaired,
@@ -27,7 +28,7 @@ from domain.splits.transfer_rows import (
     unpaired,
     update_from_row,
 )
-from services.archive.retired import show_days
+from services.archive.comparing import show_days_to_prove
 from services.delivery.apply import as_delivery, store_and_apply
 from services.runtime import ProviderConnection, Runtime
 
@@ -51,31 +52,31 @@ async def prove_days(runtime: Runtime, connection: ProviderConnection, *, full: 
                 await transfer_rows.mark_all_unproved(db, name, labels)
             days = await transfer_rows.take_unproved_days(db, name)
             # Sums also differ where the two sides only group a day's movements in other ways.
-            sides = await _sides_by_day(db, connection, days)
+            sides, lost = await _sides_by_day(db, connection, days)
             differing = [day for day, both in sides.items() if unpaired(*both) != Unpaired()]
-            await transfer_rows.mark_unproved(db, name, differing)
+            await transfer_rows.mark_unproved(db, name, differing + lost)
 
 
-async def _compare(db: Db, connection: ProviderConnection) -> Unpaired:
+async def _compare(db: Db, connection: ProviderConnection) -> tuple[Unpaired, list[date]]:
+    """With the days that cannot be compared."""
     if not await _can_compare(db, connection):
-        return Unpaired()
+        return Unpaired(), []
     days = await transfer_rows.unproved_days(db, connection.name)
-    sides = (await _sides_by_day(db, connection, days)).values()
-    return unpaired([m for ours, _ in sides for m in ours], [r for _, rows in sides for r in rows])
+    sides, lost = await _sides_by_day(db, connection, days)
+    ours = [each for movements, _ in sides.values() for each in movements]
+    return unpaired(ours, [row for _, rows in sides.values() for row in rows]), lost
 
 
 async def _sides_by_day(
     db: Db, connection: ProviderConnection, days: Sequence[date]
-) -> dict[date, tuple[list[Cleared], list[Row]]]:
-    """Of those days, the ones whose sums differ."""
+) -> tuple[dict[date, tuple[list[Cleared], list[Row]]], list[date]]:
+    """Of those days, the ones whose sums differ, and the ones of a file that is lost."""
     name, labels = connection.name, connection.adapter.seller_labels
-    if days:
-        periods = ((day, day) for day in days)
-        await show_days(db, connection.archive, *periods, connection=name, tables=_COMPARED)
-    days = await transfer_rows.differing(db, name, labels, days)
+    lost = await show_days_to_prove(db, connection.archive, name, days, _COMPARED) if days else []
+    days = await transfer_rows.differing(db, name, labels, sorted(set(days).difference(lost)))
     sides: dict[date, tuple[list[Cleared], list[Row]]] = {day: ([], []) for day in days}
     if not days:
-        return sides
+        return sides, lost
     refs, calendar = await transfer_rows.payments_on(db, name, days), await calendar_db.load(db)
     for start in range(0, len(refs), _PAGE):
         for ref, payment in (await payments_db.load(db, name, refs[start : start + _PAGE])).items():
@@ -84,14 +85,14 @@ async def _sides_by_day(
                     both[0].append(each)
     for row in await transfer_rows.rows_on(db, name, labels, days):
         sides[calendar.day_of(row.at)][1].append(row)
-    return sides
+    return sides, lost
 
 
 async def findings_of(
     db: Db, connection: ProviderConnection, rules: RunRules, grading: Grading
 ) -> list[ObservedFinding]:
     """A row's finding names its transfer or fee, since a row seldom names the payment."""
-    left = await _compare(db, connection)
+    left, lost = await _compare(db, connection)
     lacking: dict[str, list[Difference]] = {}
     for each in left.ours:
         if difference := only_ours(each, rules):
@@ -101,7 +102,8 @@ async def findings_of(
         ref = row.payment_ref or row.movement_ref
         observed = finding(f"row:{row.key}", [only_theirs(row, rules)], grading, ref)
         found.append(observed._replace(healable=True))
-    return found
+    unproved = unprovable("transfers", lost)
+    return found + [finding(subject, [each], grading) for subject, each in unproved.items()]
 
 
 async def take_in(
@@ -113,7 +115,7 @@ async def take_in(
     and what the provider itself took to make up a seller's negative balance.
     """
     async with runtime.transaction(snapshot=True) as db:
-        left = await _compare(db, connection)
+        left, _ = await _compare(db, connection)
     debit = connection.adapter.debit_label
     own = (connection.adapter.collection_label, debit)
     overdue = runtime.now() - runtime.settings.policy.grace

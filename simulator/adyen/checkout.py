@@ -1,7 +1,7 @@
 """The calls that move money at Adyen. There is no look-up: outcomes come by webhook."""
 
-import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from secrets import token_urlsafe
 from typing import Annotated, Any, TypeVar
@@ -80,8 +80,8 @@ class _Modification(Struct, rename="camel"):
 
 
 class Checkout:
-    def __init__(self, account: AdyenAccount, books: CallBooks) -> None:
-        self._account, self._books = account, books
+    def __init__(self, account: AdyenAccount, books: CallBooks, clock: Callable[[], float]) -> None:
+        self._account, self._books, self._clock = account, books, clock
         self._dialect = AdyenDialect()
         self._by_reference: dict[str, list[Payment]] = defaultdict(list)
         self._waiting: dict[str, list[tuple[Payment, bool]]] = defaultdict(list)
@@ -154,9 +154,9 @@ class Checkout:
 
     def _decide(self, payment: Payment, manual: bool, *, succeeds: bool) -> None:
         if succeeds:
-            self._account.approve(payment, at=int(time.time()), manual=manual)
+            self._account.approve(payment, at=int(self._clock()), manual=manual)
         else:
-            self._account.decline(payment, at=int(time.time()))
+            self._account.decline(payment, at=int(self._clock()))
 
     def _result(self, payment: Payment) -> Reply:
         ref = payment.psp_reference
@@ -176,7 +176,7 @@ class Checkout:
         manual = str(request.additional_data.get("manualCapture")).lower() == "true"
 
         def execute(_: bool) -> Reply:
-            account, now = self._account, int(time.time())
+            account, now = self._account, int(self._clock())
             payment = account.receive(amount, currency, now, request.metadata, "visa", reference)
             ref = payment.psp_reference
             self._keep_splits(ref, request.splits)
@@ -236,7 +236,7 @@ class Checkout:
         *,
         reject: bool,
     ) -> Notification:
-        account, now, code = self._account, int(time.time()), _EVENT_CODES[operation]
+        account, now, code = self._account, int(self._clock()), _EVENT_CODES[operation]
         if payment is None:
             return account.reject_unmatched(code, at=now)
         ref, position = payment.psp_reference, account.payments[payment.psp_reference]

@@ -234,6 +234,7 @@ def generate(
     now: int,
     days: int = 30,
     faults: Iterable[str] = (),
+    selling_days: int | None = None,
 ) -> list[Fault]:
     """Connect the sellers, play their sales, and pay everyone out. Each fault adds a sale."""
     period, random, names = Period(now - days * DAY, now), platform.random, seller_ids(sellers)
@@ -259,7 +260,7 @@ def generate(
     plan += [(story, random.choice(FLOWS)) for story in stories]
     for story, flow in plan[:payments]:
         with suppress(StillToComeError):
-            story(sale(now - 1), flow)
+            story(sale(period.start + (selling_days or days) * DAY - 1), flow)
     settle(platform, until=now)
     platform.webhooks.sort(key=attrgetter("at"))
     return seeded

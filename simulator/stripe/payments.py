@@ -42,8 +42,10 @@ class Payments:
     Stripe remembers what that step answers, refusals included, but not a failed check.
     """
 
-    def __init__(self, account: StripeAccount, books: CallBooks) -> None:
-        self._account, self._books = account, books
+    def __init__(
+        self, account: StripeAccount, books: CallBooks, clock: Callable[[], float]
+    ) -> None:
+        self._account, self._books, self._clock = account, books, clock
         self._made_at: dict[str, float] = {}  # `created` is too coarse for a lag under a second.
 
     def job(self, operation: Operation, intent_id: str, form: Form, key: str | None) -> Job:
@@ -79,7 +81,7 @@ class Payments:
         return Job(StripeDialect(), self._account, "search", reference, None, "", None, validate)
 
     def finish(self, reference: str, *, succeeds: bool) -> int:
-        account, now = self._account, int(time.time())
+        account, now = self._account, int(self._clock())
         waiting = [
             intent
             for intent in account.intents.by_id.values()
@@ -141,7 +143,7 @@ class Payments:
             raise StripeError(400, "Bank debits cannot be held.", param="capture_method")
 
         def execute(_: bool) -> Reply:
-            account, now = self._account, int(time.time())
+            account, now = self._account, int(self._clock())
             intent = account.open_intent(
                 amount, currency, now, form.metadata(), capture, form.one("customer"), terms
             )
@@ -206,7 +208,7 @@ class Payments:
                 intent.terms = intent.charges[-1].terms = terms
             ends = final or amount in (None, intent.amount_capturable)
             self._account.capture(
-                intent.id, amount, at=int(time.time()), final=ends, version=form.version
+                intent.id, amount, at=int(self._clock()), final=ends, version=form.version
             )
             return self._show(intent, form)
 
@@ -222,7 +224,7 @@ class Payments:
             if reject or intent.status not in _CANCELABLE:
                 return self._unexpected_state(intent, "canceled", form)
             self._account.cancel(
-                intent.id, at=int(time.time()), reason=reason, version=form.version
+                intent.id, at=int(self._clock()), reason=reason, version=form.version
             )
             return self._show(intent, form)
 
@@ -238,7 +240,7 @@ class Payments:
         amount = form.optional_amount("amount", intent.currency)
 
         def execute(reject: bool) -> Reply:
-            account, now = self._account, int(time.time())
+            account, now = self._account, int(self._clock())
             self._check_refundable(intent, amount)
             _check_reversible(intent.charges[-1], reverse=reverse, refund_fee=refund_fee)
             refund_id = account.refund(

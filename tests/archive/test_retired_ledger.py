@@ -66,7 +66,7 @@ async def test_a_payment_is_found_by_each_of_its_names_however_many(open_site):
     site = await open_site(worker=False)
     await site.pool.execute(
         """INSERT INTO retired_payments (id, file_id, names)
-           SELECT n, 1, ARRAY(SELECT digest_of(n || ':' || k) FROM generate_series(1, n) k)
+           SELECT n, 1, packed(ARRAY(SELECT digest_of(n || ':' || k) FROM generate_series(1, n) k))
            FROM generate_series(1, 9) n"""
     )
     found = await site.pool.fetch(

@@ -99,8 +99,8 @@ async def test_settled_payments_leave_whole_and_only_as_the_owner_allows(shop):
     (file,) = (site.folder / "archive" / "payments").iterdir()
     tables = [row["table"] for row in pq.read_table(file).to_pylist() if row["payment"] == 1]
     assert tables == [
-        *("archived_bodies", "deliveries", "entries", "entries", "journals", "payments"),
-        "report_rows",
+        *("archived_bodies", "archived_bodies", "deliveries", "deliveries"),  # one was ignored
+        *("entries", "entries", "journals", "payments", "report_rows"),
     ]
     assert await site.pool.fetchval("SELECT count(*) FROM deliveries") == 3
     assert await site.pool.fetchval("SELECT count(*) FROM late_rows") == 0

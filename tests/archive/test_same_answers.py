@@ -19,6 +19,7 @@ from simulator.shop import Shop
 from tests.support.ordering import HEADER, iso
 from tests.support.retiring import (
     ALL_DAYS,
+    DEAL,
     FEBRUARY,
     Marketplaces,
     accounts_of,
@@ -61,6 +62,7 @@ _SELLERS = [
 _OF_A_MARKETPLACE = [
     ("transfers", "id"),
     ("transfer_groups", "ref"),
+    ("split_expectations", "id"),
     ("platform_shares", "ref"),
     ("payments WHERE account <> ''", "ref"),
     ("journals WHERE payment_id IS NULL AND delivery_id IS NOT NULL", "id"),
@@ -215,6 +217,9 @@ async def test_redelivery_an_import_again_and_a_late_dispute_give_the_same_books
 
 async def test_a_marketplace_shrinks_and_gives_the_same_answers(open_site):
     twins, both = await marketplaces(open_site, 1, 12)
+    agreed = ("splits", "expect", both.short, "EUR", f"seller:{DEAL.seller}:100.00")
+    await twins.agree(lambda site: site.json(*agreed))
+    await twins.agree(compare)
     await twins.decide("resolve", "split_mismatch")
     retired = await twins.retire()
     assert {both.short, *both.basket} <= set(retired)
@@ -294,6 +299,12 @@ async def test_old_orders_that_come_late_change_or_are_paid_again(open_site, mon
         "\n".join(r for r in everything if r.split(",")[0] not in (lost.id, late.id))
     )
     assert (again["new"], again["restated"], await twins.gone()) == (0, 0, gone)
+
+    # A payment that retired without an order is still suggested for one that has no payment.
+    await twins.state_orders(renamed := replace(lost, id="renamed"))
+    story = await twins.agree(lambda site: site.json("orders", "show", renamed.id))
+    assert [each["provider_ref"] in await twins.gone() for each in story["candidates"]] == [True]
+    await twins.state_orders(replace(renamed, status="cancelled"))
 
     await twins.state_orders(replace(late, status="cancelled"), replace(changed, amount=1))
     accounts["eu"].authorize(repaid.amount, repaid.currency, at=NOW - HOUR, order=repaid.id)

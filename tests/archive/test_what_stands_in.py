@@ -197,6 +197,7 @@ async def test_runs_go_on_when_news_comes_of_a_payment_whose_file_is_lost(open_s
     await shop.processor.tell("succeeded", "again", 1000, noon(6, 9), reference="order-plain")
     await shop.processor.tell("refunded", "plain", 1000, noon(6, 9))  # it lacks the refund's id
     await site.settle()
+    await keep_payments_for(site, STANDARD + "max_fee = {fixed = 0, basis_points = 1}\n", "60d")
     for full in (False, False, True):
         found = {each[:2] for each in (await compare(site, full=full))[1]}
         assert {("plain", "dead_lettered"), ("(order) again", "order_missing")} <= found
@@ -217,3 +218,13 @@ async def test_a_marketplace_can_accept_a_lost_file_and_run_in_full(open_site):
     max(files).unlink()
     await site.json("restore", "accept", "--by", "Ann", "--reason", "So was the other")
     assert (await site.json("ledger", "verify"))["entries"] == before[0]
+
+    # Days that must be proved again cannot be. Each is a break, until a person accepts it.
+    await site.pool.execute("UPDATE proved_cash SET open_days = '{2026-02-06}'")
+    lost = {("2026-02-06:lost:cash", "open"), ("2026-02-04:lost:transfers", "open")}
+    for full in (True, False):
+        found = set((await compare(site, full=full))[1]) - set(before[1][1])
+        assert lost <= {(each[0], each[4]) for each in found}
+        assert all(":lost:" in each[0] for each in found)
+    await site.json("findings", "resolve", "--kind", "cash_unexplained", *BY_ANN)
+    assert {each[4] for each in (await compare(site))[1] if ":lost:" in each[0]} == {"resolved"}

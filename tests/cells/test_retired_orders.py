@@ -74,6 +74,8 @@ async def test_what_retired_in_one_cell_is_paid_or_booked_again_in_another(
     found_after, refs_after = await state()
     assert ("order_paid_twice", "a") in found_after - found
     assert {"s1", "e1"} & refs_after == {"s1"}
+    await retire(site)  # the finding is on west's payment, and west's next run would need it
+    assert "s1" in await in_database(site)
 
     # As for a provider whose ids are unique.
     monkeypatch.setattr("services.reconciliation.across_cells._IDS_MAY_COINCIDE", None)

@@ -8,13 +8,15 @@ from db.archive import retiring
 from domain.settlement.approvals import Caller
 from services.merchant.profiles import save
 from services.orders import reconciling as orders
+from services.payment import sending
 from services.reconciliation import running
-from simulator import DAY, HOUR, AdyenAccount, Connect, Period, StripeAccount, traffic
+from simulator import DAY, HOUR, AdyenAccount, Connect, Period, Server, StripeAccount, traffic
 from simulator.adyen import reports as adyen_reports
 from simulator.adyen.platform import Deal, Platform
 from simulator.stripe import marketplace, reports as stripe_reports
 from tests.connect.support import add_sellers
 from tests.support.archiving import UNPROVED
+from tests.support.checkout import Checkout
 from tests.support.site import connection, section
 from tests.support.stopped_clock import NOW
 from tests.support.traffic import QUICK
@@ -70,6 +72,79 @@ class Marketplaces:
     async def add_merchants(self, site):
         await save(site.runtime, Caller("test"), "bakery", DEAL.merchant_fields("EUR"))
         await add_sellers(site, self.accounts["us"].connected)
+
+
+class Checkouts:
+    """February's payments through our API and through Stripe's invoices, among other traffic.
+
+    A second site that asks for the same has the same keys, so the providers repeat their answers.
+    """
+
+    def __init__(self, seed):
+        self.accounts = {"shop": StripeAccount(seed), "eu": AdyenAccount(seed + 1)}
+        self.server = Server(*self.accounts.values())
+        self.server.calls_at = FEBRUARY + 2 * DAY
+        self.clients, self.posts, self._first_webhooks = {}, {}, None
+
+    async def prepare(self, url, site):
+        own = {"eu": {"merchant_accounts": [self.accounts["eu"].profile.merchant_account]}}
+        settings = [connection(n, a, url, **own.get(n, {})) for n, a in self.accounts.items()]
+        settings.append(section("requests", calls_per_second=1000))
+        period = site.runtime.settings.archive.keep_payments_for and "60d"
+        await keep_payments_for(site, QUICK + "".join(settings), period)
+        # A provider's reply is dated by when Postgres stored it.
+        stamping = "ALTER TABLE deliveries ALTER received_at SET DEFAULT "
+        await site.pool.execute(f"{stamping} to_timestamp({self.server.calls_at})")
+        client = self.clients[site] = Checkout(site, self.server, self.accounts)
+        client.key = await client.key_for("operator", "--per-second", "100000")
+        await self._ask(client)
+        await site.pool.execute(
+            f"""{stamping} '2026-04-29';
+                UPDATE requests SET created_at = '2026-02-03'::date + number * interval '1 hour'"""
+        )
+
+    async def _ask(self, client):
+        site, is_first = client.site, self._first_webhooks is None
+
+        async def post(key, path, body, new_id=None):
+            self.posts[key] = path, body
+            status, answer = await client.call("POST", path, body, idempotency_key=key)
+            assert status == 202, answer
+            made = answer.get("id") or answer["payment_id"]
+            await site.pool.execute(
+                "UPDATE requests SET id = $2 WHERE id = $1", made, new_id or made
+            )
+            await sending.send(site.runtime, new_id or made)
+            return new_id or made
+
+        paid = [await post(name, "/v1/payments", client.body(name)) for name in self.accounts]
+        manual = await post("manual", "/v1/payments", client.body(amount=700, capture="manual"))
+        # The release gave its requests ids that do not follow from their keys.
+        await post("released", "/v1/payments", client.body(amount=900), "req_" + "a" * 24)
+        await post("declined", "/v1/payments", client.body(token="declined"))
+        if is_first:
+            self._first_webhooks = {name: list(a.webhooks) for name, a in self.accounts.items()}
+        for name, webhooks in self._first_webhooks.items():
+            await site.deliver(name, webhooks, concurrency=1)
+        await post("capture", f"/v1/payments/{manual}/capture", {})
+        for each in paid:
+            await post(f"refund {each}", f"/v1/payments/{each}/refunds", {"amount": 300})
+        if is_first:
+            self._sell()
+
+    def _sell(self):
+        us, at = self.accounts["shop"], FEBRUARY + 3 * DAY
+        us.check_out(1100, "USD", at=at, reference="cart-1", tax=100)
+        us.check_out(2200, "USD", at=at, reference="cart-2", tax=200, mode="subscription")
+        self.renewal, shared = (us.invoice(3300, "USD", at=at, tax=300) for _ in range(2))
+        us.pay_invoice(self.renewal, at=at)
+        for amount in (1300, 2000):
+            us.pay_invoice(shared, amount, at=at)
+        for each, currency in zip(self.accounts.values(), ("USD", "EUR"), strict=True):
+            for days in (5, 80):  # so that no other has an account's last entry
+                each.refund(each.pay(500, currency, at=at + days * DAY), at=at + (days + 1) * DAY)
+            each.settle(until=_END)
+        _without_downloads(self.accounts["eu"])
 
 
 def reports_of(account, start=FEBRUARY, end=NOW):
