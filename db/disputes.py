@@ -14,6 +14,7 @@ from domain.disputes import AWAITING_US, Dispute, Notice, Status
 _FIELDS = """ref text, payment_ref text, status text, outcome text, is_inquiry boolean, reason text,
              amount bigint, currency text"""
 _CHANGING = f"{names(_FIELDS)}, opened_at, due_by, notices".split(", ")[1:]
+# A dispute whose payment retired without it, as they once did, has a copy of what is shown of that.
 _LISTED = """
     SELECT d.id, d.ref AS dispute_ref, coalesce(p.ref, retired_ref, d.payment_ref) AS provider_ref,
            d.connection, coalesce(p.merchant, retired_merchant) AS merchant,
@@ -68,9 +69,19 @@ async def save(db: Db, connection: str, disputes: Sequence[Dispute], merged: Seq
 
 
 def listing(
-    db: Db, now: datetime, state: str, connection: str | None, after: int | None, limit: int | None
+    db: Db,
+    now: datetime,
+    state: str,
+    connection: str | None,
+    after: int | None,
+    before: int | None,
+    limit: int | None,
+    since: int,
 ) -> RowStream:
-    """Open ones by their deadline, those that await us first. Otherwise the newest first."""
+    """Open ones by their deadline, those that await us first. Otherwise the newest first.
+
+    They were opened from the Unix time `since`, and before `before`.
+    """
     order = "-extract(epoch FROM d.opened_at), -d.id"
     if state == "open":
         order = "d.status <> ALL($5), coalesce(d.due_by, 'infinity'), d.id"
@@ -78,10 +89,12 @@ def listing(
     page = f"""(
         SELECT * FROM disputes d WHERE {wanted[state]} AND $5::text[] IS NOT NULL
           AND ($2::text IS NULL OR connection = $2)
+          AND opened_at >= to_timestamp($6::bigint)
+          AND ($7::bigint IS NULL OR opened_at < to_timestamp($7::bigint))
           AND ($3::bigint IS NULL OR ({order}) > (SELECT {order} FROM disputes d WHERE id = $3))
         ORDER BY {order} LIMIT $4)"""
     query = f"{_LISTED.format(page)} ORDER BY {order}"
-    return stream(db, query, now, connection, after, limit, AWAITING_US)
+    return stream(db, query, now, connection, after, limit, AWAITING_US, since, before)
 
 
 async def of_payment(db: Db, connection: str, ref: str) -> list[dict[str, Any]]:
@@ -136,9 +149,15 @@ async def counts_by_month(
                 WHERE last_day >= $1 AND ($3::text IS NULL OR connection = $3) GROUP BY 1, 2
                 UNION ALL
                 SELECT {day_of("opened_at")}, connection, 0,
-                       (NOT is_inquiry AND status <> '{Status.PREVENTED}')::int, is_inquiry::int,
-                       (status = '{Status.WON}')::int, (status = '{Status.LOST}')::int
-                FROM disputes
+                       total * (NOT is_inquiry AND status <> '{Status.PREVENTED}')::int,
+                       total * is_inquiry::int, total * (status = '{Status.WON}')::int,
+                       total * (status = '{Status.LOST}')::int
+                FROM (
+                    SELECT opened_at, connection, status, is_inquiry, 1 AS total FROM disputes
+                    UNION ALL SELECT first_at, connection, name, detail::boolean, total
+                    FROM (SELECT * FROM retired_totals WHERE what = 'disputes' OFFSET 0) t
+                    JOIN retired_files f ON f.id = file_id
+                ) d
                 WHERE {between("opened_at", "$1", "$2")} AND ($3::text IS NULL OR connection = $3)
             ) days WHERE day BETWEEN $1 AND $2 GROUP BY 1, 2 ORDER BY 1 DESC, 2""",
         first,

@@ -5,7 +5,6 @@ its payouts and its totals by day.
 """
 
 import asyncio
-import time
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from uuid import uuid4
 
 from click.testing import CliRunner
 
-from benchmarks.harness.bench import Bench, expect, say
+from benchmarks.harness.bench import Bench, expect
 from benchmarks.harness.figure import Figure, Target
 from benchmarks.harness.history import store_and_book
 from benchmarks.harness.kinds import CONNECTION, END, KINDS, START, Kind, Scene
@@ -30,7 +29,9 @@ from simulator import DAY, AdyenAccount, Period, Server
 from simulator.adyen import reports as adyen_reports
 from simulator.stripe import marketplace, reports as stripe_reports
 
-_PAYMENTS = 20_000
+_PAYMENTS = 10_000
+_REQUESTED = 2000  # each takes a call to the provider
+_LEAST_MORE = 400
 _FEW = 100
 _EMPTY = "scratch_migrated"
 _SETTLED = END + 15 * DAY
@@ -142,14 +143,13 @@ async def run(bench: Bench) -> list[Figure]:
     async with open_site(bench, "retired", {}, keep_as=_EMPTY, with_temporal=False):
         pass
     for kind in KINDS:
-        began = time.monotonic()
+        payments = _REQUESTED if kind.has_key else _PAYMENTS
         few = await _left(bench, kind, _FEW)
-        many = await _left(bench, kind, _FEW + bench.sized(_PAYMENTS, _FEW))
+        many = await _left(bench, kind, _FEW + bench.sized(payments, _LEAST_MORE))
         more, grown = many.retired - few.retired, many.bytes_by_table.copy()
         grown.subtract(few.bytes_by_table)
         most = ", ".join(f"{t} {size / more:.0f}" for t, size in grown.most_common(_TABLES_NAMED))
         note = f"{many.retired:,} retire and {many.stayed:,} stay; {most}"
         target = Target("value", "<=", 300)
         figures.append(Figure(f"Kept: {kind.name}", grown.total() / more, "B", None, target, note))
-        say(f"{kind.name}: {time.monotonic() - began:.0f} s {figures[-1]}")
     return figures

@@ -20,7 +20,7 @@ SPLITS = ("splits", "transfers", "platform_shares", "transfer_groups", "split_ex
 INVOICES = ("invoices", "invoice_payments")
 ORDERS = ("orders", "order_payments", *INVOICES)
 # In an order in which they can be filled.
-TABLES = (*BOOKS, *DELIVERIES, *SPLITS, *ORDERS, "requests", "attempts")
+TABLES = (*BOOKS, *DELIVERIES, *SPLITS, *ORDERS, "requests", "attempts", "disputes")
 REFERENCE = "reference "  # begins a merchant's reference among a payment's names
 # A view stays bound to the table that it was made on, so it is covered along with that.
 _VIEW_OF = {"invoice_payments": "invoiced_payments"}

@@ -50,6 +50,7 @@ _ROWS = [
         (table, f"{_PAYMENTS}, {INVOICES}", f"(t.{column}, t.connection) = (i.id, p.connection)")
         for table, column in (("invoices", "id"), ("invoice_payments", "invoice"))
     ),
+    ("disputes", _with("names"), "(t.payment_ref, t.connection) = (l.name, p.connection)"),
     ("aliases", _with("names"), "(t.alias, t.connection, t.ref) = (l.name, p.connection, p.ref)"),
     *(
         (table, _PAYMENTS, f"(t.{column}, t.connection) = (p.ref, p.connection)")
@@ -88,6 +89,9 @@ _NAMES = f"""
               SELECT '{REFERENCE}' || unnest(ARRAY[o.id, o.reference])
               UNION SELECT unnest(ARRAY[name, ref]) FROM order_payments WHERE order_id = o.id
           ) called (name) WHERE name IS NOT NULL
+    UNION SELECT digest_of(d.ref) FROM leaving_names n, LATERAL (
+              SELECT ref FROM disputes WHERE (payment_ref, connection) = (n.name, $3) OFFSET 0
+          ) d WHERE n.payment_id = p.id
     UNION SELECT digest_of(name) FROM {REQUESTS}, names_of_key(r.merchant, idempotency_key) of_key,
           LATERAL (
               SELECT '{REFERENCE}' || r.id
@@ -186,18 +190,12 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
             file_id,
             connection,
         )
-        await _mark_what_stays(db, connection, ids)
+        await _mark_findings(db, connection, ids)
 
 
-async def _mark_what_stays(db: Db, connection: str, ids: Sequence[int]) -> None:
+async def _mark_findings(db: Db, connection: str, ids: Sequence[int]) -> None:
     await db.execute(
-        f"""WITH of_disputes AS (
-                UPDATE disputes d
-                SET retired_ref = p.ref, retired_merchant = merchant, retired_reference = reference
-                FROM payments p JOIN leaving_names n ON n.payment_id = p.id
-                WHERE p.id = ANY($1) AND (d.payment_ref, d.connection) = (n.name, $2)
-            )
-            UPDATE findings f SET retired_with = about.payment_id FROM (
+        f"""UPDATE findings f SET retired_with = about.payment_id FROM (
                 SELECT payment_id, id FROM leaving_names JOIN findings ON provider_ref = name
                 WHERE payment_id = ANY($1) AND connection = $2 AND state = 'resolved'
                 UNION ALL SELECT payment_id, f.id FROM leaving_orders o JOIN findings f

@@ -18,12 +18,13 @@ class Total(StrEnum):
     DELIVERIES = "deliveries"  # state and reason
     SPLITS = "splits"  # state and merchant
     REQUESTS = "requests"  # for a payment: state
+    DISPUTES = "disputes"  # of one day: status, and whether they are inquiries
     NET = "net"  # of settlement rows: currency
     NET_UNKNOWN = "net unknown"  # the file was written before totals were kept
     CLASSIFIED = "classified"  # rows of a type that a person classified: the type
 
 
-_SUMMED = ("payments", "deliveries", "splits", "requests", "report_rows")
+_SUMMED = ("payments", "deliveries", "splits", "requests", "disputes", "report_rows")
 _GIVEN = ", ".join(
     f"{table} AS (SELECT * FROM json_populate_recordset(NULL::{table}, ${number}::text::json))"
     for number, table in enumerate(_SUMMED, 4)
@@ -48,6 +49,9 @@ _ADD = f"""
         UNION ALL SELECT count(*), '{Total.REQUESTS}', state, NULL, min(created_at),
                          max(created_at), int8range(min(number), max(number), '[]')
                   FROM requests WHERE kind = 'payment' GROUP BY state
+        UNION ALL SELECT count(*), '{Total.DISPUTES}', status, is_inquiry::text, min(opened_at),
+                         max(opened_at), {_IDS}
+                  FROM disputes GROUP BY status, is_inquiry, {day_of("opened_at")}
         UNION ALL SELECT sum(net), '{Total.NET}', net_currency, NULL, min(at), max(at), NULL
                   FROM report_rows, cuts WHERE import_id IS NOT NULL AND kind <> 'arrival'
                   GROUP BY net_currency, {day_of("at")}, width_bucket(at, cuts)
@@ -97,6 +101,23 @@ async def newest_files(
              AND ($7::timestamptz IS NULL OR first_at < $7)
            GROUP BY 1 ORDER BY 2 DESC""",
         *(what, before, connection, merchant, state, since, until),
+    )
+
+
+async def files_with_id(db: Db, what: Total, id_: int) -> list[int]:
+    query = "SELECT DISTINCT file_id FROM retired_totals WHERE what = $1 AND ids @> $2::bigint"
+    return await fetch_column(db, query, what, id_)
+
+
+async def newest_disputes(db: Db, connection: str | None, after: int | None) -> list[Record]:
+    """Like `newest_files`, but by the second of opening, for the page after that dispute."""
+    return await db.fetch(
+        f"""SELECT file_id AS id, extract(epoch FROM max(last_at))::bigint + 1 AS beyond
+            FROM retired_totals JOIN retired_files f ON f.id = file_id
+            WHERE what = '{Total.DISPUTES}' AND connection = coalesce($1, connection) AND (
+                $2::bigint IS NULL OR first_at <= (SELECT opened_at FROM disputes WHERE id = $2))
+            GROUP BY 1 ORDER BY 2 DESC""",
+        *(connection, after),
     )
 
 

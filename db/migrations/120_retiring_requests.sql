@@ -25,8 +25,11 @@ CREATE FUNCTION withdraw_retired_keys(ids text[]) RETURNS SETOF text LANGUAGE pl
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 BEGIN
     IF EXISTS (SELECT FROM retired_files) THEN
-        RETURN QUERY DELETE FROM requests
-        WHERE id = ANY(ids) AND key_has_retired(merchant, idempotency_key) RETURNING id;
+        -- Calling `key_has_retired` for each would take three times as long.
+        RETURN QUERY DELETE FROM requests r WHERE r.id = ANY(ids) AND EXISTS (
+            SELECT FROM unnest(names_of_key(merchant, idempotency_key)) name, retired_named(name)
+            OFFSET 0
+        ) RETURNING r.id;
     END IF;
 END $$;
 

@@ -50,5 +50,5 @@ async def search(database: Database, which: Search, limit: int) -> list[Request]
             until=which.created_before,
         )
         listing, newest = partial(requests.search, db, which), [] if which.provider_ref else newest
-        rows = newest_first(db, archive, "requests", newest, listing, before, limit)
+        rows = newest_first(db, archive, ["requests"], newest, listing, before, limit)
         return [Request(**row) async for row in rows]

@@ -250,13 +250,13 @@ async def show_named(db: Db, settings: Archive, connection: str, refs: Collectio
 async def newest_first(
     db: Db,
     settings: Archive,
-    table: str,
+    tables: Collection[str],
     files: Sequence[Record],
     listing: Callable[[int | None, int | None, int], RowStream],
     before: int | None,
     limit: int | None,
 ) -> RowStream:
-    """A list of a table's rows, for which `totals.newest_files` are read as it reaches them.
+    """A list that reads those tables, for which `totals.newest_files` are read as it reaches them.
 
     `listing` takes the id that its rows are before, their limit, and their least id. Needs a
     snapshot.
@@ -270,4 +270,4 @@ async def newest_first(
             return
         before = min(since, before or since)
         some, files = files[:_FILES_AT_ONCE], files[_FILES_AT_ONCE:]
-        await show(db, settings, [each["id"] for each in some], [table])
+        await show(db, settings, [each["id"] for each in some], tables)

@@ -35,7 +35,7 @@ async def list_deliveries(
         )
         listing = partial(queues.listing, db, queue, connection, reason)
         archive = database.settings.archive
-        async for row in newest_first(db, archive, "deliveries", files, listing, after, limit):
+        async for row in newest_first(db, archive, ["deliveries"], files, listing, after, limit):
             yield row
 
 

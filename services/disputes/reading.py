@@ -1,16 +1,21 @@
 """List disputes, warn of their deadlines, and give their rate by month."""
 
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 from db import disputes as disputes_db
+from db.archive import totals
+from db.archive.totals import Total
 from db.delivery import rereading
 from db.ledger import calendar
 from db.postgres.pool import RowStream
+from services.archive.retired import newest_first, show
 from services.database import Database
 
 STATES = ("open", "closed", "any")
 _IN_AN_ALERT = 500
+_READ = ("disputes", "payments", "aliases")
 
 
 async def _include_older(database: Database) -> None:
@@ -26,8 +31,16 @@ async def list_disputes(
     database: Database, state: str, connection: str | None, after: int | None, limit: int | None
 ) -> RowStream:
     await _include_older(database)
-    async with database.transaction() as db:
-        async for row in disputes_db.listing(db, database.now(), state, connection, after, limit):
+    archive, files = database.settings.archive, []
+    async with database.transaction(snapshot=True) as db:
+        if state != "open":  # no other can have retired
+            if after:
+                await show(
+                    db, archive, await totals.files_with_id(db, Total.DISPUTES, after), _READ
+                )
+            files = await totals.newest_disputes(db, connection, after)
+        listing = partial(disputes_db.listing, db, database.now(), state, connection, after)
+        async for row in newest_first(db, archive, _READ, files, listing, None, limit):
             yield row
 
 

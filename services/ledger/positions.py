@@ -25,7 +25,7 @@ async def list_positions(
         )
         listing = partial(payments.listing, db, connection, merchant)
         archive = database.settings.archive
-        async for row in newest_first(db, archive, "payments", files, listing, before, limit):
+        async for row in newest_first(db, archive, ["payments"], files, listing, before, limit):
             yield row
 
 

@@ -240,6 +240,12 @@ async def test_so_do_all_reports_with_many_files(open_site, monkeypatch, seed):
     twins = await shops(open_site, seed, 60)
     await play(twins, 2)
     await twins.retire()
+    disputes = await twins.gone("disputes", "id")
+    assert disputes
+    for after in disputes:
+        await twins.agree_on(
+            [("disputes", "list", "--state", "any", "--limit", 2, "--after", after)]
+        )
     await twins.agree_on([*_REPORTS, ("orders", "stages", *ALL_DAYS)])
     await twins.agree(lambda site: site.pool.fetchval(_LAST_COUNT))
     for key in ("id", "identity"):
@@ -260,6 +266,7 @@ async def test_so_does_a_marketplace_with_many_files(open_site, monkeypatch, see
     await twins.decide("resolve", "split_mismatch")
     await play(twins, 1)
     retired = await twins.retire()
+    assert await twins.gone("disputes", "id")
     await twins.agree_on([*_REPORTS, *_SELLERS])
     await twins.agree(lambda site: summary(site.runtime))
     assert await twins.gone() == retired
