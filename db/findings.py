@@ -1,6 +1,7 @@
 """Findings: raised, changed and closed by runs, and resolved or reopened by people."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import nullcontext
 from dataclasses import astuple
 from datetime import datetime
 from itertools import starmap
@@ -39,6 +40,8 @@ _BY_SEVERITY = "array_position(ARRAY['critical', 'break', 'warn', 'info'], sever
 OBSERVED = ", ".join(ObservedFinding._fields)
 _SIGNALLED = "connection, provider_ref, holds, kind, currency, ours, theirs"
 _DESCRIBING = ObservedFinding._fields[2:]  # all but the subject and kind, which identify it
+# Up to this many staged findings may be looked up one by one. A wrong plan for more could be slow.
+_MOST_LOOKED_UP = 200
 # Each sort key is spelled exactly as its index is. Ties go by id.
 _SORT_KEYS = {
     "gravest": _BY_SEVERITY,
@@ -90,13 +93,13 @@ async def commit_staged(
     orders have a comparison of their own, so only it closes them, and it closes no others.
     """
     await db.execute(f"ANALYZE seen (subject, kind); {MEDIUM_WORK_MEM}")
-    if is_any_staged := await db.fetchval("SELECT EXISTS (TABLE seen)"):
+    if staged := await db.fetchval("SELECT count(*) FROM seen"):
         await lock_merchants(db, "SELECT merchant FROM seen WHERE holds")
-    async with planned_without(db, "nestloop"):
-        if is_any_staged:
+        async with planned_without(db, "nestloop") if staged > _MOST_LOOKED_UP else nullcontext():
             await _update_existing(db, connection, may_release=may_release)
             await _add_new(db, connection)
-        if may_release:
+    if may_release:
+        async with planned_without(db, "nestloop"):
             await _close_unseen(db, connection, as_of, of_orders=of_orders)
 
 

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from asyncpg import Record
 
 from db.findings import digest
-from db.postgres.pool import Db, fetch_column, fetch_mapping, fetch_one, planned_without
+from db.postgres.pool import (
+    MEDIUM_WORK_MEM,
+    Db,
+    fetch_column,
+    fetch_mapping,
+    fetch_one,
+    planned_without,
+)
 
 FINAL = "(SELECT * FROM final_judgements WHERE connection = $1)"
+_NOT_BY_KEY = ("seqscan", "bitmapscan")  # a bitmap is not worth making for a few rows
 
 
 def _fingerprint(ref: str) -> str:
@@ -31,7 +39,7 @@ def _fingerprint(ref: str) -> str:
 
 async def fingerprints(db: Db, connection: str, basis: int, refs: Sequence[str]) -> dict[str, int]:
     query = f"SELECT name, {_fingerprint('name')} FROM unnest($3::text[]) AS wanted (name)"
-    async with planned_without(db, "seqscan"):
+    async with planned_without(db, *_NOT_BY_KEY):
         return await fetch_mapping(db, query, connection, basis, refs)
 
 
@@ -50,7 +58,7 @@ async def changed(db: Db, connection: str, basis: int, first: str, last: str) ->
     """Those in a range of ids whose payments, read again in full, are not exactly as they were."""
     query = f"""SELECT ref FROM {FINAL} w WHERE ref BETWEEN $3 AND $4
                 AND fingerprint IS DISTINCT FROM {_fingerprint("w.ref")}"""
-    async with planned_without(db, "seqscan"):
+    async with planned_without(db, *_NOT_BY_KEY):
         return await fetch_column(db, query, connection, basis, first, last)
 
 
@@ -59,5 +67,6 @@ async def with_other_findings(db: Db, connection: str) -> list[str]:
     query = f"""SELECT ref FROM {FINAL} w LEFT JOIN findings f ON f.state <> 'closed'
                     AND (f.subject, f.connection) = (w.ref, $1) AND f.kind = ANY(w.kinds)
                 GROUP BY ref, findings_digest HAVING findings_digest <> {digest("f")}"""
+    await db.execute(MEDIUM_WORK_MEM)
     async with planned_without(db, "nestloop"):
         return await fetch_column(db, query, connection)
