@@ -115,8 +115,8 @@ async def booked(db: Db, connection: str, payment_ids: Sequence[int]) -> dict[in
     rows = await db.fetch(
         f"""SELECT payment, a.account, a.currency, {TRUE_DAY}, e.line, sum(e.amount)::bigint
             FROM unnest($2::bigint[]) payment,
-                 LATERAL (SELECT * FROM entries WHERE payment_id = payment OFFSET 0) e
-                 JOIN {RECEIVABLES} a ON a.id = e.account_id,
+                 LATERAL (SELECT * FROM entries WHERE payment_id = payment OFFSET 0) e,
+                 LATERAL (SELECT * FROM {RECEIVABLES} r WHERE id = e.account_id OFFSET 0) a,
                  {JOURNAL_BY_KEY}
             GROUP BY 1, 2, 3, 4, 5 HAVING sum(e.amount) <> 0""",
         connection,

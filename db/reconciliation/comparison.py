@@ -91,10 +91,11 @@ async def add_candidates(db: Db, refs: Sequence[str]) -> None:
 
 
 # The same payment, booked through another connection to the same provider account.
+# The last condition is tested once, and spares the look-ups where there is no such connection.
 _TWINS = f"""
     SELECT p.ref, twin.connection AS twin FROM payments p JOIN payments twin USING (ref, account)
     WHERE p.connection = $1 AND p.captured > 0 AND twin.captured > 0
-      AND twin.connection IN ({SIBLINGS})"""
+      AND twin.connection IN ({SIBLINGS}) AND EXISTS ({SIBLINGS})"""
 
 
 async def gather_candidates(

@@ -36,7 +36,7 @@ from services.runtime import ProviderConnection, Runtime
 from services.statistics import refresh_statistics
 from settings.connections import Connection
 
-_PAGE = 500
+_PAGE = 1000
 _OF_RETIRED = (*retired.BOOKS, "splits")
 
 
@@ -298,7 +298,7 @@ def basis_of(rules: RunRules) -> list[str]:
 async def _resolve_aliases(runtime: Runtime, db: Db, connection: str) -> bool:
     """Some exports name a payment only by its charge or refund."""
     any_found = False
-    async for page in comparison.aliases_in_use(db, connection, 40 * _PAGE):
+    async for page in comparison.aliases_in_use(db, connection, 20 * _PAGE):
         any_found = True
         async with runtime.transaction() as writer:
             await reports.lock(writer, connection)
