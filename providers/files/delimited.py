@@ -20,6 +20,10 @@ from providers.files.text import Text, encoding_of, open_text
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_CHARS = 1000
 _FIRST_LINES_BYTES = 8 * 2**20
+# Blocks start small, so that a look at the start is quick and storing can begin early. They grow
+# until the fixed cost of each no longer matters. Any larger would only take more memory.
+_FIRST_BLOCK_CHARS = 2**18
+_ENOUGH_ROWS = 25_000
 
 
 class DelimitedFile:
@@ -54,13 +58,16 @@ class DelimitedFile:
         with open_text(self._path, self._gzipped, self._encoding) as text:
             for _ in range(self.header.row):
                 text.line()
-            row = self.header.row + 1
-            while lines := text.many_lines():
+            row, chars = self.header.row + 1, _FIRST_BLOCK_CHARS
+            while lines := text.many_lines(chars):
+                first_row = row
                 if block := self._split_regular(lines, row):
                     yield block
                     row += len(block.rows)
                 else:
                     row = yield from self._split_irregular(lines, text, row)
+                if row - first_row < _ENOUGH_ROWS:
+                    chars = 2 * len(lines)
 
     def _split_regular(self, lines: str, first_row: int) -> Block | None:
         """Arrow's reading, provided that it found exactly one full row on each line."""
@@ -161,7 +168,7 @@ def first_lines(path: Path, gzipped: bool, encoding: str | None, count: int) -> 
     """Split by the separator that gives the most rows of one width."""
     encoding = encoding or encoding_of(path, gzipped, _FIRST_LINES_BYTES)
     with open_text(path, gzipped, encoding) as text:
-        lines = list(islice(io.StringIO(text.line() + text.many_lines()), count))
+        lines = list(islice(io.StringIO(text.line() + text.many_lines(_FIRST_BLOCK_CHARS)), count))
 
     def evenness(separator: str) -> tuple[int, bool, int]:
         widths = Counter(len(_split(line, separator)) for line in lines if separator in line)

@@ -24,16 +24,13 @@ class Text:
         self._path = path
         self._stream = stream
         self._chars_left = max_chars
-        self._read_chars = 2 * _SAMPLE_BYTES
         self.ends_mid_line = False
 
     def line(self) -> str:
         return self._finish_line("").removeprefix("\N{BYTE ORDER MARK}")
 
-    def many_lines(self) -> str:
-        """Few at first, so that a look at the start is quick and storing can begin early."""
-        self._read_chars = min(2 * self._read_chars, limits.MAX_LINE_CHARS)
-        return self._finish_line(self._stream.read(self._read_chars))
+    def many_lines(self, chars: int) -> str:
+        return self._finish_line(self._stream.read(min(chars, limits.MAX_LINE_CHARS)))
 
     def piece(self) -> str:
         """For formats that may have no line ends at all."""
