@@ -65,7 +65,7 @@ async def test_it_names_a_wrong_secret_a_late_inbox_and_an_old_schema(open_site)
 
     await site.pool.execute("UPDATE door_counts SET last_at = now() - interval '1 day'")
     assert "signatures" not in await troubles(site, [1])
-    await site.pool.execute("DROP TABLE migrations")
+    await site.pool.execute("DROP TABLE migrations CASCADE")
     assert "tallygate migrate" in (await troubles(site, [1]))["database"]["mend"]
 
 
