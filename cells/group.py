@@ -15,7 +15,7 @@ from cells.peers import Peers
 from cells.scope import current_scope
 from domain.cells import CellDownError
 from domain.errors import BadInputError
-from services.cells import Probe, give_number, join, read_copies, store_copies
+from services.cells import Probe, give_number, join, read_copies, store_copies, take_revocations
 from services.database import Clock
 from services.gate.across_cells import recount_breaks
 from services.operations.alerts import queue_cell_down
@@ -189,7 +189,8 @@ class Cells(Runtime):
                     trying.cancel()
 
     async def _copy(self, cell: Cell) -> None:
-        await store_copies(cell.runtime, partial(read_copies, self.home.runtime))
+        if revoked := await store_copies(cell.runtime, partial(read_copies, self.home.runtime)):
+            await take_revocations(self.home.runtime, cell.name, revoked)
 
     async def copy_to(self, among: Iterable[Cell]) -> dict[str, str]:
         """Returns why any missed it. Those take it from their worker, and before any approval."""
@@ -201,6 +202,13 @@ class Cells(Runtime):
         if cell is not self.home:
             await self.required([self.home, cell])
             await self._copy(cell)
+
+    async def tell_missed_keys(self, cell: Cell) -> None:
+        """Tell the others of the house merchant's keys that it took while they were down."""
+        for name in await house_keys.cells_to_tell(cell.runtime, list(self.named)):
+            if not await (other := self.named[name]).why_down():
+                note = partial(house_keys.note_taken, other.runtime, cell=cell.name)
+                await house_keys.tell_missed(cell.runtime, name, note)
 
     async def keep_watch(self) -> None:
         """A worker's part: keep its cells' copies fresh, and alert of any cell that stays down."""
@@ -221,6 +229,7 @@ class Cells(Runtime):
         async def tend(cell: Cell) -> None:
             await recount_breaks(cell.runtime)
             await house_keys.forget_old(cell.runtime)
+            await self.tell_missed_keys(cell)
 
         await repeat(look, _WATCH_EVERY_SECONDS, "cells_not_watched")
 

@@ -1,7 +1,8 @@
 """The house merchant is in every cell, and each of its Idempotency-Keys may be used in one.
 
 A key is noted in every cell that is up before it is used. So a client that turns to another
-connection, after a cell has failed without answering, does not charge its customer twice.
+connection, after a cell has failed without answering, does not charge its customer twice. A cell
+that was down is told when it is back.
 """
 
 import asyncio
@@ -21,9 +22,20 @@ class HouseKeys:
         up, down = await self._cells.split(self._cells.named.values())
         if cell in down:
             raise CellDownError(down)
-        notes = (self._notes[each.name] for each in up)
-        for first in notes:  # the first to answer decides a race, so one racer wins in all
-            if (answer := await first.is_for(key, cell)) is not None:
-                rest = (each.is_for(key, cell) for each in notes)
-                return answer and False not in await asyncio.gather(*rest)
-        raise CellDownError({cell: "it could not note the key"})
+        answers = await self._ask([each.name for each in up], key, cell)
+        if False in answers.values():
+            return False
+        if not answers.get(cell):
+            raise CellDownError({cell: "it could not note the key"})
+        if missed := [name for name in self._notes if not answers.get(name)]:
+            await self._notes[cell].add_missed(key, missed)
+        return True
+
+    async def _ask(self, names: list[str], key: bytes, cell: str) -> dict[str, bool | None]:
+        """The first to answer decides a race, so one racer wins in all."""
+        for place, first in enumerate(names, 1):
+            if (answer := await self._notes[first].is_for(key, cell)) is not None:
+                rest = names[place:] if answer else []
+                others = await asyncio.gather(*(self._notes[n].is_for(key, cell) for n in rest))
+                return {first: answer, **dict(zip(rest, others, strict=True))}
+        return {}

@@ -1,6 +1,7 @@
 """Which cell this database is, and the rows that every cell has a copy of."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 import asyncpg
@@ -20,6 +21,9 @@ COPIED = {
     "column_mappings": ("name", "true"),
 }
 _HAS_COPIED = "coalesce(copied_at >= pg_postmaster_start_time(), false)"
+# A copy may have been revoked while the home cell was down. After a restore, an id may be reused.
+_EARLIER_REVOCATION = """least(excluded.revoked_at,
+    CASE WHEN api_keys.digest = excluded.digest THEN api_keys.revoked_at END)"""
 _ONLY_FOR_SIGNING_IN = ["password", "totp_secret", "totp_step", "signed_in_at"]
 
 
@@ -64,13 +68,24 @@ async def rows_to_copy(db: Db, table: str) -> list[dict[str, Any]]:
 
 async def store_copies(db: Db, table: str, rows: Sequence[dict[str, Any]]) -> None:
     key, names = COPIED[table][0], ", ".join(rows[0])
-    changes = ", ".join(f"{name} = excluded.{name}" for name in rows[0] if name != key)
+    values = {name: f"excluded.{name}" for name in rows[0] if name != key}
+    if table == "api_keys":
+        values["revoked_at"] = _EARLIER_REVOCATION
+    changes = ", ".join(f"{name} = {value}" for name, value in values.items())
     await db.execute(
         f"""INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE
             SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, $1)
             ON CONFLICT ({key}) DO UPDATE SET {changes}""",
         rows,
     )
+
+
+async def revoked_earlier(db: Db, keys: Sequence[dict[str, Any]]) -> dict[int, datetime]:
+    """Given the home cell's keys, when the copies of those end that end sooner here."""
+    query = """SELECT id, own.revoked_at FROM api_keys own
+               JOIN jsonb_populate_recordset(NULL::api_keys, $1) home USING (id, digest)
+               WHERE own.revoked_at < coalesce(home.revoked_at, 'infinity')"""
+    return await fetch_mapping(db, query, keys)
 
 
 async def note_copied(db: Db) -> None:

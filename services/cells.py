@@ -6,13 +6,14 @@ Which cell a request goes to is decided above the services, in cells/.
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from asyncpg import Record
 
 from db import cells
-from db.access import keys
+from db.access import audit, keys
 from db.postgres.cells import listed as listed_cells
 from db.postgres.migrate import migrate
 from db.postgres.pool import UNAVAILABLE, Db, Pool, connection_within, open_pool
@@ -121,8 +122,8 @@ async def read_copies(home: Database, endpoints: Mapping[int, str]) -> Copies:
 
 async def store_copies(
     cell: Database, ask_home: Callable[[Mapping[int, str]], Awaitable[Copies]]
-) -> None:
-    """`ask_home` is the home cell's `read_copies`."""
+) -> dict[int, datetime]:
+    """`ask_home` is the home cell's `read_copies`. Returns the revocations that it has missed."""
     async with cell.transaction() as db:
         await cells.lock(db)  # before reading, so that an older copy never replaces a newer
         wanted, changed, removed = await ask_home(await cells.copied_endpoints(db))
@@ -133,6 +134,19 @@ async def store_copies(
         await cells.keep_only_mappings(db, [each["name"] for each in wanted["column_mappings"]])
         for table, rows in wanted.items():
             await _store_changes(db, table, rows)
+        return await cells.revoked_earlier(db, wanted["api_keys"])
+
+
+async def take_revocations(home: Database, cell: str, revoked: Mapping[int, datetime]) -> None:
+    """Of keys that were revoked in another cell while this one was down."""
+    from services.settlement.approval_ending import void
+
+    actor = f"the cell {cell}"
+    for key_id, at in revoked.items():
+        async with home.transaction() as db:
+            await void(db, actor, f"key {key_id} was revoked", key_id=key_id)
+            if await keys.end_by(db, key_id, at):
+                await audit.write(db, actor, "key_revoked", {"id": key_id, "after": timedelta(0)})
 
 
 async def _store_changes(db: Db, table: str, rows: list[dict[str, Any]]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cells.cell import Cell
-from cells.rules.base import Call, cell_of_id, cell_of_merchant, route, rule_for
+from cells.rules.base import Call, cell_of_id, cell_of_merchant, route, rule_for, unless_absent
 from cells.rules.lists import interleaved, time_of
 from cells.rules.sums import added, distinct, first
 from cells.scope import current_scope
@@ -38,10 +38,31 @@ async def _create_key(call: Call) -> Any:
     return await change_and_copy(call, own)
 
 
-@rule_for(keys.rotate, keys.revoke)
+@rule_for(keys.rotate)
 async def _end_key(call: Call) -> Any:
     own = await cell_of_id(call.cells, call["key_id"], SHORT_IDS_IN_A_CELL)
     return await change_and_copy(call, own)
+
+
+@rule_for(keys.revoke)
+async def _revoke_key(call: Call) -> None:
+    """A key that has leaked must stop even while the home cell is down, so its copies end."""
+    cells = call.cells
+
+    async def end_copy(cell: Cell) -> bool:
+        await call.on(cell)
+        return True
+
+    try:
+        await _end_key(call)
+    except CellDownError as outage:
+        if call["key_id"] >= SHORT_IDS_IN_A_CELL:
+            raise
+        others = [each for each in cells.named.values() if each is not cells.home]
+        ended = await cells.gather(others, lambda cell: unless_absent(end_copy(cell)))
+        if not any(ended.values()):
+            raise
+        current_scope().missing.update(outage.reasons)
 
 
 def _is_own(cell: Cell, key_id: int) -> bool:
@@ -50,8 +71,12 @@ def _is_own(cell: Cell, key_id: int) -> bool:
 
 @rule_for(keys.list_keys)
 async def _list_keys(call: Call) -> list[Any]:
-    found = await call.gather()
-    return [key for cell, listed in found.items() for key in listed if _is_own(cell, key["id"])]
+    """While the home cell is down, another's copies show which of its keys can be revoked."""
+    found, home = await call.gather(), call.cells.home
+    own = [key for cell, listed in found.items() for key in listed if _is_own(cell, key["id"])]
+    if home.name not in current_scope().missing:
+        return own
+    return [key for key in next(iter(found.values())) if key["id"] < SHORT_IDS_IN_A_CELL] + own
 
 
 @rule_for(keys.holder)

@@ -1,7 +1,7 @@
 """API keys. Only their hashes are stored."""
 
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from asyncpg import Record
 
@@ -63,6 +63,13 @@ async def revoke(db: Db, key_id: int, after: timedelta) -> Record | None:
                 WHERE id = $1::bigint AND {_WORKS}
                 RETURNING role, merchant, per_second, {_OPERATOR}"""
     return await db.fetchrow(query, key_id, after)
+
+
+async def end_by(db: Db, key_id: int, at: datetime) -> bool:
+    """False if it ends by then already."""
+    query = """UPDATE api_keys SET revoked_at = $2
+               WHERE id = $1 AND coalesce(revoked_at, 'infinity') > $2 RETURNING true"""
+    return bool(await db.fetchval(query, key_id, at))
 
 
 async def listing(db: Db) -> list[Record]:

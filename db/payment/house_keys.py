@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from db.postgres.pool import Db, fetch_mapping
+from db.postgres.pool import Db, fetch_column, fetch_mapping
 from domain.ledger.journals import HOUSE
 
 
@@ -25,6 +25,40 @@ async def claim(db: Db, claims: Sequence[tuple[bytes, str]]) -> dict[bytes, str]
             ON CONFLICT (idempotency_key) DO UPDATE SET cell = h.cell
             RETURNING idempotency_key, cell""",
         *zip(*claims, strict=True),
+    )
+
+
+async def add_missed(db: Db, missed: Sequence[tuple[bytes, str]]) -> None:
+    """Given keys that this cell took, and cells that could not note them."""
+    await db.execute(
+        """INSERT INTO missed_house_keys (idempotency_key, cell)
+           SELECT * FROM unnest($1::bytea[], $2::text[]) ORDER BY 1, 2 ON CONFLICT DO NOTHING""",
+        *zip(*missed, strict=True),
+    )
+
+
+async def cells_to_tell(db: Db, among: Sequence[str]) -> list[str]:
+    query = """SELECT name FROM unnest($1::text[]) name
+               WHERE (SELECT true FROM missed_house_keys WHERE cell = name LIMIT 1)"""
+    return await fetch_column(db, query, among)
+
+
+async def take_missed(db: Db, cell: str, most: int) -> list[bytes]:
+    query = """DELETE FROM missed_house_keys WHERE cell = $1 AND idempotency_key = ANY(ARRAY(
+                   SELECT idempotency_key FROM missed_house_keys WHERE cell = $1
+                   LIMIT $2 FOR UPDATE SKIP LOCKED
+               )) RETURNING idempotency_key"""
+    return await fetch_column(db, query, cell, most)
+
+
+async def note_taken(db: Db, keys: Sequence[bytes], cell: str) -> None:
+    """It replaces the note of a claim that was made here meanwhile, and refused there."""
+    await db.execute(
+        """INSERT INTO house_keys (idempotency_key, cell)
+           SELECT key, $2 FROM unnest($1::bytea[]) key ORDER BY 1
+           ON CONFLICT (idempotency_key) DO UPDATE SET cell = excluded.cell""",
+        keys,
+        cell,
     )
 
 

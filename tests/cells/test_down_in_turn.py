@@ -1,5 +1,8 @@
 """What one cell missed while it was down does no harm when another is down."""
 
+import json
+from functools import partial
+
 import pytest
 
 from cells.group import runtimes_of
@@ -22,8 +25,8 @@ async def test_a_house_key_is_refused_elsewhere_and_the_last_cell_carries_on(ope
         body["payment_method"] = STRIPE_TOKENS["approved"]
         return (await api.call("POST", "/v1/payments", body, **{"Idempotency-Key": key}))[0]
 
-    async def is_refused():
-        status = await pay("west")
+    async def is_refused(cell="west", key="one"):
+        status = await pay(cell, key)
         assert status in (409, 503)
         return status == 409
 
@@ -33,6 +36,14 @@ async def test_a_house_key_is_refused_elsewhere_and_the_last_cell_carries_on(ope
         await eventually(is_refused)  # by the home cell's note
         async with site.to_main.away():
             assert await pay("west", "two") == 202
+    # East has missed "two". Its own claim is refused, and must not stand once west is down.
+    for cell in site.runtime.named.values():
+        await cell.why_down(afresh=True)
+    await eventually(partial(is_refused, "east", "two"))
+    await site.runtime.tell_missed_keys(site.runtime.named["west"])
+    async with site.to_west.away():
+        await eventually(partial(is_refused, "east", "two"))
+    assert not await site.pools[2].fetch("TABLE missed_house_keys")
     counts = [await pool.fetchval("SELECT count(*) FROM requests") for pool in site.pools]
     assert counts == [0, 1, 1]
 
@@ -61,6 +72,33 @@ async def test_a_cell_that_missed_a_revocation_does_not_honour_the_key(open_cell
         return await statuses() == [200, 401]
 
     await eventually(is_settled)
+
+
+@pytest.mark.slow
+async def test_a_key_is_revoked_while_the_home_cell_is_down(open_cells, monkeypatch):
+    monkeypatch.setattr("api.v1.endpoints._KEY_CACHED_SECONDS", 0)
+    site = await open_cells(scene.settings(in_cells=True), relayed="main")
+    kept, revoked = await Api.of(site), await Api.of(site)
+
+    async def statuses():
+        return [(await each.call("GET", "/v1/findings"))[0] for each in (kept, revoked)]
+
+    async with site.to_main.away():
+        listed = await site.run("keys", "list", "--json")
+        assert (listed.exit_code, [each["id"] for each in json.loads(listed.stdout)]) == (3, [1, 2])
+        for key_id, said in ((2, "Revoked.\n"), (3, "")):
+            result = await site.run("keys", "revoke", key_id)
+            assert (result.exit_code, result.stdout) == (3, said)
+            assert "The cell main is down" in result.stderr
+        assert await statuses() == [200, 503]
+
+    async def is_settled():
+        await site.runtime.copy_to(site.runtime.named.values())  # as a worker does
+        return await statuses() == [200, 401]
+
+    await eventually(is_settled)
+    query = "SELECT id FROM api_keys WHERE revoked_at IS NOT NULL"
+    assert [await pool.fetchval(query) for pool in site.pools] == [2, 2, 2]
 
 
 @pytest.mark.slow
