@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from domain.cells import CellDownError
+from domain.errors import is_failed_write
 from services.cells import Probe, down
 from services.database import DATABASE_ERRORS
 from services.runtime import Runtime
@@ -50,9 +51,9 @@ class Cell:
     def named_in_outages(self) -> Iterator[None]:
         try:
             yield
-        except BrokenPipeError:
-            raise
         except DATABASE_ERRORS as error:
+            if is_failed_write(error):
+                raise
             self._answered_at = 0.0
             raise down(self.name, error) from error
 

@@ -13,7 +13,7 @@ import click
 from cells.scope import check_chosen, scoped
 from cli.options import SHARED_OPTIONS, chosen_cells, config_path, data_path
 from domain.cells import describe_down
-from domain.errors import BadInputError, DamagedError, UnreachableError
+from domain.errors import BadInputError, DamagedError, UnreachableError, is_failed_write
 
 if TYPE_CHECKING:
     from services.database import Clock, Database
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 FAULT, BAD_INPUT, UNREACHABLE = 1, 2, 3
+_CUT_SHORT = 141  # as a shell reports any program whose pipe was closed
 
 
 class _Command(click.Command):
@@ -33,9 +34,10 @@ class _Command(click.Command):
         self.params += SHARED_OPTIONS
 
     def invoke(self, ctx: click.Context) -> None:
+        is_list = "everything" in ctx.params
         if ctx.params.pop("everything", False):
             ctx.params["limit"] = None
-        with _exit_codes(), scoped(chosen_cells()) as scope:
+        with _exit_codes(is_list=is_list), scoped(chosen_cells()) as scope:
             result = super().invoke(ctx)
             code = ctx.invoke(run_async, result) if asyncio.iscoroutine(result) else result
             sys.stdout.flush()
@@ -64,12 +66,18 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
 
 
 @contextmanager
-def _exit_codes() -> Iterator[None]:
+def _exit_codes(*, is_list: bool) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:  # as under `| head`
+    except OSError as error:
+        if not is_failed_write(error):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(0)
+        # Under `| head`, only a list has done its job. Another command may have found a fault.
+        if isinstance(error, BrokenPipeError):
+            sys.exit(0 if is_list else _CUT_SHORT)
+        click.echo(f"Error: {error.filename or 'cannot write'}: {error.strerror}", err=True)
+        sys.exit(BAD_INPUT)
     except (BadInputError, UnreachableError) as error:
         click.echo(f"Error: {error}", err=True)
         if isinstance(error, DamagedError):

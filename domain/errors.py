@@ -1,5 +1,7 @@
 """The errors that every interface reports to a person, each with its own exit code."""
 
+import errno
+
 
 class BadInputError(Exception):
     """A file, setting or argument cannot be used. The message says which, and why."""
@@ -53,3 +55,8 @@ class SignatureError(Exception):
 
 class RefusedError(BadInputError):
     """The provider answered, and the answer is no. Asking again will not change it."""
+
+
+def is_failed_write(error: BaseException) -> bool:
+    """Whether our own output or file took no more. That says nothing about a server."""
+    return isinstance(error, OSError) and error.errno in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT)

@@ -15,7 +15,7 @@ from asyncpg import Record
 from msgspec import json
 
 from db.postgres.address import with_defaults
-from domain.errors import BadInputError, MissingKeyError, UnreachableError
+from domain.errors import BadInputError, MissingKeyError, UnreachableError, is_failed_write
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -94,8 +94,6 @@ def explaining_failures() -> Iterator[None]:
     """Say in a person's words why Postgres would not work."""
     try:
         yield
-    except BrokenPipeError:
-        raise
     except RefusedError as error:
         raise UnreachableError(f"Postgres refused the connection: {error}") from None
     except MissingKeyError as error:
@@ -112,6 +110,8 @@ def explaining_failures() -> Iterator[None]:
             raise BadInputError(f"database_url: {error}") from None
         raise BadInputError("database_url is not a postgresql:// address") from None
     except UNAVAILABLE as error:
+        if is_failed_write(error):
+            raise
         raise UnreachableError(_why_unavailable(error)) from None
 
 

@@ -1,10 +1,17 @@
 """Reports as a table, JSON or CSV, and the story of one payment."""
 
+import asyncio
 import csv
 import io
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
 
 from simulator import HOUR, StripeAccount, faults
 from simulator.stripe import reports
+from tests.support.scenes import TALLYGATE
 from tests.support.traffic import OLD, Processor, load, open_shop, sale
 
 
@@ -70,3 +77,24 @@ async def test_explain_tells_a_payments_story_by_any_of_its_ids(open_site):
         assert "amount_mismatch" in (await site.run("payments", "explain", name)).stdout
     assert "Only the provider knows" in (await site.run("payments", "explain", lost)).stdout
     assert (await site.run("payments", "explain", "pi_nobody")).exit_code == 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+async def test_output_that_cannot_be_written_never_turns_a_refusal_into_success(open_site):
+    _, site = await Processor.open(open_site, worker=False)
+
+    async def into(output, *words):
+        command = [TALLYGATE, "--config", site.config, *words]
+        done = await asyncio.to_thread(
+            subprocess.run, command, stdout=output, stderr=subprocess.PIPE, text=True
+        )
+        return done.returncode, done.stderr
+
+    reader, closed = os.pipe()
+    os.close(reader)
+    full = os.open("/dev/full", os.O_WRONLY)
+    assert await into(closed, "gate", "check", "unknown") == (141, "")
+    assert await into(closed, "runs") == (0, "")
+    assert await into(full, "runs") == (2, "Error: cannot write: No space left on device\n")
+    os.close(closed)
+    os.close(full)
