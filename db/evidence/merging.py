@@ -243,6 +243,17 @@ async def other_owner(db: Db, connection: str, source: Source, keys: Sequence[st
     )
 
 
+async def key_of_different_rows(db: Db) -> str | None:
+    """A key that staged rows share, although they are not about the same movement."""
+    return await fetch_value(
+        db,
+        """SELECT key FROM incoming
+           WHERE key IN (SELECT key FROM incoming GROUP BY key HAVING count(*) > 1) GROUP BY key
+           HAVING count(DISTINCT (kind, at, account, payment_ref, movement_ref)) > 1
+           ORDER BY key LIMIT 1""",
+    )
+
+
 async def merge_staged(
     db: Db, connection: str, source: Source, import_id: int, *, unique_keys: bool
 ) -> Merged:

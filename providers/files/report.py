@@ -81,6 +81,10 @@ class Report(ABC):
         self._problems_left_out = 0
 
     @property
+    def name(self) -> str:
+        return self._table.name
+
+    @property
     def unimportable(self) -> str | None:
         """Why the file can be inspected but not imported."""
         return None

@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 from db.evidence import merging
 from db.evidence.bulk import AlreadyStoredError, Loader, Run, new_rows
 from db.postgres.pool import Db
+from domain.errors import BadInputError
 from domain.evidence.reports import Source
 from providers.files.report import Report
 from services.read_ahead import read_ahead
@@ -42,6 +43,11 @@ async def load(
                 loader = await copy(table)
             return await loader.finish(), loader.first_keys
     loader = await copy(None)
+    if report.unique_keys and (key := await merging.key_of_different_rows(db)):
+        raise BadInputError(
+            f"{report.name}: the id {key!r} is on rows of different types, times or payments; "
+            "give each row an id of its own"
+        )
     if report.may_omit_ids:
         await merging.name_staged_rows(db, connection)
     merged = await merging.merge_staged(

@@ -13,7 +13,7 @@ from simulator.adyen import reports as adyen_reports
 from tests.connect.support import run
 from tests.support.site import section
 from tests.support.stopped_clock import NOW, OLD
-from tests.support.traffic import Processor, load, open_shop, row
+from tests.support.traffic import Processor, load, neutral_file, open_shop, row
 
 MIDNIGHT_IN_NEPAL = OLD - OLD % DAY + 18 * 3600 + 15 * 60
 
@@ -56,6 +56,21 @@ async def test_a_row_that_a_later_run_states_again_takes_the_later_figures(open_
     imported = await processor.settles(*rows, row("capture", "p0", 1000, fee=25))
     assert (imported["rows"], imported["new"]) == (31, 30)
     assert (await site.balances())["processor_fees", "EUR"] == 29 * 10 + 25
+
+
+async def test_one_id_on_two_movements_is_refused_since_one_would_be_lost(open_site):
+    _, site = await Processor.open(open_site, worker=False)
+    refund = row("refund", "p1", -300, id="r1")
+    others = [
+        row("capture", "p1", 1000, id="r1"),
+        row("refund", "p2", -300, id="r1"),
+        row("refund", "p1", -300, OLD + DAY, id="r1"),
+    ]
+    for other, without in zip(others, [(), ("fee", "net"), ()], strict=True):
+        path = site.file("twice.csv", neutral_file([refund, other], without))
+        result = await site.run("import", path)
+        assert (result.exit_code, "twice.csv: the id 'r1'" in result.output) == (2, True)
+    assert await site.pool.fetchval("SELECT count(*) FROM imports") == 0
 
 
 async def test_adyens_identical_rows_are_two_movements_however_far_apart(open_site):
