@@ -55,6 +55,11 @@ class Coverage:
         """Whether a movement made then would be listed by now, paid out or not."""
         return _contains(self.complete, account, start, end)
 
+    def batch_starts(self) -> list[int]:
+        """An earlier batch may begin after an old row of a later one, and so narrow the span."""
+        spans = (span for each in (*self.spans.values(), *self.complete.values()) for span in each)
+        return [span.start for span in spans if span.last_batch is not None]
+
 
 def _contains(spans: dict[str, list[Span]], account: str, start: int, end: int) -> bool:
     return any(span.start <= start and end <= span.end for span in spans.get(account, ()))

@@ -268,9 +268,9 @@ async def _find_differing_but_final(snap: Snapshot, prove: Prove | None) -> None
 
 
 def _rules_fingerprint(rules: RunRules, grading: Grading) -> int:
-    """Of all that judges a payment, but for the time and for coverage, which only grow."""
-    gaps = {source: each.gaps for source, each in rules.coverage.items()}
-    described = repr((vars(rules) | {"now": None, "coverage": gaps}, grading, _code_digest()))
+    """Of all that judges a payment, but for the time and for the growth of coverage."""
+    edges = {source: (each.gaps, each.batch_starts()) for source, each in rules.coverage.items()}
+    described = repr((vars(rules) | {"now": None, "coverage": edges}, grading, _code_digest()))
     return int.from_bytes(sha256(described.encode()).digest()[:8], signed=True)
 
 

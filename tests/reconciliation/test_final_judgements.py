@@ -4,9 +4,12 @@ import pytest
 
 from db.postgres.pool import session
 from services.reconciliation import comparison, recording
+from simulator import DAY, AdyenAccount
+from simulator.adyen import reports
+from tests.connect import support
 from tests.support.site import section
-from tests.support.stopped_clock import NOW
-from tests.support.traffic import Processor, row, sale
+from tests.support.stopped_clock import NOW, OLD
+from tests.support.traffic import Processor, load, open_shop, row, sale
 
 GROSS = "fee_gross_net"
 
@@ -106,3 +109,24 @@ async def test_its_findings_are_left_alone_unless_they_are_not_as_it_has_them(op
     assert await run(reachable=False) == (set(ours), held)
     assert (await run())[1] == {}
     assert await run() == (set(), {})
+
+
+async def test_an_earlier_batch_takes_back_what_an_old_row_seemed_to_cover(open_site):
+    adyen = AdyenAccount()
+    refs = []
+    for days in (0, 5, 10):
+        refs.append(adyen.pay(1000, "EUR", at=OLD + days * DAY))
+        adyen.pay_out(at=OLD + (days + 4) * DAY)
+    adyen.batches[2].lines[0].at = OLD - DAY
+    _, second, third = reports.settlement_batches(adyen).values()
+    site = await open_shop(open_site, adyen)
+    await site.pool.execute("SELECT setval('payments_id_seq', 1000)")
+
+    async def unsettled():
+        findings = (await support.run(site))["findings"]
+        return {each["provider_ref"] for each in findings if each["kind"] == "unsettled_past_sla"}
+
+    await load(site, third)
+    assert await unsettled() == set(refs[:2])
+    await load(site, second)
+    assert await unsettled() == set()
