@@ -18,6 +18,7 @@ from domain.ledger.postings import RowTotal
 
 _MOST_REFS = 2_000_000
 _RECORDSET = "json_populate_recordset(NULL::report_row, ${}::text::json)"
+_LAST_OF_EACH = f"SELECT DISTINCT ON (key) {ROW} FROM incoming ORDER BY key, ctid DESC"
 # As `Calendar.day_of_arrival` has it, an arrival is never before its date in UTC.
 BOOKED_ON = f"greatest({day_of('at')}, CASE kind WHEN 'arrival' THEN at::date END)"
 
@@ -243,12 +244,21 @@ async def other_owner(db: Db, connection: str, source: Source, keys: Sequence[st
     )
 
 
+async def any_key_repeats(db: Db) -> bool:
+    query = "SELECT EXISTS (SELECT FROM incoming GROUP BY key HAVING count(*) > 1)"
+    return await fetch_value(db, query)
+
+
+async def sum_each_key_once(db: Db) -> None:
+    """The sums were made while reading, and a repeated row could hide that a payout is short."""
+    await db.execute(f"TRUNCATE incoming_sums; INSERT INTO incoming_sums ({ROW}) {_LAST_OF_EACH}")
+
+
 async def key_of_different_rows(db: Db) -> str | None:
     """A key that staged rows share, although they are not about the same movement."""
     return await fetch_value(
         db,
-        """SELECT key FROM incoming
-           WHERE key IN (SELECT key FROM incoming GROUP BY key HAVING count(*) > 1) GROUP BY key
+        """SELECT key FROM incoming GROUP BY key
            HAVING count(DISTINCT (kind, at, account, payment_ref, movement_ref)) > 1
            ORDER BY key LIMIT 1""",
     )
@@ -260,7 +270,7 @@ async def merge_staged(
     if source is Source.SETTLEMENT:
         await _name_stored_rows(db, connection, f"SELECT {ROW} FROM incoming")
     if unique_keys:
-        incoming = f"SELECT DISTINCT ON (key) {ROW} FROM incoming ORDER BY key, ctid DESC"
+        incoming = _LAST_OF_EACH
     else:
         numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
         incoming = f"""SELECT {ROW.replace("key", numbered, 1)} FROM incoming

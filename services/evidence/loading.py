@@ -43,11 +43,13 @@ async def load(
                 loader = await copy(table)
             return await loader.finish(), loader.first_keys
     loader = await copy(None)
-    if report.unique_keys and (key := await merging.key_of_different_rows(db)):
-        raise BadInputError(
-            f"{report.name}: the id {key!r} is on rows of different types, times or payments; "
-            "give each row an id of its own"
-        )
+    if report.unique_keys and await merging.any_key_repeats(db):
+        if key := await merging.key_of_different_rows(db):
+            raise BadInputError(
+                f"{report.name}: the id {key!r} is on rows of different types, times or payments; "
+                "give each row an id of its own"
+            )
+        await merging.sum_each_key_once(db)
     if report.may_omit_ids:
         await merging.name_staged_rows(db, connection)
     merged = await merging.merge_staged(

@@ -132,3 +132,15 @@ async def test_a_listed_row_counts_once_for_its_connection_from_the_first_file_o
         await load(site, adyen_reports.payment_accounting(adyen), "--connection", "other")
     query = "SELECT connection, sum(amount) FROM listed_rows WHERE kind = 'capture' GROUP BY 1"
     assert dict(await site.pool.fetch(query)) == {"shop": 29_705, "other": 4000}
+
+
+async def test_a_repeated_row_counts_once_towards_its_payout(open_site):
+    processor, site = await Processor.open(open_site, worker=False)
+    whole, half = (row("topup", "", 500, id=name, payout_id=name) for name in ("whole", "half"))
+    payouts = [
+        row("payout", "", -amount, id=f"out-{name}", payout_id=name)
+        for name, amount in (("whole", 500), ("half", 1000))
+    ]
+    await processor.settles(whole, half, whole, half, *payouts)
+    (finding,) = (await run(site))["findings"]
+    assert ("payout half" in finding["detail"], finding["delta"]) == (True, -500)
