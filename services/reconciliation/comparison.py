@@ -277,7 +277,8 @@ def _rules_fingerprint(rules: RunRules, grading: Grading) -> int:
 @cache
 def _code_digest() -> str:
     """After an upgrade that changes any rule, every payment that differs is judged again."""
-    paths = sorted(Path(domain.__file__).parent.rglob("*.py"))
+    folders = (Path(domain.__file__).parent, Path(__file__).parent)
+    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
