@@ -8,14 +8,14 @@ import structlog
 from asyncpg import Record
 from temporalio.client import WorkflowFailureError
 from temporalio.common import Priority, SearchAttributePair, TypedSearchAttributes
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from activities.delivery import DeliveryActivities
 from domain.delivery.inbox import Progress
 from services.delivery import due_work
 from services.delivery.attempts import log_decided
 from workers.dispatcher import UPKEEP_SECONDS, Dispatcher, Poll, Subject, for_each
-from workers.temporal import CALL_TIMEOUT
+from workers.temporal import signal_if_running
 from workflows.attributes import CONNECTION, DELIVERY_STATE, FAILURE_REASON
 from workflows.delivery import (
     MENDED,
@@ -168,12 +168,7 @@ async def _signal_broken(dispatcher: Dispatcher, row: Record) -> None:
             start_signal_args=[row["state"], row["reason"]],
         )
         return
-    try:
-        handle = dispatcher.client.get_workflow_handle(workflow_id)
-        await handle.signal("show", args=[MENDED, None], rpc_timeout=CALL_TIMEOUT)
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
+    await signal_if_running(dispatcher.client, workflow_id, "show", MENDED, None)
 
 
 async def _start_calls(dispatcher: Dispatcher) -> bool:

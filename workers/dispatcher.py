@@ -89,6 +89,7 @@ class Dispatcher:
         self.tasks = asyncio.TaskGroup()
         self.inbox = InboxLoad()
         self.lost_before = datetime.now(UTC)  # workflows begun later have outlived the store's loss
+        self.restore_seen: datetime | None = None  # the last whose gate workflows were ended
         self._subjects = subjects
         self._schedules = schedules.ScheduleKeeper(client)
         self._runs_expected_for: tuple[str, float] | None = None  # a schedule, and a minute

@@ -14,8 +14,8 @@ from temporalio.service import RPCError
 from activities.gate import GateActivities, HeldPayment
 from domain.delivery.inbox import identity_of
 from services.gate import holds
-from workers.dispatcher import Dispatcher, Poll, Subject, for_each
-from workers.temporal import CALL_TIMEOUT
+from workers.dispatcher import UPKEEP_SECONDS, Dispatcher, Poll, Subject, for_each
+from workers.temporal import CALL_TIMEOUT, signal_if_running
 from workflows.gate import GateWorkflow
 
 _AT_ONCE = 8
@@ -74,6 +74,19 @@ async def _until_handled(dispatcher: Dispatcher, row: Record) -> None:
         await handle.query(GateWorkflow.state, rpc_timeout=CALL_TIMEOUT)
 
 
+async def _end_lost_gates(dispatcher: Dispatcher) -> None:
+    """A restore loses the holds that came after its backup, and no row leads to their workflows."""
+    if (restored_at := await holds.last_restored_at(dispatcher.runtime)) == dispatcher.restore_seen:
+        return
+    client = dispatcher.client
+    held = {_id_of(each) for each in await holds.held_payments(dispatcher.runtime)}
+    running = "WorkflowType = 'Gate' AND ExecutionStatus = 'Running'"
+    async for gate in client.list_workflows(running, rpc_timeout=CALL_TIMEOUT):
+        if gate.task_queue == dispatcher.task_queue and gate.id not in held:
+            await signal_if_running(client, gate.id, "changed")
+    dispatcher.restore_seen = restored_at
+
+
 def _id_of(row: Record) -> str:
     return f"gate:{row['connection']}:{identity_of(row['ref'], b'')}"
 
@@ -81,6 +94,6 @@ def _id_of(row: Record) -> str:
 SUBJECT = Subject(
     [GateWorkflow],
     [GateActivities],
-    [Poll(_signal_gates)],
+    [Poll(_signal_gates), Poll(_end_lost_gates, every_seconds=UPKEEP_SECONDS)],
     lambda d: holds.make_due_again(d.runtime),
 )

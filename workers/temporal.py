@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
 
 from domain.errors import BadInputError, UnreachableError
 from settings.model import Temporal
@@ -33,3 +34,12 @@ async def check_reachable(settings: Temporal) -> None:
         await connect(settings)
     except RuntimeError as error:
         raise UnreachableError(f"Temporal cannot be reached: {str(error)[:200]}") from None
+
+
+async def signal_if_running(client: Client, workflow_id: str, signal: str, *inputs: object) -> None:
+    try:
+        handle = client.get_workflow_handle(workflow_id)
+        await handle.signal(signal, args=inputs, rpc_timeout=CALL_TIMEOUT)
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise

@@ -238,6 +238,10 @@ async def paid_twice(db: Db) -> list[Record]:
     )
 
 
+async def held_payments(db: Db) -> list[Record]:
+    return await db.fetch("SELECT DISTINCT connection, provider_ref AS ref FROM holds")
+
+
 def blocked(db: Db) -> Paged:
     """Needs a transaction."""
     query = "SELECT DISTINCT provider_ref FROM holds WHERE overridden_until IS NULL ORDER BY 1"

@@ -7,6 +7,7 @@ from db.access import audit
 from db.gate import holds, overrides, signals
 from db.outgoing import outbox
 from db.postgres.pool import Db
+from db.restore import recovery
 from domain.gate import GateState
 from services.database import Database, autocommit, streaming, taking
 from services.gate.across_cells import recount_breaks
@@ -14,6 +15,8 @@ from services.ledger.positions import ref_of
 
 count_signals = autocommit(signals.count)
 taking_signals = taking(signals.take)
+held_payments = autocommit(holds.held_payments)
+last_restored_at = autocommit(recovery.last_accepted)
 make_due_again = autocommit(signals.add_for_every_hold)
 
 

@@ -7,6 +7,7 @@ import pytest
 from temporalio.client import WorkflowExecutionStatus
 from temporalio.service import RPCError
 
+from db.access import audit
 from simulator import DAY, AdyenAccount, faults
 from simulator.adyen import reports
 from simulator.adyen.notifications import Notification
@@ -341,3 +342,13 @@ async def test_the_gate_answers_only_a_working_key_about_its_own_payments(shop):
     await site.json("keys", "revoke", own["id"])
     await until_equal(lambda: status(f"Bearer {own['key']}"), 401)
     assert shop.key not in str(await site.pool.fetch("SELECT * FROM api_keys, audit"))
+
+
+async def test_a_workflow_ends_whose_hold_a_restore_has_lost(held):
+    site = held.site
+    await site.stop_worker()
+    async with site.pool.acquire() as db:  # what is left once an earlier backup is accepted
+        await db.execute("DELETE FROM findings")
+        await audit.write(db, "treasurer", "restore.accept", {})
+    await site.start_worker()
+    await until_equal(held.workflow_status, COMPLETED)
