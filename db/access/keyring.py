@@ -146,6 +146,9 @@ class Keyring:
         )
 
 
+NO_KEYS = Keyring(())  # for work that is not expected to seal or open anything
+
+
 async def data_keys(db: Db) -> list[Record]:
     return await db.fetch("SELECT * FROM data_keys ORDER BY id")
 
