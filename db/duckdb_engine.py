@@ -27,6 +27,8 @@ def _engine() -> Session:
             "threads": 2,
             "temp_directory": folder,
             "preserve_insertion_order": False,
+            # It cannot tell how long a stream is, so tables are joined as they are written.
+            "disabled_optimizers": "build_side_probe_side,join_order",
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,

@@ -3,7 +3,7 @@
 Postgres then handles each row once. It indexes sorted rows in half the time.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -15,7 +15,7 @@ from db.access.keyring import Keyring
 from db.evidence import merging
 from db.evidence.listed import writing
 from db.evidence.listed.new_keys import NewKeys, new_keys
-from db.evidence.listed.packing import QUARTER_HOUR_MICROSECONDS, SCHEMA, Packed
+from db.evidence.listed.packing import QUARTER_HOUR_MICROSECONDS, SCHEMA, Packed, Packer
 from db.ledger import calendar
 from db.postgres import binary_copy
 from db.postgres.binary_copy import encode, end_to_end, pc
@@ -34,7 +34,6 @@ _SUMS = {
     Source.SETTLEMENT: (*_SUMMED_BY, "movement_ref", "at", *_FIGURES),
 }
 _MICROSECONDS = 10**6
-_ROWS_PER_PIECE = 4000
 _KEYS_SAMPLED = 100
 
 
@@ -44,25 +43,25 @@ class AlreadyStoredError(Exception):
 
 @dataclass
 class Run:
-    """Some of a report's rows, encoded as they are read. With `packed`, they go into that."""
+    """Some of a report's rows, encoded as they are read. New listed rows go to `packer`."""
 
     owner: tuple[str, Source, int]  # the connection, source and import
     odd_changes: Sequence[int]  # when the books' time zone changed other than on a quarter hour
+    packer: Packer | None = None
     packed: Packed | None = None
     size: int = 0
     encoded: list[Any] = field(default_factory=list)
     keys: list[Any] = field(default_factory=list)
     refs: list[Any] = field(default_factory=list)
     sums: list[memoryview] = field(default_factory=list)
-    order: Any = None
 
     def add(self, rows: pa.RecordBatch) -> None:
-        if self.packed is None:
+        if self.packer is None:
             self.encoded.append(encode(rows.select(_FIELDS[self.owner[1]]), *self.owner))
             self.size += self.encoded[-1].nbytes
         else:
-            self.packed.add(rows)
-            self.size = self.packed.size
+            self.packer.add(rows)
+            self.size = self.packer.size
         self.keys.append(rows["key"])
         self.refs.append(rows["payment_ref"])
         self.sums += [end_to_end(encode(each)) for each in self._summed(rows) if len(each)]
@@ -91,17 +90,13 @@ class Run:
 
     def sorted(self) -> Self:
         """Rows with the same key stay in the file's order."""
-        if self.packed is None:
-            self.order = pc.sort_indices(pa.concat_arrays(self.keys))
+        if self.packer is None:
+            order = pc.sort_indices(pa.concat_arrays(self.keys))
             self.encoded = [pa.concat_arrays(self.encoded)]
+            self.encoded = [self.encoded[0].take(order)]
         else:
-            self.packed.sorted()
+            self.packed = self.packer.take()
         return self
-
-    def pieces(self) -> Iterator[memoryview]:
-        encoded = self.encoded.pop()
-        for at in range(0, len(self.order), _ROWS_PER_PIECE):
-            yield end_to_end(encoded.take(self.order[at : at + _ROWS_PER_PIECE]))
 
 
 @dataclass
@@ -113,7 +108,8 @@ class Loader:
     as_new: bool
     odd_changes: Sequence[int]
     most_refs: int
-    listed: NewKeys | None = None  # for new listed rows
+    packer: Packer | None = None  # this and `new_keys` are for new listed rows
+    new_keys: NewKeys | None = None
     rows: int = 0
     first_keys: list[str] = field(default_factory=list)
     refs: list[Any] = field(default_factory=list)
@@ -133,18 +129,20 @@ class Loader:
         return cls(db, owner, as_new, odd, await merging.most_refs(db))
 
     def new_run(self) -> Run:
-        return Run(self.owner, self.odd_changes, Packed() if self.listed else None)
+        return Run(self.owner, self.odd_changes, self.packer)
 
     async def copy(self, run: Run) -> None:
         db, source = self.db, self.owner[1]
         self.first_keys = self.first_keys or run.keys[0][:_KEYS_SAMPLED].to_pylist()
-        if self.listed and run.packed:
-            if await self.listed.any_stored(run.keys):
+        if self.new_keys and run.packed:
+            if await self.new_keys.any_stored(run.keys):
                 raise AlreadyStoredError
-            await writing.store(db, self.listed.keyring, self.owner[0], run.packed)
+            await writing.store(db, run.packed)
         else:
             table = "report_rows" if self.as_new else "incoming"
-            await binary_copy.copy(db, table, (*_OWNER, *_FIELDS[source]), run.pieces())
+            await binary_copy.copy(
+                db, table, (*_OWNER, *_FIELDS[source]), map(end_to_end, run.encoded)
+            )
         await binary_copy.copy(db, "incoming_sums", _SUMS[source], run.sums)
         self.rows += sum(map(len, run.keys))
         self.refs = self.refs + run.refs if self.as_new and self.rows <= self.most_refs else []
@@ -168,9 +166,10 @@ async def new_rows(
             if owner[1] is Source.SETTLEMENT:
                 yield loader
                 return
-            async with new_keys(db, keyring, owner[0]) as loader.listed:
+            loader.packer = await writing.new_packer(db, keyring, owner[0])
+            async with new_keys(db, keyring, owner[0]) as loader.new_keys:
                 yield loader
-                if await loader.listed.any_may_repeat():
+                if await loader.new_keys.any_may_repeat():
                     raise AlreadyStoredError
     except UniqueViolationError:
         raise AlreadyStoredError from None

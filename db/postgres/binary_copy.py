@@ -19,7 +19,7 @@ _TRAILER = struct.pack(">h", -1)
 _LENGTH = struct.Struct(">i")
 _NULL = _LENGTH.pack(-1)
 _POSTGRES_EPOCH_MICROSECONDS = 946_684_800 * 10**6
-_ROWS_PER_PIECE = 20_000
+_MESSAGE_BYTES = 2**20
 _Part = Any  # a binary array, or the bytes that every row has
 
 
@@ -79,12 +79,7 @@ async def copy_batches(
     *in_every_row: str | int,
 ) -> None:
     """`columns` name what is `in_every_row`, and then the batches' own."""
-    pieces = (
-        end_to_end(encode(batch[at : at + _ROWS_PER_PIECE], *in_every_row))
-        for batch in batches
-        for at in range(0, len(batch), _ROWS_PER_PIECE)
-    )
-    await copy(db, table, columns, pieces)
+    await copy(db, table, columns, (end_to_end(encode(each, *in_every_row)) for each in batches))
 
 
 async def copy(
@@ -104,7 +99,8 @@ async def copy(
                 yield piece
         else:
             for piece in pieces:
-                yield piece
+                for at in range(0, len(piece), _MESSAGE_BYTES):
+                    yield piece[at : at + _MESSAGE_BYTES]
         yield _TRAILER
 
     return count_of(

@@ -6,7 +6,7 @@ this to them. DuckDB runs it, on the columns that sides.py has copied.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from db import duckdb_engine
 from db.postgres.spool import Spool, schema_of
@@ -41,11 +41,14 @@ def _movement(amount: str) -> str:
     return f"(hash(hash(account, currency), day) >> 8)::hugeint * {amount}"
 
 
-def _ours(*, has_journals: bool) -> str:
-    return f"""
-        SELECT ref, id IS NULL AS unknown, {_CODE} AS currency,
-               status = 'authorized' AS is_authorized, status = 'no_sale' AS is_no_sale,
-               authorized, captured, refunded, disputed, coalesce(movements, 0) AS movements,
+_OURS = f"""
+    ref, id IS NULL AS unknown, {_CODE} AS currency, status = 'authorized' AS is_authorized,
+    status = 'no_sale' AS is_no_sale, authorized, captured, refunded, disputed"""
+
+
+def _with_entries(*, has_journals: bool) -> str:
+    return f"""(
+        SELECT {_OURS}, coalesce(movements, 0) AS movements,
                coalesce(posted, 0) = expected AND (
                    captured > 0
                    OR status IN ('declined', 'authorized', 'voided', 'expired', 'no_sale')
@@ -55,7 +58,7 @@ def _ours(*, has_journals: bool) -> str:
                    sum({_movement("amount")}) FILTER (account IS NOT NULL) AS movements
             FROM entries {"LEFT JOIN journals USING (journal_id)" * has_journals}
             LEFT JOIN receivables USING (account_id) GROUP BY 1
-        ) booked ON payment_id = id"""
+        ) booked ON payment_id = id) ours"""
 
 
 def _theirs(rows: str, columns: str, sums: str) -> str:
@@ -116,25 +119,28 @@ _AGREES_WITH_REPORT = f"""
 _AGREES_BY_DAY = "ours.movements = coalesce(theirs.movements, 0)"
 
 
-def _unless(agrees: str, theirs: str) -> str:
-    return f"""SELECT ref, unknown IS NOT FALSE FROM ours FULL JOIN {theirs} USING (ref)
-               WHERE ({agrees}) IS NOT TRUE"""
+def _checks(sides: Collection[str], *, by_day: bool) -> Iterator[tuple[str, str]]:
+    """Each is a join, and what holds in it of a payment that agrees."""
+    ours = _with_entries(has_journals="journals" in sides)
+    if "reported" in sides:
+        agrees = " AND ".join(["is_sound", _AGREES_WITH_REPORT, *[_AGREES_BY_DAY] * by_day])
+        yield f"{ours} FULL JOIN {_REPORTED} USING (ref)", agrees
+    else:
+        yield ours, "is_sound"
+    if "listed" in sides:
+        ours = f"(SELECT {_OURS} FROM payments) ours"
+        yield f"{ours} FULL JOIN {_LISTED} USING (ref)", _AGREES_WITH_LIST
 
 
 def differing(sides: Mapping[str, Spool], *, by_day: bool) -> Spool:
     """Payments that may differ from their own entries or from a source, and if each is unknown."""
-    checks = ["SELECT ref, unknown FROM ours WHERE is_sound IS NOT TRUE"]
-    if "listed" in sides:
-        checks.append(_unless(_AGREES_WITH_LIST, _LISTED))
-    if "reported" in sides:
-        agrees = " AND ".join([_AGREES_WITH_REPORT, *[_AGREES_BY_DAY] * by_day])
-        checks.append(_unless(agrees, _REPORTED))
     found = Spool(schema_of("ref text, unknown boolean"))
     with _ONE_AT_A_TIME, duckdb_engine.session() as duck:
-        for name, spool in sides.items():
-            duckdb_engine.register(duck, name, spool.schema, spool.batches())
-        duck.execute(f"CREATE TEMP TABLE ours AS {_ours(has_journals='journals' in sides)}")
-        for check in checks:  # one at a time, so that each has all of the memory
-            for batch in duck.sql(check).to_arrow_reader(100_000):
-                found.write(batch.rename_columns(found.schema.names))
+        for joined, agrees in _checks(sides, by_day=by_day):
+            for name, spool in sides.items():
+                duckdb_engine.register(duck, name, spool.schema, spool.batches())
+            query = f"""SELECT ref, unknown IS NOT FALSE AS unknown FROM {joined}
+                        WHERE ({agrees}) IS NOT TRUE"""
+            for batch in duck.sql(query).to_arrow_reader(100_000):
+                found.write(batch)
     return found

@@ -1,13 +1,13 @@
-"""Rows as blocks in Arrow's format, with the entries of the two indexes that lead to them."""
+"""Rows as encrypted blocks in Arrow's format, with the index entries that lead to them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from db.postgres.binary_copy import arrow, pc
+from db.access.keyring import Keyring
+from db.postgres.binary_copy import arrow, encode, pc
 from db.postgres.spool import schema_of
 from domain.evidence.reports import Row
 
@@ -22,36 +22,72 @@ QUARTER_HOUR_MICROSECONDS = 900 * 10**6  # every time zone's days begin on one
 # Reading one payment opens a whole block. Smaller ones would make imports and full runs slower.
 ROWS_PER_BLOCK = 2000
 _EPOCH = datetime.fromtimestamp(0, UTC)
+SealedBlock = tuple[int, str, list[str], bytes]  # a row of listed_blocks
 
 
-@dataclass
-class Packed:
-    """Rows stay in their order, so that a day's payments share few blocks.
+class Entries(NamedTuple):
+    columns: Sequence[str]
+    encoded: Any
 
-    In the indexes' entries, `block` is a place in `blocks`.
-    """
 
-    blocks: list[pa.RecordBatch] = field(default_factory=list)
-    payments: list[pa.RecordBatch] = field(default_factory=list)
-    keys: list[pa.RecordBatch] = field(default_factory=list)
-    size: int = 0
+class Packed(NamedTuple):
+    blocks: list[SealedBlock]
+    entries: dict[str, Entries]  # by table
+
+
+class Packer:
+    """Rows stay in their order, so that a day's payments share few blocks. It suits a thread."""
+
+    def __init__(self, keyring: Keyring, connection: str, first_id: int) -> None:
+        self._keyring, self._connection, self._next_id = keyring, connection, first_id
+        self._begin()
+
+    def _begin(self) -> None:
+        self.size = 0  # in bytes, of the rows that have been added since `take`
+        self._blocks: list[SealedBlock] = []
+        self._payments: list[pa.RecordBatch] = []
+        self._keys: list[pa.RecordBatch] = []
 
     def add(self, rows: pa.RecordBatch) -> None:
         rows, count = rows.select(SCHEMA.names), len(rows)
-        place = pc.add(pc.divide(arrow.arange(0, count), ROWS_PER_BLOCK), len(self.blocks))
-        self.blocks += [rows[at : at + ROWS_PER_BLOCK] for at in range(0, count, ROWS_PER_BLOCK)]
+        block = pc.add(pc.divide(arrow.arange(0, count), ROWS_PER_BLOCK), self._next_id)
+        for at in range(0, count, ROWS_PER_BLOCK):
+            some = rows[at : at + ROWS_PER_BLOCK]
+            self._blocks.append(seal(self._keyring, self._connection, self._next_id, some))
+            self._next_id += 1
         self.size += rows.nbytes
         key, ref = rows["key"], rows["payment_ref"]
-        payments = pa.record_batch({"block": place, "ref": ref, "at": rows["at"]})
-        self.payments.append(_without_repeats(payments.drop_null()))
-        keys = pa.record_batch({"block": place, "key": key, "payment_ref": ref})
-        self.keys.append(keys.filter(pc.not_equal(first_parts(key), ref).fill_null(True)))
+        payments = pa.record_batch({"ref": ref, "block": block, "at": rows["at"]})
+        self._payments.append(_without_repeats(payments.drop_null()))
+        keys = pa.record_batch({"key": key, "block": block, "payment_ref": ref})
+        self._keys.append(keys.filter(pc.not_equal(first_parts(key), ref).fill_null(True)))
 
-    def sorted(self) -> Self:
+    def take(self) -> Packed:
         """Postgres indexes sorted entries in half the time."""
-        self.payments = [_without_repeats(arrow.concat_batches(self.payments).sort_by("ref"))]
-        self.keys = [arrow.concat_batches(self.keys).sort_by("key")]
-        return self
+        tables = {
+            "listed_payments": _without_repeats(
+                arrow.concat_batches(self._payments).sort_by("ref")
+            ),
+            "listed_keys": arrow.concat_batches(self._keys).sort_by("key"),
+        }
+        entries = {
+            table: Entries(("connection", *rows.schema.names), encode(rows, self._connection))
+            for table, rows in tables.items()
+            if len(rows)
+        }
+        packed = Packed(self._blocks, entries)
+        self._begin()
+        return packed
+
+
+def label(connection: str, block_id: int) -> str:
+    return f"block {block_id} of the payments listed by {connection}"
+
+
+def seal(keyring: Keyring, connection: str, block_id: int, rows: pa.RecordBatch) -> SealedBlock:
+    plain: Any = rows.serialize()
+    accounts: list[Any] = rows["account"].unique().to_pylist()
+    return block_id, connection, accounts, keyring.seal_at_once(label(connection, block_id), plain)
 
 
 def first_parts(keys: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from db.access.keyring import Keyring
-from db.evidence.listed.packing import as_rows, unpack
+from db.evidence.listed.packing import as_rows, label, unpack
 from db.postgres.binary_copy import arrow, pc
 from db.postgres.pool import Db
 from domain.evidence.reports import MOVEMENT_KINDS, Row, RowKind
@@ -48,10 +48,6 @@ def with_keys(keys: str) -> Wanted:
                       UNION ALL SELECT block FROM listed_payments
                       WHERE ref = split_part(name, ':', 1) AND connection = $1 OFFSET 0) found"""
     return Wanted("key", entries)
-
-
-def label(connection: str, block_id: int) -> str:
-    return f"block {block_id} of the payments listed by {connection}"
 
 
 async def _opened(

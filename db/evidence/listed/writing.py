@@ -6,16 +6,15 @@ change, its entries in `listed_payments` change too, and a run need only look at
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import pyarrow as pa
 from msgspec import Struct, json
 
 from db.access.keyring import Keyring
 from db.evidence.listed import reading
-from db.evidence.listed.packing import SCHEMA, WITH_MICROSECONDS, Packed, as_batch
-from db.postgres.binary_copy import copy_batches, pc
-from db.postgres.pool import Db, fetch_column
+from db.evidence.listed.packing import SCHEMA, WITH_MICROSECONDS, Packed, Packer, as_batch, seal
+from db.postgres.binary_copy import copy, end_to_end, pc
+from db.postgres.pool import Db
 from db.postgres.spool import Spool
 from domain.evidence.reports import Row
 
@@ -29,31 +28,16 @@ class _Owned(Struct):
     connection: str
 
 
-async def _sealed(
-    db: Db, keyring: Keyring, connection: str, block_id: int, rows: pa.RecordBatch
-) -> tuple[int, str, list[str], bytes]:
-    plain: Any = rows.serialize()
-    sealed = await keyring.seal(db, reading.label(connection, block_id), plain)
-    accounts: list[Any] = rows["account"].unique().to_pylist()
-    return block_id, connection, accounts, sealed
+async def new_packer(db: Db, keyring: Keyring, connection: str) -> Packer:
+    await keyring.check(db)
+    return Packer(keyring, connection, await db.fetchval("SELECT nextval('listed_block_ids')"))
 
 
-async def store(
-    db: Db, keyring: Keyring, connection: str, packed: Packed, table_prefix: str = ""
-) -> None:
+async def store(db: Db, packed: Packed, table_prefix: str = "") -> None:
     """No row of `packed` may be stored already."""
-    query = "SELECT nextval('listed_blocks_id_seq') FROM generate_series(1, $1)"
-    ids = await fetch_column(db, query, len(packed.blocks))
-    blocks = [
-        await _sealed(db, keyring, connection, *each)
-        for each in zip(ids, packed.blocks, strict=True)
-    ]
-    await db.copy_records_to_table(f"{table_prefix}listed_blocks", records=blocks)
-    for table, (entries,) in (("listed_payments", packed.payments), ("listed_keys", packed.keys)):
-        if len(entries):
-            named = entries.set_column(0, "block", pa.array(ids, pa.int32()).take(entries["block"]))
-            columns = ("connection", *named.schema.names)
-            await copy_batches(db, table_prefix + table, columns, [named], connection)
+    await db.copy_records_to_table(f"{table_prefix}listed_blocks", records=packed.blocks)
+    for table, (columns, encoded) in packed.entries.items():
+        await copy(db, table_prefix + table, columns, [end_to_end(encoded)])
 
 
 async def add(
@@ -63,14 +47,14 @@ async def add(
     batches: Iterable[pa.RecordBatch],
     table_prefix: str = "",
 ) -> None:
-    packed = Packed()
+    packer = None
     for batch in filter(len, batches):
-        packed.add(batch)
-        if packed.size >= _RUN_BYTES:
-            await store(db, keyring, connection, packed.sorted(), table_prefix)
-            packed = Packed()
-    if packed.size:
-        await store(db, keyring, connection, packed.sorted(), table_prefix)
+        packer = packer or await new_packer(db, keyring, connection)
+        packer.add(batch)
+        if packer.size >= _RUN_BYTES:
+            await store(db, packer.take(), table_prefix)
+    if packer and packer.size:
+        await store(db, packer.take(), table_prefix)
 
 
 async def add_selected(
@@ -116,6 +100,6 @@ async def remove(
                 *(block_id, refs.to_pylist(), rows["key"].filter(is_leaving).to_pylist()),
             )
             if len(staying := rows.filter(pc.invert(is_leaving))):
-                block = await _sealed(db, keyring, connection, block_id, staying)
+                block = seal(keyring, connection, block_id, staying)
                 await db.execute("INSERT INTO listed_blocks VALUES ($1, $2, $3, $4)", *block)
         await add(db, keyring, connection, moving.batches())
