@@ -71,7 +71,7 @@ async def join(cell: Database, ask_home: Callable[[str], Awaitable[int]]) -> lis
     """
     name, is_home = str(cell.settings.cell), cell.settings.is_home
     async with cell.pool.acquire() as db:
-        applied = await migrate(db, cell.keyring)
+        applied = await migrate(db)
         async with db.transaction():
             await cells.lock(db)
             if (number := await _number(db, name)) is None:

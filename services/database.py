@@ -11,15 +11,15 @@ from collections.abc import (
 )
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from db.access.keyring import NO_KEYS, Keyring
+from db.access.keyring import Keyring
 from db.postgres import pool as postgres
 from db.postgres.cells import listed
 from db.postgres.pool import UNAVAILABLE, Db, DbOrPool, Pool, open_pool
 from domain.errors import BadInputError, UnreachableError
 from settings import loading
-from settings.model import Archive, Settings
+from settings.model import Settings
 
 if TYPE_CHECKING:
     from services.other_cells import OtherCells
@@ -37,13 +37,6 @@ def wall_clock() -> datetime:
     return datetime.now(UTC)
 
 
-class ArchiveAccess(NamedTuple):
-    """Bringing payments back from the archive takes the keys, to encrypt their listed rows."""
-
-    settings: Archive
-    keyring: Keyring = NO_KEYS
-
-
 class Database:
     """The settings, Postgres and the clock. It loads no provider, so commands start sooner."""
 
@@ -54,10 +47,6 @@ class Database:
         self.now = clock
         self.keyring = Keyring(settings.encryption_keys)
         self.other_cells: OtherCells | None = None  # None without [cells]
-
-    @property
-    def archive(self) -> ArchiveAccess:
-        return ArchiveAccess(self.settings.archive, self.keyring)
 
     @asynccontextmanager
     async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Db]:

@@ -48,7 +48,7 @@ async def audit(
         raise BadInputError("the period ends before it begins")
     methods, totals = [], []
     async with database.transaction(snapshot=True) as db:
-        await show_days(db, database.archive, period, connection=connection, tables=_READ)
+        await show_days(db, database.settings.archive, period, connection=connection, tables=_READ)
         for contract in _contracts(database, connection):
             rows = await fees_db.totals(db, contract, period)
             methods += [row | {"rate_percent": percent(row["fees"], row["gross"])} for row in rows]
@@ -70,7 +70,7 @@ async def overcharges(
     async with database.transaction(snapshot=True) as db:
         for contract in _contracts(database, connection):
             if contract.prices:
-                archive, name = database.archive, contract.connection
+                archive, name = database.settings.archive, contract.connection
                 await show_days(db, archive, period, connection=name, tables=_READ)
                 async for row in fees_db.overcharges(db, contract, period, limit):
                     yield row
@@ -87,7 +87,7 @@ async def overcharged(db: Db, database: Database, connection: str, last: date) -
 
 async def recall_overcharged(database: Database, connection: str) -> None:
     """For when the prices have changed: a retired payment may be overcharged by the new ones."""
-    archive = database.archive
+    archive = database.settings.archive
     async with database.transaction(snapshot=True) as db:
         if not (last := await retired.through(db, connection)):
             return

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from db.access.keyring import NO_KEYS, Keyring
+from db.access.keyring import Keyring
 from db.postgres.pool import Pool, open_pool
 from domain.delivery.event_dates import BooksFromError
 from domain.delivery.inbox import ParsingRules
 from domain.errors import BadInputError, NotFoundError
 from domain.ledger.calendar import IN_UTC, Calendar, TimezoneError
 from providers.base import Adapter, Translator, adapter_class
-from services.database import ArchiveAccess, Clock, Database, wall_clock
+from services.database import Clock, Database, wall_clock
 from services.restore.witness import Witness
 from settings import loading
 from settings.connections import Connection
@@ -29,19 +29,18 @@ class ProviderConnection:
 
     # services/startup.py sets these when it registers the connection in the database.
     rules_id: int
+    keyring: Keyring
     now: Clock
 
     def __init__(
         self,
         name: str,
         settings: Connection,
-        archive: ArchiveAccess | None = None,
+        archive: Archive | None = None,
         *,
         in_cell: bool = False,
     ) -> None:
-        self.name, self.in_cell = name, in_cell
-        self.archive = archive or ArchiveAccess(Archive())
-        self.keyring = self.archive.keyring
+        self.name, self.archive, self.in_cell = name, archive or Archive(), in_cell
         self.refusal: BooksFromError | None = None  # why the file's `books_from` is not followed
         within = f"connections.{name}"
         try:
@@ -69,10 +68,9 @@ class ProviderConnection:
         self.translate: Translator = self.adapter.translator(self.rules)
 
 
-def connect_all(settings: Settings, keyring: Keyring = NO_KEYS) -> dict[str, ProviderConnection]:
-    archive = ArchiveAccess(settings.archive, keyring)
+def connect_all(settings: Settings) -> dict[str, ProviderConnection]:
     return {
-        name: ProviderConnection(name, each, archive, in_cell=bool(settings.cells))
+        name: ProviderConnection(name, each, settings.archive, in_cell=bool(settings.cells))
         for name, each in settings.connections.items()
     }
 
@@ -106,7 +104,7 @@ class Runtime(Database):
 
     @cached_property
     def connections(self) -> dict[str, ProviderConnection]:
-        return connect_all(self.settings, self.keyring)
+        return connect_all(self.settings)
 
     def connection(self, name: str) -> ProviderConnection:
         if name not in self.connections:

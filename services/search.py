@@ -12,7 +12,8 @@ from domain.money import with_currency
 from domain.text.visible import tidy
 from services.archive.retired import about_payment, recall_by_reference, show
 from services.bank.matching import providers_with_connected_accounts
-from services.database import ArchiveAccess, Database
+from services.database import Database
+from settings.model import Archive
 
 LISTED_STATES = search.LISTED_STATES
 _NAMED = re.compile(
@@ -30,11 +31,11 @@ async def find(database: Database, text: str, most: int) -> Found:
     async with about_payment(database, text := tidy(text)) as db:
         if by_id := await payments.find(db, text):
             return Found(by_id, [])
-        await recall_by_reference(db, database.archive, text, most)
-        return await _by_other_names(db, database.archive, text, most)
+        await recall_by_reference(db, database.settings.archive, text, most)
+        return await _by_other_names(db, database.settings.archive, text, most)
 
 
-async def _by_other_names(db: Db, archive: ArchiveAccess, text: str, most: int) -> Found:
+async def _by_other_names(db: Db, archive: Archive, text: str, most: int) -> Found:
     positions = await payments.with_reference(db, text, most)
     named = _NAMED.fullmatch(text)
     noun, name = (named[1] and named[1].lower(), named[2]) if named else (None, text)

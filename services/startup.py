@@ -27,7 +27,7 @@ async def prepare(runtime: Runtime) -> list[int]:
     """Call it before writing anything. Returns the migrations that it applied."""
     connections = runtime.connections.values()
     async with runtime.pool.acquire() as db:
-        applied = await migrate(db, runtime.keyring)
+        applied = await migrate(db)
         await check_placement(db, runtime.settings)
         await runtime.witness.name_installation(db)
         if runtime.keyring.masters:
@@ -79,7 +79,7 @@ async def refresh_settings(runtime: Runtime) -> None:
         try:
             settings = loading.load(runtime.locations)
             _check_same_cells(runtime.settings, settings)
-            connections = connect_all(settings, runtime.keyring)
+            connections = connect_all(settings)
             async with runtime.pool.acquire() as db:
                 calendar = await _calendar_for(runtime, db, settings)
                 for connection in connections.values():
@@ -113,7 +113,7 @@ async def _register(
     runtime: Runtime, db: Db, connection: ProviderConnection, calendar: Calendar
 ) -> None:
     """If `books_from` may not move, the stored day stays in force, so that webhooks go on."""
-    connection.now = runtime.now
+    connection.keyring, connection.now = runtime.keyring, runtime.now
     connection.configure(connection.settings, calendar)
     try:
         await _open_books(db, connection)

@@ -29,7 +29,7 @@ async def _next_day(bench: Bench, days: int) -> Run:
     history.books.update(await load(history.site, day))
     ledger.drifting.update(reports.drifting)
     # By the next night autovacuum has long been over the first import, and is not at work on it.
-    await history.site.pool.execute("VACUUM ANALYZE listed_payments, report_rows")
+    await history.site.pool.execute("VACUUM ANALYZE listed_rows, report_rows")
     return await import_and_reconcile(history, reports, day.payments, ledger.drifting)
 
 

@@ -119,7 +119,7 @@ async def _cut(site: Site, db: Db) -> float:
 
 async def _timed_cut(site: Site, db: Db) -> float:
     began = time.perf_counter()
-    cut = await settle_next_day(db, site.runtime, "default", datetime.now(UTC), early=True)
+    cut = await settle_next_day(db, site.runtime.settings, "default", datetime.now(UTC), early=True)
     seconds = time.perf_counter() - began
     expect("batches", len(cut or ()), 1)
     return seconds

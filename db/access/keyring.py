@@ -43,10 +43,6 @@ class Keyring:
     async def seal(self, db: Db, label: str, plain: bytes) -> bytes:
         if not self._newest:
             await self.check(db)
-        return self.seal_at_once(label, plain)
-
-    def seal_at_once(self, label: str, plain: bytes) -> bytes:
-        """For a thread, which has no session. Call `check` first."""
         header = _HEADER.pack(_FORMAT, self._newest, int(time.time()) // 3600)
         cipher = _cipher(self._keys[self._newest], header)
         return header + _encrypt(cipher, lz4.compress(plain), header + label.encode())
@@ -148,9 +144,6 @@ class Keyring:
             f"wrong encryption key: this database needs the key with the fingerprint {needed}, "
             f"and was given {given}"
         )
-
-
-NO_KEYS = Keyring(())  # for work that is not expected to seal or open anything
 
 
 async def data_keys(db: Db) -> list[Record]:

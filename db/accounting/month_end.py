@@ -33,9 +33,7 @@ _ABOUT_PERIOD = f"""
             WHERE id = findings.merchant_reference
         ) IS NOT false
         ELSE (SELECT bool_or(day BETWEEN $1 AND $2) FROM (
-            SELECT {day_of("at")} FROM report_rows_of(findings.connection, findings.provider_ref)
-            UNION ALL SELECT {day_of("at")} FROM listed_payments l
-            WHERE (l.ref, l.connection) = (findings.provider_ref, findings.connection)
+            SELECT {day_of("at")} FROM rows_of_payment(findings.connection, findings.provider_ref)
             UNION ALL
             SELECT coalesce(j.effective_on, {day_of("to_timestamp(began_at)")})
             FROM payments p LEFT JOIN entries e ON e.payment_id = p.id

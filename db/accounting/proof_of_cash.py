@@ -297,8 +297,7 @@ async def first_payments(db: Db, connection: str) -> dict[str, int]:
 
 
 async def has_rows(db: Db, connection: str, account: str) -> bool:
-    query = """SELECT true FROM listed_blocks WHERE connection = $1 AND $2 = ANY(accounts)
-               UNION ALL SELECT true FROM report_rows
+    query = """SELECT true FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
                WHERE connection = $1 AND account = $2 AND import_id IS NOT NULL LIMIT 1"""
     return bool(await db.fetchval(query, connection, account))
 

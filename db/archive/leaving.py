@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 
-from db.access.keyring import Keyring
 from db.accounting.proof_of_cash import JOURNAL_BY_KEY
 from db.disputes import is_open
 from db.ledger.calendar import day_of
@@ -46,9 +45,6 @@ INVOICES = """LATERAL (
         SELECT FROM invoice_payments WHERE (invoice, connection) = (own.invoice, p.connection)
            AND payment_ref NOT IN (SELECT name FROM leaving_names WHERE payment_id = p.id) OFFSET 0)
     ) i"""
-# The rows `r` of both sources about the payment `p`. `may_retire` unpacks the listed ones.
-EVIDENCE_ROWS = """(SELECT * FROM report_rows_of(p.connection, p.ref)
-                    UNION ALL SELECT * FROM listed_rows WHERE payment_ref = p.ref) r"""
 _TEMPORARY = (
     *("leaving", "leaving_names", "leaving_deliveries", "leaving_journals", "leaving_rows"),
     *("leaving_ids", "leaving_together", "leaving_orders", "staying", "unpaid"),
@@ -135,7 +131,8 @@ _MAY_RETIRE = f"""
              OR e.account_id IN (SELECT id FROM {_PAID_FROM}) AND seq > coalesce(
                  (SELECT paid_through FROM unpaid WHERE account_id = e.account_id), 0) OFFSET 0)
       AND NOT EXISTS (
-          SELECT FROM {EVIDENCE_ROWS} WHERE {day_of("at")} > $2 OR kind = ANY($4) OFFSET 0)"""
+          SELECT FROM rows_of_payment($1, p.ref) r
+          WHERE {day_of("at")} > $2 OR kind = ANY($4) OFFSET 0)"""
 # How far the batches of each account that we pay from are all paid.
 _UNPAID = f"""
     SELECT a.id AS account_id, coalesce((
@@ -296,13 +293,9 @@ async def planned_among(db: Db, refs: Collection[str]) -> dict[str, int]:
 
 
 async def may_retire(
-    db: Db, keyring: Keyring, connection: str, last: date, now: datetime, ids: Collection[int]
+    db: Db, connection: str, last: date, now: datetime, ids: Collection[int]
 ) -> dict[str, int]:
-    """Those that could leave, each by itself. Their listed rows stay unpacked."""
-    from db.evidence.listed import reading, unpacked
-
-    wanted = reading.of_payments("SELECT ref FROM leaving WHERE id = ANY($2)")
-    await unpacked.fill(db, keyring, connection, wanted, list(ids))
+    """Those that could leave, each by itself."""
     async with planned_without(db, *BY_KEY):
         return await fetch_mapping(db, _MAY_RETIRE, connection, last, list(ids), _UNUSUAL_ROWS, now)
 

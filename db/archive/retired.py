@@ -7,17 +7,14 @@ from typing import Any
 
 from msgspec import json
 
-from db.access.keyring import Keyring
 from db.archive import totals
 from db.postgres.pool import Db, DbOrPool, columns, fetch_column, fetch_one, fetch_value, unnest
 from domain.ledger.booking import number_of
 
-_LISTED = "listed_rows"  # a file has them plain, and the database in these tables:
-_PACKED = ("listed_blocks", "listed_payments", "listed_keys")
+EVIDENCE = ("report_rows", "listed_rows")
 DIGESTED = ("journals", "entries")  # Postgres takes back only what has the digest of what left
 LEDGER = ("payments", *DIGESTED)
-BOOKED = (*LEDGER, "aliases", "report_rows")
-BOOKS = (*BOOKED, _LISTED)
+BOOKS = (*LEDGER, "aliases", *EVIDENCE)
 DELIVERIES = ("deliveries", "archived_bodies")
 SPLITS = ("splits", "transfers", "platform_shares", "transfer_groups", "split_expectations")
 INVOICES = ("invoices", "invoice_payments")
@@ -185,24 +182,13 @@ def _as_array(rows: Sequence[str]) -> str:
     return f"[{','.join(rows)}]"
 
 
-def _stored_in(tables: Collection[str]) -> list[str]:
-    return [each for table in tables for each in (_PACKED if table == _LISTED else [table])]
-
-
-async def _insert(
-    db: Db, keyring: Keyring, name: str, rows: Sequence[str], prefix: str = ""
-) -> None:
+async def _insert(db: Db, table: str, rows: Sequence[str]) -> None:
     """A column that was added after the file was written gets its default.
 
     An ignored delivery that was sent again after it retired may be in two files.
     """
-    table = prefix + name
     once = "ON CONFLICT DO NOTHING" if table == "shown_deliveries" else ""
-    if rows and name == _LISTED:
-        from db.evidence.listed.writing import add_archived
-
-        await add_archived(db, keyring, rows, prefix)
-    elif rows:
+    if rows:
         columns = ", ".join('"{}"'.format(name.replace('"', "")) for name in json.decode(rows[0]))
         await db.execute(
             f"""INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
@@ -220,7 +206,6 @@ async def delete_repeats(db: Db, delivery_ids: Collection[int]) -> None:
 
 async def put_back(
     db: Db,
-    keyring: Keyring,
     file_id: int,
     ids: Collection[int],
     rows: Mapping[str, Sequence[str]],
@@ -243,7 +228,7 @@ async def put_back(
     async with moving(db):
         for table in TABLES:
             if table not in DIGESTED:
-                await _insert(db, keyring, table, rows[table])
+                await _insert(db, table, rows[table])
     journals = [json.decode(each) for each in rows["journals"]]
     named = {*ids, *(each["payment_id"] for each in journals)} - {None}
     others = [each["id"] for each in journals if each["payment_id"] is None]
@@ -270,7 +255,7 @@ async def cover(db: Db, tables: Collection[str]) -> None:
                CREATE TEMP VIEW retired_net AS SELECT * FROM retired_net
                WHERE file_id NOT IN (SELECT file_id FROM shown WHERE name = 'report_rows')"""
         )
-    for table in _stored_in(tables):
+    for table in tables:
         if not await db.fetchval("SELECT to_regclass($1)", f"pg_temp.shown_{table}"):
             query = "SELECT pg_get_viewdef(to_regclass($1))"
             view = table in _VIEW_OF and await db.fetchval(query, _VIEW_OF[table])
@@ -291,8 +276,8 @@ async def note_shown(db: Db, file_id: int, tables: Collection[str]) -> list[str]
     return await fetch_column(db, query, file_id, list(tables))
 
 
-async def add_shown(db: Db, keyring: Keyring, table: str, rows: Sequence[str]) -> None:
-    await _insert(db, keyring, table, rows, "shown_")
+async def add_shown(db: Db, table: str, rows: Sequence[str]) -> None:
+    await _insert(db, f"shown_{table}", rows)
 
 
 async def months_of(db: Db, file_id: int) -> list[str]:
@@ -338,4 +323,4 @@ async def add_shown_from_month(db: Db, rows: Sequence[tuple[Any, ...]]) -> None:
 
 
 async def analyze_shown(db: Db, tables: Collection[str]) -> None:
-    await db.execute("ANALYZE " + ", ".join(f"shown_{table}" for table in _stored_in(tables)))
+    await db.execute("ANALYZE " + ", ".join(f"shown_{table}" for table in tables))

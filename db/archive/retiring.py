@@ -9,9 +9,9 @@ from msgspec import json
 
 from db.access.keyring import Keyring
 from db.accounting.proof_of_cash import JOURNAL_BY_KEY
-from db.archive.leaving import BEGAN_ON, BY_KEY, ENTRIES, EVIDENCE_ROWS, INVOICES, REQUESTS
+from db.archive.leaving import BEGAN_ON, BY_KEY, ENTRIES, INVOICES, REQUESTS
 from db.archive.orders import digest
-from db.archive.retired import REFERENCE, moving
+from db.archive.retired import EVIDENCE, REFERENCE, moving
 from db.ledger.calendar import day_of
 from db.ledger.journals import TRUE_DAY
 from db.postgres.pool import Db, fetch_mapping, fetch_value, planned_without
@@ -26,11 +26,13 @@ def _with(planned: str) -> str:
 
 
 _ROWS = [
-    ("listed_rows", _PAYMENTS, "t.payment_ref = p.ref"),
-    (
-        "report_rows",
-        f"{_PAYMENTS}, LATERAL (SELECT * FROM report_rows_of(p.connection, p.ref) OFFSET 0) r",
-        "(t.key, t.connection) = (r.key, r.connection)",
+    *(
+        (
+            table,
+            f"{_PAYMENTS}, LATERAL (SELECT * FROM {table}_of(p.connection, p.ref) OFFSET 0) r",
+            "(t.key, t.connection) = (r.key, r.connection)",
+        )
+        for table in EVIDENCE
     ),
     (
         "report_rows",
@@ -81,8 +83,8 @@ _NAMES = f"""
     SELECT digest_of(name) FROM leaving_names WHERE payment_id = p.id
     UNION SELECT digest_of('{REFERENCE}' || reference) WHERE reference IS NOT NULL
     -- A run also looks among these for the id by which a report names it.
-    UNION SELECT digest_of(name) FROM listed_rows, regexp_replace(key, '^authorization:', '') name
-          WHERE payment_ref = p.ref AND strpos(name, ':') = 0
+    UNION SELECT digest_of(name) FROM listed_rows_of($3, p.ref),
+                 regexp_replace(key, '^authorization:', '') name WHERE strpos(name, ':') = 0
     UNION SELECT digest_of(name) FROM {_ORDERS}, LATERAL (
               SELECT '{REFERENCE}' || unnest(ARRAY[o.id, o.reference])
               UNION SELECT unnest(ARRAY[name, ref]) FROM order_payments WHERE order_id = o.id
@@ -182,7 +184,7 @@ async def note_retired(db: Db, connection: str, ids: Sequence[int], file_id: int
                     JOIN report_rows r ON (r.key, r.connection) = (l.key, $3)
                     WHERE payment_id = p.id
                     UNION ALL SELECT {day_of("at")}, NULL, NULL, NULL
-                    FROM {EVIDENCE_ROWS} OFFSET 0
+                    FROM rows_of_payment($3, p.ref) OFFSET 0
                 ) moved (day, moved_on, journal, of_merchant) ON CONFLICT DO NOTHING""",
             ids,
             file_id,
@@ -209,14 +211,8 @@ def _journal_of(table: str, row: str) -> int:
     return int(json.decode(row)["id" if table == "journals" else "journal_id"])
 
 
-async def remove(
-    db: Db, keyring: Keyring, connection: str, ids: Sequence[int], permit: bytes
-) -> list[RetiredRow]:
+async def remove(db: Db, ids: Sequence[int], permit: bytes) -> list[RetiredRow]:
     """Delete what `rows_of` lists, and return what was deleted."""
-    from db.evidence.listed import unpacked
-
-    of_these = "payment_ref IN (SELECT ref FROM leaving WHERE id = ANY($2))"
-    await unpacked.remove(db, keyring, connection, of_these, ids)
     async with moving(db), planned_without(db, *BY_KEY):
         query = "SELECT id, payment_id FROM leaving_{} WHERE payment_id = ANY($1)"
         by_id: dict[int, int] = await fetch_mapping(db, query.format("ids"), ids)

@@ -1,16 +1,14 @@
 """Merge incoming rows into the stored ones, and sum up what that leaves to be booked."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from asyncpg import Record
 from msgspec import json, structs
 
-from db.access.keyring import Keyring
 from db.delivery.connections import SIBLINGS
-from db.evidence.reports import ROW
+from db.evidence.reports import ROW, TABLES, new_partition
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_value, planned_without
@@ -19,8 +17,6 @@ from domain.evidence.reports import UNNAMED_ROW, Row, RowKind, Source
 from domain.ledger.postings import RowTotal
 
 _MOST_REFS = 2_000_000
-# The first is temporary: it has the stored rows that are to be merged with.
-_TABLES = {Source.PAYMENTS: "listed_rows", Source.SETTLEMENT: "report_rows"}
 _RECORDSET = "json_populate_recordset(NULL::report_row, ${}::text::json)"
 _LAST_OF_EACH = f"SELECT DISTINCT ON (key) {ROW} FROM incoming ORDER BY key, ctid DESC"
 # As `Calendar.day_of_arrival` has it, an arrival is never before its date in UTC.
@@ -180,8 +176,8 @@ async def name_staged_rows(db: Db, connection: str) -> None:
 
 async def _merge(db: Db, incoming: str, connection: str, source: Source, *more: object) -> Merged:
     """Call it without sequential scans: stale statistics may call the table empty."""
-    restated = await db.fetch(_restate(_TABLES[source], incoming), connection, source, *more)
-    new = await db.fetch(_insert_missing(_TABLES[source], incoming), connection, source, *more)
+    restated = await db.fetch(_restate(TABLES[source], incoming), connection, source, *more)
+    new = await db.fetch(_insert_missing(TABLES[source], incoming), connection, source, *more)
     added, changed = (sum(record["count"] for record in records) for records in (new, restated))
     return Merged(added, changed, _totals([*restated, *new]))
 
@@ -236,21 +232,12 @@ async def add(db: Db, rows: Sequence[Row]) -> None:
     await db.copy_records_to_table("incoming", records=records, columns=Row.__struct_fields__)
 
 
-async def other_owner(
-    db: Db, keyring: Keyring, connection: str, source: Source, keys: Sequence[str]
-) -> str | None:
+async def other_owner(db: Db, connection: str, source: Source, keys: Sequence[str]) -> str | None:
     """Another connection to the same provider that has any of these rows."""
-    if source is Source.PAYMENTS:
-        from db.evidence.listed import reading
-
-        for (sibling,) in await db.fetch(SIBLINGS, connection):
-            if await reading.has_any(db, keyring, sibling, keys):
-                return str(sibling)
-        return None
     return await fetch_value(
         db,
         f"""SELECT other.connection FROM unnest($2::text[]) AS wanted (name), LATERAL (
-                SELECT connection FROM report_rows WHERE key = name OFFSET 0
+                SELECT connection FROM {TABLES[source]} WHERE key = name OFFSET 0
             ) other WHERE other.connection IN ({SIBLINGS}) LIMIT 1""",
         connection,
         keys,
@@ -277,21 +264,8 @@ async def key_of_different_rows(db: Db) -> str | None:
     )
 
 
-@asynccontextmanager
-async def _unpacked(
-    db: Db, keyring: Keyring, connection: str, incoming: str
-) -> AsyncIterator[None]:
-    from db.evidence.listed import reading, unpacked
-
-    await unpacked.fill(
-        db, keyring, connection, reading.with_keys(f"SELECT key FROM ({incoming}) i")
-    )
-    yield
-    await unpacked.store(db, keyring, connection, f"import_id <> {unpacked.AS_STORED}")
-
-
 async def merge_staged(
-    db: Db, keyring: Keyring, connection: str, source: Source, import_id: int, *, unique_keys: bool
+    db: Db, connection: str, source: Source, import_id: int, *, unique_keys: bool
 ) -> Merged:
     if source is Source.SETTLEMENT:
         await _name_stored_rows(db, connection, f"SELECT {ROW} FROM incoming")
@@ -301,11 +275,9 @@ async def merge_staged(
         numbered = "key || coalesce('#' || nullif(row_number() OVER same, 1), '') AS key"
         incoming = f"""SELECT {ROW.replace("key", numbered, 1)} FROM incoming
                        WINDOW same AS (PARTITION BY key ORDER BY ctid)"""
-    listed = _unpacked(db, keyring, connection, incoming)
-    async with (
-        listed if source is Source.PAYMENTS else nullcontext(),
-        planned_without(db, "seqscan"),
-    ):
+    async with new_partition(db, import_id):
+        pass  # rows are merged by its index
+    async with planned_without(db, "seqscan"):
         merged = await _merge(db, incoming, connection, source, import_id)
     keeps_refs = merged.changes <= await most_refs(db)
     return await _finish(db, connection, import_id, merged, keeps_refs=keeps_refs)

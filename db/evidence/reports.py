@@ -1,12 +1,12 @@
 """The rows of providers' lists and reports, their imports, and which periods they cover."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
 
 from asyncpg import Record
 from msgspec import structs
 
-from db.access.keyring import Keyring
 from db.postgres.pool import (
     Db,
     DbOrPool,
@@ -21,6 +21,7 @@ from domain.evidence.reports import Period, Row, Source
 
 _FIELDS = Row.__struct_fields__
 ROW = ", ".join(_FIELDS)
+TABLES = {Source.PAYMENTS: "listed_rows", Source.SETTLEMENT: "report_rows"}
 
 
 async def lock(db: Db, connection: str) -> None:
@@ -62,40 +63,21 @@ async def net_until(
     )
 
 
-async def settlement_rows(db: Db, connection: str, refs: Collection[str]) -> dict[str, list[Row]]:
-    """The imported rows about each of these payments."""
-    if not refs:
-        return {}
+async def of_payments(
+    db: Db, connection: str, refs: Collection[str]
+) -> dict[str, dict[Source, list[Row]]]:
+    """The evidence about each of these payments."""
     records = await db.fetch(
-        f"""SELECT {ROW} FROM unnest($2::text[]) AS wanted (name), LATERAL (
-                SELECT * FROM report_rows_of($1, name) OFFSET 0
+        f"""SELECT source, {ROW} FROM unnest($2::text[]) AS wanted (name), LATERAL (
+                SELECT * FROM rows_of_payment($1, name) OFFSET 0
             ) r WHERE import_id IS NOT NULL""",
         connection,
         list(refs),
     )
-    return _by_payment(Row(*record) for record in records)
-
-
-def _by_payment(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    found: dict[str, list[Row]] = {}
-    for row in rows:
-        found.setdefault(row.payment_ref or "", []).append(row)
-    return found
-
-
-async def of_payments(
-    db: Db, keyring: Keyring, connection: str, refs: Collection[str]
-) -> dict[str, dict[Source, list[Row]]]:
-    """The evidence about each of these payments."""
-    from db.evidence.listed import reading
-
     found: dict[str, dict[Source, list[Row]]] = {}
-    for source, by_payment in (
-        (Source.PAYMENTS, _by_payment(await reading.rows_of(db, keyring, connection, refs))),
-        (Source.SETTLEMENT, await settlement_rows(db, connection, refs)),
-    ):
-        for ref, rows in by_payment.items():
-            found.setdefault(ref, {})[source] = rows
+    for record in records:
+        by_source = found.setdefault(record["payment_ref"], {})
+        by_source.setdefault(Source(record[0]), []).append(Row(*record[1:]))
     return found
 
 
@@ -118,6 +100,15 @@ async def begin_import(db: Db, connection: str, source: Source, format_: str, na
         format_,
         name,
     )
+
+
+@asynccontextmanager
+async def new_partition(db: Db, import_id: int) -> AsyncIterator[str | None]:
+    """For a connection's first list, a table for its rows, which is indexed at the end."""
+    table = await db.fetchval("SELECT create_listed_rows($1)", import_id)
+    yield table
+    if table:
+        await db.execute("SELECT attach_listed_rows($1)", import_id)
 
 
 async def mark_no_news(db: Db, import_id: int) -> None:

@@ -2,7 +2,6 @@
 
 from asyncpg import Record
 
-from db.access.keyring import Keyring
 from db.postgres.pool import Db, DbOrPool, fetch_column
 
 
@@ -15,18 +14,15 @@ async def payments_below(db: DbOrPool, connection: str, below: int, limit: int) 
     )
 
 
-async def with_undone_movements(db: Db, keyring: Keyring, connection: str) -> list[str]:
+async def with_undone_movements(db: DbOrPool, connection: str) -> list[str]:
     """The payments that have a row for a failure or a reversal."""
-    from db.evidence.listed import reading
-
-    reported = await fetch_column(
+    return await fetch_column(
         db,
-        """SELECT DISTINCT payment_ref FROM report_rows
+        """SELECT DISTINCT payment_ref FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
            WHERE connection = $1 AND payment_ref IS NOT NULL AND coalesce(amount, gross) * CASE
                WHEN kind = 'capture' THEN -1 WHEN kind IN ('refund', 'dispute') THEN 1 END > 0""",
         connection,
     )
-    return sorted({*reported, *await reading.with_undone_movements(db, keyring, connection)})
 
 
 async def joined_payments(db: Db, connection: str) -> list[int]:

@@ -12,21 +12,18 @@ from db.postgres.pool import Db, count_of
 # Arrow generates its kernels at import time, so they cannot be checked statically.
 pc: Any = pyarrow.compute
 
-arrow: Any = pa  # for the functions that its type stubs lack
-
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = struct.pack(">h", -1)
 _LENGTH = struct.Struct(">i")
 _NULL = _LENGTH.pack(-1)
 _POSTGRES_EPOCH_MICROSECONDS = 946_684_800 * 10**6
-_MESSAGE_BYTES = 2**20
 _Part = Any  # a binary array, or the bytes that every row has
 
 
 def encode(rows: pa.RecordBatch, *in_every_row: str | int) -> Any:
     """One binary value for each row: `in_every_row` (text or int4), and then its columns.
 
-    Columns hold text, booleans, integers as wide as the table's, or instants in microseconds.
+    A column is of text, of integers as wide as the table's, or of instants in microseconds.
     """
     start = struct.pack(">h", len(in_every_row) + rows.num_columns)
     for value in in_every_row:
@@ -50,8 +47,6 @@ def _field(column: Any) -> list[_Part]:
         return [_NULL]
     if pa.types.is_timestamp(column.type):
         column = pc.subtract(column.view(pa.int64()), _POSTGRES_EPOCH_MICROSECONDS)
-    if pa.types.is_boolean(column.type):
-        column = column.cast(pa.int8())
     values = _big_endian(column) if pa.types.is_integer(column.type) else column.view(pa.binary())
     first = values[0].as_py()
     if not column.null_count and values[:-1].equals(values[1:]):
@@ -71,17 +66,6 @@ def end_to_end(encoded: Any) -> memoryview:
     return memoryview(encoded.buffers()[2])[: encoded.total_values_length]
 
 
-async def copy_batches(
-    db: Db,
-    table: str,
-    columns: Sequence[str],
-    batches: Iterable[pa.RecordBatch],
-    *in_every_row: str | int,
-) -> None:
-    """`columns` name what is `in_every_row`, and then the batches' own."""
-    await copy(db, table, columns, (end_to_end(encode(each, *in_every_row)) for each in batches))
-
-
 async def copy(
     db: Db,
     table: str,
@@ -99,8 +83,7 @@ async def copy(
                 yield piece
         else:
             for piece in pieces:
-                for at in range(0, len(piece), _MESSAGE_BYTES):
-                    yield piece[at : at + _MESSAGE_BYTES]
+                yield piece
         yield _TRAILER
 
     return count_of(

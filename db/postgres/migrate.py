@@ -7,15 +7,12 @@ does so above the line `_REPEAT`, a batch at a time, and each batch commits too.
 from collections.abc import Set
 from importlib.resources import files
 
-from db.access.keyring import NO_KEYS, Keyring
-from db.postgres.pool import Db, count_of, fetch_column, planned_without
+from db.postgres.pool import Db, count_of, fetch_column
 from db.postgres.roles import renew_grants
 from domain.errors import BadInputError
 
 _OLDEST_SERVER = 15
 _OLDEST_SCHEMA = 13  # that of the first release
-_AFTER_PACKING = 139
-_ROWS_PACKED_AT_ONCE = 200_000
 _REPEAT = "-- Repeat the above until its last statement changes no row.\n"
 
 
@@ -30,8 +27,8 @@ async def is_empty(db: Db) -> bool:
     return not await db.fetch(query)
 
 
-async def migrate(db: Db, keyring: Keyring = NO_KEYS) -> list[int]:
-    """Returns the numbers of the migrations that it applied. Some need `keyring` for old rows."""
+async def migrate(db: Db) -> list[int]:
+    """Returns the numbers of the migrations that it applied."""
     if db.get_server_version().major < _OLDEST_SERVER:
         raise BadInputError(f"Tallygate needs Postgres {_OLDEST_SERVER} or later")
     known, applied = scripts(), list[int]()
@@ -46,8 +43,6 @@ async def migrate(db: Db, keyring: Keyring = NO_KEYS) -> list[int]:
                 return applied
             # A new database is made whole or not at all, since no version can use a part of it.
             for number in numbers if is_new else numbers[:1]:
-                if number == _AFTER_PACKING and await _pack_some(db, keyring):
-                    continue
                 if await _advance(db, known[number], to_the_end=is_new):
                     await db.execute("INSERT INTO migrations VALUES ($1)", number)
                     applied.append(number)
@@ -72,23 +67,6 @@ async def due(db: Db, known: Set[int] | None = None) -> list[int]:
             f"{len(numbers)} migration(s) are due: run `tallygate migrate` as the database's owner"
         )
     return numbers
-
-
-async def _pack_some(db: Db, keyring: Keyring) -> bool:
-    """Move a connection's earliest listed rows into blocks. Returns whether any were left."""
-    connection = await db.fetchval("SELECT min(connection) FROM rows_to_pack")
-    if connection is None:
-        return False
-    from db.evidence.listed.writing import add_selected
-
-    await keyring.start(db)
-    taken = f"""DELETE FROM rows_to_pack WHERE connection = $1 AND at <= coalesce((
-                    SELECT at FROM rows_to_pack WHERE connection = $1
-                    ORDER BY at OFFSET {_ROWS_PACKED_AT_ONCE} LIMIT 1
-                ), 'infinity') RETURNING *"""
-    async with planned_without(db, "seqscan"):
-        await add_selected(db, keyring, connection, taken, connection)
-    return True
 
 
 async def _advance(db: Db, script: str, *, to_the_end: bool) -> bool:

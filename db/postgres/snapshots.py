@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
-from db.postgres.pool import Db, alongside, fetch_value, session
+from db.postgres.pool import Db, fetch_value, session
 
 Page = TypeVar("Page")
 Result = TypeVar("Result")
@@ -29,25 +29,6 @@ async def joined(url: str, snapshot: str) -> AsyncIterator[Db]:
                 SET LOCAL max_parallel_workers_per_gather = 0"""  # the sessions fill the cores
         )
         yield db
-
-
-async def in_two_sessions(
-    url: str, db: Db, jobs: Iterable[Callable[[Db], Awaitable[None]]]
-) -> None:
-    """`db`, and a second session on its snapshot, each take the next job whenever they are free."""
-    waiting = iter(jobs)
-
-    async def work(session: Db) -> None:
-        for job in waiting:
-            await job(session)
-
-    async def join_and_work(snapshot: str) -> None:
-        async with joined(url, snapshot) as second:
-            await work(second)
-
-    async with alongside(join_and_work(await export(db))) as in_second:
-        await work(db)
-        await in_second
 
 
 async def read_pages(

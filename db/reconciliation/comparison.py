@@ -1,13 +1,11 @@
-"""Find the payments that may differ from their sources, for the domain to judge."""
+"""Find in SQL the payments that may differ from their sources, for the domain to judge."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 
 from asyncpg import Record
 
-from db.access.keyring import Keyring
 from db.delivery.connections import SIBLINGS
+from db.evidence.reports import TABLES
 from db.postgres.pool import (
     LARGE_WORK_MEM,
     Db,
@@ -15,13 +13,13 @@ from db.postgres.pool import (
     count_of,
     fetch_mapping,
     pages,
+    planned_without,
 )
+from db.reconciliation import prefilter
 from db.reconciliation.final_judgements import FINAL
 from domain.cells import IDS_IN_A_CELL
 from domain.evidence.coverage import Gap
-
-if TYPE_CHECKING:
-    from db.reconciliation.sides import Sides
+from domain.evidence.reports import Source
 
 # Past this share of all payments, one pass over the tables beats a look-up for each.
 _SHARE_FOR_FULL_PASS = 0.4
@@ -34,18 +32,46 @@ async def unchecked_imports(db: DbOrPool, connection: str) -> list[Record]:
     )
 
 
-async def find_differing(db: Db, sides: "Sides", *, by_day: bool = False) -> None:
-    """Fill the temporary table `differing`, once the sides have been read."""
-    from db.postgres import binary_copy
-    from db.reconciliation import prefilter
+async def find_differing(
+    db: Db,
+    connection: str,
+    sources: Collection[Source],
+    *,
+    few: bool,
+    by_day: bool = False,
+    listed_elsewhere: Awaitable[Record] | None = None,
+) -> None:
+    """Fill the temporary table `differing`: from `candidates` if `few`, or else from all.
 
-    await db.execute(
-        """CREATE TEMP TABLE differing (ref text COLLATE "C", unknown boolean) ON COMMIT DROP"""
+    `listed_elsewhere` is the result of `differing_from_list`, if another session is getting that.
+    """
+    has_report = Source.SETTLEMENT in sources
+    query = prefilter.against_ledger_and_report(few=few, has_report=has_report, by_day=by_day)
+    if Source.PAYMENTS in sources and not listed_elsewhere:
+        query += f" UNION {prefilter.against_list(few=few)}"
+    await _run(db, f"CREATE TEMP TABLE differing ON COMMIT DROP AS {query}", connection, few=few)
+    if listed_elsewhere:
+        given = "SELECT * FROM unnest($1::text::text[], $2::text::boolean[])"
+        await db.execute(_add(given), *await listed_elsewhere)
+    if await db.fetchval(f"SELECT EXISTS ({SIBLINGS})", connection):
+        await db.execute(_add(f"SELECT ref, false FROM ({_TWINS}) twins"), connection)
+
+
+async def differing_from_list(db: Db, connection: str) -> Record:
+    """Of all payments. Each column comes as one text, since there may be a million."""
+    query = f"""SELECT array_agg(ref)::text, array_agg(unknown)::text
+                FROM ({prefilter.against_list(few=False)}) d"""
+    return (await _run(db, query, connection, few=False))[0]
+
+
+async def _run(db: Db, query: str, connection: str, *, few: bool) -> list[Record]:
+    await db.execute(LARGE_WORK_MEM)
+    # Over a million keys, sorting is twice as quick as hashing, which misses the CPU's cache.
+    unwanted = (
+        ["seqscan"] if few else ["nestloop", "indexscan", "bitmapscan", "hashjoin", "hashagg"]
     )
-    with await asyncio.to_thread(prefilter.differing, sides.spools, by_day=by_day) as found:
-        await binary_copy.copy_batches(db, "differing", found.schema.names, found.batches())
-    if await db.fetchval(f"SELECT EXISTS ({SIBLINGS})", sides.connection):
-        await db.execute(_add(f"SELECT ref, false FROM ({_TWINS}) twins"), sides.connection)
+    async with planned_without(db, *unwanted):
+        return await db.fetch(query, connection)
 
 
 def _add(query: str) -> str:
@@ -104,50 +130,39 @@ def aliases_in_use(db: Db, connection: str, size: int) -> AsyncIterator[list[Rec
         """SELECT * FROM (
                SELECT ref AS alias, coalesce(
                    (SELECT a.ref FROM aliases a WHERE a.alias = d.ref AND a.connection = $1),
-                   (SELECT payment_ref FROM listed_keys
+                   (SELECT payment_ref FROM listed_rows
                     WHERE connection = $1 AND key IN (d.ref, 'authorization:' || d.ref) LIMIT 1)
-               ) AS ref FROM (SELECT DISTINCT ref FROM differing WHERE unknown) d
+               ) AS ref FROM differing d WHERE unknown
            ) s WHERE ref <> alias""",
         connection,
     )
 
 
-async def rename_rows(db: Db, keyring: Keyring, connection: str, renamed: Sequence[Record]) -> None:
-    from db.evidence.listed import reading, unpacked
-
-    aliases = [row["alias"] for row in renamed]
-    await unpacked.fill(db, keyring, connection, reading.of_payments(reading.GIVEN), aliases)
+async def rename_rows(db: Db, connection: str, renamed: Sequence[Record]) -> None:
+    moves = (
+        f"""moved_{table} AS (
+            UPDATE {table} stored SET payment_ref = given.ref
+            FROM given, LATERAL (SELECT * FROM {table}_of($1, alias) OFFSET 0) r
+            WHERE (stored.key, stored.connection) = (r.key, $1))"""
+        for table in TABLES.values()
+    )
     await db.execute(
-        """WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (alias, ref)),
-           listed AS (
-               UPDATE listed_rows SET payment_ref = ref FROM given WHERE payment_ref = alias
-           ), reported AS (
-               UPDATE report_rows stored SET payment_ref = given.ref
-               FROM given, LATERAL (SELECT * FROM report_rows_of($1, alias) OFFSET 0) r
-               WHERE (stored.key, stored.connection) = (r.key, $1)
-           )
+        f"""WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (alias, ref)),
+           {", ".join(moves)}
            INSERT INTO watched SELECT DISTINCT ref, $1, false FROM given ON CONFLICT DO NOTHING""",
         connection,
-        aliases,
+        [row["alias"] for row in renamed],
         [row["ref"] for row in renamed],
     )
-    await unpacked.store(db, keyring, connection, "true")
 
 
-def _in_pages(db: Db, size: int, refs: str, *arguments: object) -> AsyncIterator[list[str]]:
-    """In the order of their listed rows, so that each page opens few blocks."""
-    query = f"""SELECT ref FROM ({refs}) wanted (ref)
-                ORDER BY (SELECT min(block) FROM listed_payments WHERE ref = wanted.ref), ref"""
-    return ([row[0] for row in page] async for page in pages(db, size, query, *arguments))
-
-
-def differing(db: Db, connection: str, size: int, *, with_final: bool) -> AsyncIterator[list[str]]:
-    refs = f"SELECT ref FROM differing EXCEPT SELECT ref FROM {FINAL} w WHERE NOT $2"
-    return _in_pages(db, size, refs, connection, with_final)
-
-
-def paged(db: Db, refs: Collection[str], size: int) -> AsyncIterator[list[str]]:
-    return _in_pages(db, size, 'SELECT unnest($1::text[]) COLLATE "C"', list(refs))
+async def differing(
+    db: Db, connection: str, size: int, *, with_final: bool
+) -> AsyncIterator[list[str]]:
+    query = f"""SELECT ref FROM differing EXCEPT SELECT ref FROM {FINAL} w WHERE NOT $2
+                ORDER BY ref"""
+    async for page in pages(db, size, query, connection, with_final):
+        yield [row[0] for row in page]
 
 
 async def twins(db: Db, connection: str, refs: Sequence[str]) -> dict[str, str]:
@@ -157,7 +172,7 @@ async def twins(db: Db, connection: str, refs: Sequence[str]) -> dict[str, str]:
         f"""SELECT ref, 'the connection ' || twin FROM ({_TWINS} AND p.ref = ANY($2)) t
             UNION ALL
             SELECT name, twin.ref FROM unnest($2::text[]) AS wanted (name), LATERAL (
-                SELECT p.ref FROM listed_keys r
+                SELECT p.ref FROM listed_rows r
                 JOIN payments p ON (p.ref, p.connection) = (r.payment_ref, r.connection)
                 WHERE r.key = 'capture_total:' || name AND r.connection = $1
                   AND p.ref <> name AND p.captured > 0 OFFSET 0

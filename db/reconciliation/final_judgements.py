@@ -21,21 +21,18 @@ _NOT_BY_KEY = ("seqscan", "bitmapscan")  # a bitmap is not worth making for a fe
 def _fingerprint(ref: str) -> str:
     """SQL that reads everything that a payment is judged by. $2 stands for the rules.
 
-    Its blocks stand for its listed rows, which cannot change without moving to a new one.
-    It includes its twins: itself in other connections, and a payment whose charge has its id.
+    That includes its twins: itself in other connections, and a payment whose charge has its id.
     """
     return f"""(
         SELECT bit_xor(hash) FROM (
             SELECT hash_record_extended(p, $2) # coalesce((
                 SELECT bit_xor(hash_record_extended(e, $2)) FROM entries e WHERE payment_id = p.id
             ), 0) FROM payments p WHERE p.ref = {ref}
-            UNION ALL SELECT hash_record_extended(r, $2) FROM report_rows_of($1, {ref}) r
-            UNION ALL SELECT hash_record_extended(l, $2) FROM (
-                SELECT DISTINCT block FROM listed_payments WHERE ref = {ref} AND connection = $1) l
+            UNION ALL SELECT hash_record_extended(r, $2) FROM rows_of_payment($1, {ref}) r
             UNION ALL SELECT (
                 SELECT hash_record_extended(p, $2) FROM payments p
                 WHERE (p.ref, p.connection) = (r.payment_ref, $1)
-            ) FROM listed_keys r
+            ) FROM listed_rows r
             WHERE (key, connection) = ('capture_total:' || {ref}, $1) AND payment_ref <> {ref}
         ) inputs (hash))"""
 

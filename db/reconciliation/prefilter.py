@@ -1,27 +1,23 @@
-"""The SQL that passes over payments that plainly agree, so that the rules need not judge them.
+"""The SQL that passes over payments that plainly agree, so that they never leave Postgres.
 
 It may select one that agrees, but must select all that `judge`, `own_faults` or `payment_items`
 would fault or wait on. Those state the rules, and tests/reconciliation/test_prefilter.py holds
-this to them. DuckDB runs it, on the columns that sides.py has copied.
+this to them. In every query $1 is the connection. Each gives `ref`, and `unknown` if not ours.
 """
 
-import threading
-from collections.abc import Collection, Iterator, Mapping
-
-from db import duckdb_engine
-from db.postgres.spool import Spool, schema_of
+from db.accounting.proof_of_cash import JOURNAL_BY_KEY, MOVES_PRINCIPAL, PRINCIPAL, RECEIVABLES
+from db.ledger.calendar import day_of
+from db.ledger.journals import EXPECTED, POSTED_ACCOUNTS, POSTED_LINES, TRUE_DAY
 from domain.evidence.reports import RowKind
 
-# A comparison uses both of DuckDB's threads, and may need all of its memory.
-_ONE_AT_A_TIME = threading.Lock()
 # Rows' kinds become bits, which are much quicker than words to test and to gather.
 _KINDS = (
     *(RowKind.CAPTURE, RowKind.AUTHORIZATION, RowKind.CAPTURE_TOTAL, RowKind.CAPTURE_ECHO),
     *(RowKind.REFUND, RowKind.REFUND_TOTAL, RowKind.REFUND_ECHO, RowKind.DISPUTE, RowKind.VOID),
 )
 _BITS = {kind: 1 << place for place, kind in enumerate(_KINDS)}
-_BIT = f"""CASE kind {" ".join(f"WHEN '{k}' THEN {n}" for k, n in _BITS.items())} ELSE 0 END"""
-_CODE = "CASE WHEN currency IS NOT NULL THEN hash(currency) END"  # quicker to gather than text
+_BIT = f"""CASE kind COLLATE "C" {" ".join(f"WHEN '{k}' THEN {n}" for k, n in _BITS.items())}
+           ELSE 0 END"""
 
 
 def _mask(*kinds: str) -> int:
@@ -29,118 +25,151 @@ def _mask(*kinds: str) -> int:
 
 
 def _is(*kinds: str) -> str:
-    return f"flag & {_mask(*kinds)} > 0"
+    return f"bit = {_mask(*kinds)}" if len(kinds) == 1 else f"bit & {_mask(*kinds)} > 0"
 
 
 def _has(*kinds: str) -> str:
     return f"kinds & {_mask(*kinds)} > 0"
 
 
-def _movement(amount: str) -> str:
-    """The amount times a 56-bit hash. Two sides' sums are equal only if each day's amounts are."""
-    return f"(hash(hash(account, currency), day) >> 8)::hugeint * {amount}"
+def _code(currency: str) -> str:
+    """A number is quicker to sort and gather than text. No two currencies share one."""
+    return f'hashtext({currency} COLLATE "C")'
 
 
-_OURS = f"""
-    ref, id IS NULL AS unknown, {_CODE} AS currency, status = 'authorized' AS is_authorized,
-    status = 'no_sale' AS is_no_sale, authorized, captured, refunded, disputed"""
-
-
-def _with_entries(*, has_journals: bool) -> str:
+def _evidence(rows: str, more: str) -> str:
     return f"""(
-        SELECT {_OURS}, coalesce(movements, 0) AS movements,
-               coalesce(posted, 0) = expected AND (
-                   captured > 0
-                   OR status IN ('declined', 'authorized', 'voided', 'expired', 'no_sale')
-               ) AS is_sound
-        FROM payments LEFT JOIN (
-            SELECT payment_id, sum(amount) FILTER (is_posted) AS posted,
-                   sum({_movement("amount")}) FILTER (account IS NOT NULL) AS movements
-            FROM entries {"LEFT JOIN journals USING (journal_id)" * has_journals}
-            LEFT JOIN receivables USING (account_id) GROUP BY 1
-        ) booked ON payment_id = id) ours"""
+        SELECT payment_ref AS ref, {_BIT} AS bit, coalesce(amount, gross, 0) AS amount,
+               {_code("coalesce(currency, net_currency)")} AS currency, {more}
+        FROM {rows} WHERE connection = $1 AND import_id IS NOT NULL AND payment_ref IS NOT NULL
+        OFFSET 0) evidence"""
 
 
-def _theirs(rows: str, columns: str, sums: str) -> str:
-    """What a source says of each payment. A sum is null where there is no such row."""
-    return f"""(
-        SELECT ref, min(code) AS currency, max(code) AS other_currency, bit_or(flag) AS kinds,
-               sum(amount) FILTER ({_is("capture")}) AS captures,
-               -sum(amount) FILTER ({_is("refund")}) AS refunds,
-               -sum(amount) FILTER ({_is("dispute")}) AS disputes, {sums}
-        FROM (SELECT payment_ref AS ref, {_BIT} AS flag, coalesce(amount, 0) AS amount,
-                     {_CODE} AS code, {columns}
-              FROM {rows} WHERE payment_ref IS NOT NULL) GROUP BY ref) theirs"""
+# What a source says of each payment. A sum is null where there is no such row.
+_SUMS = f"""
+    ref, min(currency) AS currency, max(currency) AS other_currency, bit_or(bit) AS kinds,
+    sum(amount) FILTER (WHERE {_is("capture")}) AS captures,
+    -sum(amount) FILTER (WHERE {_is("refund")}) AS refunds,
+    -sum(amount) FILTER (WHERE {_is("dispute")}) AS disputes"""
+_SAME_PAYMENT = """
+    (captured > 0 OR status <> 'no_sale' OR theirs.ref IS NULL)
+    AND (theirs.currency IS NULL
+         OR ours.currency = theirs.currency AND ours.currency = other_currency)"""
+_OURS = f"""id, ref, {_code("currency")} AS currency, status, troubled, authorized, captured,
+            refunded, disputed, before_books"""
+_ALL_OURS = f"(SELECT {_OURS} FROM payments WHERE connection = $1) ours"
+_OUR_CANDIDATES = f"""candidates c LEFT JOIN LATERAL (
+    SELECT {_OURS} FROM payments WHERE ref = c.ref AND connection = $1 OFFSET 0) ours ON true"""
 
 
 def _echoes_repeat(kind: str) -> str:
     """A later stage (echo) must repeat the only first stage. Several go to `judge`."""
-    stages = f"FILTER ({_is(kind, f'{kind}_echo')})"
-    return f"""(bit_or(flag) & {_mask(f"{kind}_echo")} = 0 OR
-        bit_or(flag) & {_mask(kind)} > 0 AND min(movement) {stages} = max(movement) {stages})"""
+    stages = f"FILTER (WHERE {_is(kind, f'{kind}_echo')})"
+    return f"""(bit_or(bit) & {_mask(f"{kind}_echo")} = 0 OR
+        bit_or(bit) & {_mask(kind)} > 0 AND min(movement) {stages} = max(movement) {stages})"""
 
 
-_LISTED = _theirs(
-    "listed",
-    "hash(coalesce(movement_ref, '')) AS movement",
-    f"""count(*) FILTER ({_is("authorization")}) AS authorizations,
-        min(amount) FILTER ({_is("authorization")}) AS authorization_total,
-        sum(amount) FILTER ({_is("capture_total")}) AS capture_totals,
-        -sum(amount) FILTER ({_is("refund_total")}) AS refund_totals,
-        {_echoes_repeat("capture")} AND {_echoes_repeat("refund")} AS echoes_repeat""",
-)
-_REPORTED = _theirs(
-    "reported",
-    f"{_movement('principal')} AS movement, is_inexact",
-    "sum(movement) AS movements, bool_or(is_inexact) AS is_inexact",
-)
-_SAME_PAYMENT = """
-    (captured > 0 OR NOT is_no_sale OR theirs.ref IS NULL)
-    AND (theirs.currency IS NULL
-         OR ours.currency = theirs.currency AND ours.currency = other_currency)"""
+_MOVEMENT = """hashtextextended(coalesce(movement_ref, '') COLLATE "C", 0) AS movement"""
+
+
+def _listed(rows: str) -> str:
+    return f"""(
+        SELECT {_SUMS},
+            count(*) FILTER (WHERE {_is("authorization")}) AS authorizations,
+            min(amount) FILTER (WHERE {_is("authorization")}) AS authorization,
+            sum(amount) FILTER (WHERE {_is("capture_total")}) AS capture_totals,
+            -sum(amount) FILTER (WHERE {_is("refund_total")}) AS refund_totals,
+            {_echoes_repeat("capture")} AND {_echoes_repeat("refund")} AS echoes_repeat
+        FROM {_evidence(rows, _MOVEMENT)}
+        GROUP BY ref) theirs"""
+
+
 _AGREES_WITH_LIST = f"""
-    {_SAME_PAYMENT} AND (is_no_sale OR (
+    {_SAME_PAYMENT} AND (status = 'no_sale' OR (
         echoes_repeat
         AND CASE authorizations
-            WHEN 0 THEN authorized = 0 AND NOT is_authorized
-            WHEN 1 THEN authorization_total = authorized
-                AND (captured > 0 OR ({_has("void")}) <> is_authorized)
+            WHEN 0 THEN authorized = 0 AND status <> 'authorized'
+            WHEN 1 THEN theirs.authorization = authorized
+                AND (captured > 0 OR ({_has("void")}) = (status <> 'authorized'))
         END
         AND coalesce(captures, capture_totals, 0) = captured
         AND coalesce(refunds, refund_totals, 0) = refunded
         -- A snapshot of a charge says nothing of its disputes.
         AND (coalesce(disputes, 0) = disputed OR capture_totals IS NOT NULL)))"""
+
+
+def against_list(*, few: bool) -> str:
+    """Payments that may differ from the provider's list: among `candidates` if `few`."""
+    if few:
+        sides = f"""{_OUR_CANDIDATES}
+                    LEFT JOIN LATERAL {_listed("listed_rows_of($1, c.ref)")} ON true"""
+    else:
+        sides = f"{_ALL_OURS} FULL JOIN {_listed('listed_rows')} USING (ref)"
+    return _differing(sides, _AGREES_WITH_LIST, few=few)
+
+
+def _differing(sides: str, agrees: str, *, few: bool) -> str:
+    return f"""SELECT {"c.ref" if few else "ref"}, ours.id IS NULL AS unknown FROM {sides}
+               WHERE ({agrees}) IS NOT TRUE"""
+
+
+def _place(account: str, currency: str) -> str:
+    return f"""hashtextextended({account} COLLATE "C", hashtext({currency} COLLATE "C"))"""
+
+
+def _movement(place: str, day: str, amount: str) -> str:
+    """The amount times a 64-bit hash. Two sides' sums are equal only if each day's amounts are."""
+    return f"hashint4extended({day} - date '2000-01-01', {place})::numeric * {amount}"
+
+
+def _reported(rows: str) -> str:
+    place = _place("account", "coalesce(currency, net_currency)")
+    movement = _movement(place, day_of("at"), PRINCIPAL)
+    more = f"""CASE WHEN {MOVES_PRINCIPAL} THEN {movement} END AS movement,
+               coalesce(gross, 0) - coalesce(fee, 0) <> coalesce(net, 0) AS is_inexact"""
+    return f"""(SELECT {_SUMS}, sum(movement) AS movements, bool_or(is_inexact) AS is_inexact
+                FROM {_evidence(rows, more)} GROUP BY ref) theirs"""
+
+
+# An entry's account is found in sorted arrays, since a join would have the entries sorted for it.
+_RECEIVABLE_IDS = f"ARRAY(SELECT id FROM {RECEIVABLES} r ORDER BY id)"
+_PLACES = f"ARRAY(SELECT {_place('account', 'currency')} FROM {RECEIVABLES} r ORDER BY id)"
+_ENTRIES = f"""(
+    SELECT merchant, journal_id, payment_id, amount, {POSTED_LINES} AS is_posted,
+           CASE WHEN account_id IN (SELECT id FROM {RECEIVABLES} r)
+                THEN ({_PLACES})[width_bucket(account_id, {_RECEIVABLE_IDS})] END AS place
+    FROM entries WHERE {{which}} AND (account_id IN ({POSTED_ACCOUNTS})) IS TRUE OFFSET 0) e"""
+
+
+def _booked(which: str, journals: str) -> str:
+    return f"""(
+        SELECT e.payment_id, sum(amount) FILTER (WHERE is_posted) AS posted,
+               sum({_movement("place", TRUE_DAY, "amount")}) AS movements
+        FROM {_ENTRIES.format(which=which)} LEFT JOIN {journals} GROUP BY 1) booked"""
+
+
+_IS_SOUND = f"""
+    NOT troubled AND coalesce(posted, 0) = {EXPECTED}
+    AND (captured > 0 OR status IN ('declined', 'authorized', 'voided', 'expired', 'no_sale'))"""
 _AGREES_WITH_REPORT = f"""
     {_SAME_PAYMENT}
     AND (is_inexact OR {_has("capture_total", "refund_total", "capture_echo", "refund_echo")})
         IS NOT TRUE
     AND captures IS NOT DISTINCT FROM nullif(captured, 0)
     AND coalesce(refunds, 0) = refunded AND coalesce(disputes, 0) = disputed"""
-_AGREES_BY_DAY = "ours.movements = coalesce(theirs.movements, 0)"
+_AGREES_BY_DAY = "coalesce(booked.movements, 0) = coalesce(theirs.movements, 0)"
 
 
-def _checks(sides: Collection[str], *, by_day: bool) -> Iterator[tuple[str, str]]:
-    """Each is a join, and what holds in it of a payment that agrees."""
-    ours = _with_entries(has_journals="journals" in sides)
-    if "reported" in sides:
-        agrees = " AND ".join(["is_sound", _AGREES_WITH_REPORT, *[_AGREES_BY_DAY] * by_day])
-        yield f"{ours} FULL JOIN {_REPORTED} USING (ref)", agrees
+def against_ledger_and_report(*, few: bool, has_report: bool, by_day: bool) -> str:
+    """Payments that may differ from their own entries, or from the settlement report."""
+    if few:
+        sides = f"""{_OUR_CANDIDATES}
+            LEFT JOIN LATERAL {_booked("payment_id = ours.id", f"{JOURNAL_BY_KEY} ON true")} ON true
+            LEFT JOIN LATERAL {_reported("report_rows_of($1, c.ref)")} ON true"""
     else:
-        yield ours, "is_sound"
-    if "listed" in sides:
-        ours = f"(SELECT {_OURS} FROM payments) ours"
-        yield f"{ours} FULL JOIN {_LISTED} USING (ref)", _AGREES_WITH_LIST
-
-
-def differing(sides: Mapping[str, Spool], *, by_day: bool) -> Spool:
-    """Payments that may differ from their own entries or from a source, and if each is unknown."""
-    found = Spool(schema_of("ref text, unknown boolean"))
-    with _ONE_AT_A_TIME, duckdb_engine.session() as duck:
-        for joined, agrees in _checks(sides, by_day=by_day):
-            for name, spool in sides.items():
-                duckdb_engine.register(duck, name, spool.schema, spool.batches())
-            query = f"""SELECT ref, unknown IS NOT FALSE AS unknown FROM {joined}
-                        WHERE ({agrees}) IS NOT TRUE"""
-            for batch in duck.sql(query).to_arrow_reader(100_000):
-                found.write(batch)
-    return found
+        sides = f"""{_ALL_OURS}
+            LEFT JOIN {_booked("payment_id IS NOT NULL", "journals j ON j.id = e.journal_id")}
+                ON payment_id = ours.id
+            FULL JOIN {_reported("report_rows")} USING (ref)"""
+    agrees = [_IS_SOUND, *[_AGREES_WITH_REPORT] * has_report, *[_AGREES_BY_DAY] * by_day]
+    return _differing(sides, " AND ".join(agrees), few=few)

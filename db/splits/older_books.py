@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from asyncpg import Record
 
-from db.access.keyring import Keyring
 from db.evidence.reports import ROW
 from db.ledger.journals import DATED_ENTRIES, TRUE_DAY
 from db.postgres.pool import Db, DbOrPool, fetch_column
@@ -24,9 +23,8 @@ async def has_sellers(db: DbOrPool, connection: str, below: int) -> bool:
     return bool(
         await db.fetchval(
             f"""SELECT EXISTS (SELECT FROM payments WHERE connection = $1 AND provider_pays)
-                    OR EXISTS (SELECT FROM listed_blocks WHERE connection = $1
-                               AND '' <> ANY(accounts))
-                    OR EXISTS (SELECT FROM report_rows WHERE connection = $1
+                    OR EXISTS (SELECT FROM (TABLE report_rows UNION ALL TABLE listed_rows) r
+                               WHERE connection = $1
                                AND (account <> '' OR kind IN ('transfer', 'application_fee')))
                     OR EXISTS (SELECT FROM {_SET_ASIDE})""",
             connection,
@@ -69,18 +67,12 @@ async def unexplained_payments(db: Db, connection: str, limit: int) -> list[Reco
     )
 
 
-async def take_copies(
-    db: Db, keyring: Keyring, connection: str, prefixes: Sequence[str]
-) -> list[Row]:
+async def take_copies(db: Db, connection: str, prefixes: Sequence[str]) -> list[Row]:
     """Take the rows of sellers' copies of transfers from their payments. Returns the balance's."""
-    from db.evidence.listed import reading, unpacked
-
     copies = """connection = $1 AND account <> '' AND payment_ref ^@ ANY($2) AND NOT EXISTS (
         SELECT FROM payments p
         WHERE (p.ref, p.connection) = (payment_ref, $1) AND status <> 'no_sale')"""
-    suspects = "SELECT ref FROM listed_payments WHERE ref ^@ ANY($2)"
-    await unpacked.fill(db, keyring, connection, reading.of_payments(suspects), prefixes)
-    await unpacked.remove(db, keyring, connection, copies, prefixes)
+    await db.execute(f"DELETE FROM listed_rows WHERE {copies}", connection, prefixes)
     records = await db.fetch(
         f"""WITH was AS (SELECT {ROW} FROM report_rows WHERE {copies}), taken AS (
                 UPDATE report_rows SET kind = 'transfer', payment_ref = NULL, currency = NULL,

@@ -134,7 +134,7 @@ async def converted_and_reported(db: Db, connection: str, after: str, limit: int
         f"""SELECT DISTINCT ref FROM splits s
             WHERE state IN ('{SplitState.UNVERIFIED}', '{SplitState.AWAITING}') AND connection = $1
               AND ref > $2 AND booked_currency <> currency AND expected <> '[]' AND EXISTS (
-                  SELECT FROM report_rows_of($1, s.ref) r
+                  SELECT FROM rows_of_payment($1, s.ref) r
                   WHERE r.net_currency = s.booked_currency
               ) ORDER BY ref LIMIT $3""",
         connection,

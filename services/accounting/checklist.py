@@ -15,8 +15,9 @@ from domain.errors import BadInputError
 from domain.settlement.approvals import ApprovalState
 from services.accounting.month_end import days_of, month_report, platforms_of
 from services.archive.retired import show_days
-from services.database import ArchiveAccess, Database, transactional
+from services.database import Database, transactional
 from services.runtime import Runtime
+from settings.model import Archive
 
 _Takings = dict[str, dict[date, dict[str, Any]]]
 _EARLIEST = date(1990, 1, 1)
@@ -52,10 +53,10 @@ async def read_month(runtime: Runtime, month: date) -> Month:
 async def year_of_takings(database: Database, month: Month) -> _Takings:
     """That month's and the eleven before, by currency and first day. A close keeps its own."""
     async with database.transaction(snapshot=True) as db:
-        return await _year_of_takings(db, database.archive, month)
+        return await _year_of_takings(db, database.settings.archive, month)
 
 
-async def _year_of_takings(db: Db, archive: ArchiveAccess, month: Month) -> _Takings:
+async def _year_of_takings(db: Db, archive: Archive, month: Month) -> _Takings:
     first, last = month.situation.first, month.situation.last
     booked_from, _ = await first_and_last_days(db) or (first, last)
     day = max(first - timedelta(days=330), booked_from)

@@ -27,7 +27,7 @@ async def export(
     rows = month_end.daily_totals if daily else month_end.entries
     async with database.transaction(snapshot=True) as db:
         if not daily:
-            await show_days(db, database.archive, (first, last), tables=LEDGER)
+            await show_days(db, database.settings.archive, (first, last), tables=LEDGER)
         async for row in rows(db, first, last, merchant):
             yield as_exported(row, daily=daily)
 

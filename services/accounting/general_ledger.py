@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from db.accounting import general_ledger, month_end
-from db.archive.retired import BOOKED, INVOICES
+from db.archive.retired import BOOKS, INVOICES
 from db.ledger import day_totals
 from db.postgres.pool import Db
 from db.settlement import rates as rates_db
@@ -20,7 +20,6 @@ from domain.evidence.reports import RowKind
 from domain.ledger.calendar import end_of_month, end_of_previous_month
 from domain.ledger.journals import HOUSE, Account
 from services.archive.retired import show_days
-from services.database import ArchiveAccess
 from settings.books import Books
 from settings.model import Settings
 
@@ -119,7 +118,7 @@ async def _movements(db: Db, settings: Settings, first: date, last: date) -> lis
     totals = await general_ledger.totals(db, first, last, own)
     if not totals:
         return []
-    await show_days(db, ArchiveAccess(settings.archive), (first, last), tables=(*BOOKED, *INVOICES))
+    await show_days(db, settings.archive, (first, last), tables=(*BOOKS, *INVOICES))
     span = await day_totals.span(db, first, last)
     movements = [_movement(row) for row in totals]
     for row in await general_ledger.taxes(db, first, last, own, span):

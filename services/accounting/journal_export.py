@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from db.accounting import general_ledger, month_end
-from db.archive.retired import BOOKED
 from db.ledger import calendar
 from db.postgres.pool import Db
 from domain.accounting import deposits
@@ -25,7 +24,7 @@ from domain.errors import BadInputError
 from domain.ledger.calendar import end_of_month
 from services.accounting.general_ledger import months, own_merchants, rates_between
 from services.archive.retired import show_days
-from services.database import ArchiveAccess, Database
+from services.database import Database
 from services.ledger.day_totals import sum_days
 from settings.books import Books
 from settings.model import Settings
@@ -148,7 +147,7 @@ async def _by_payout(db: Db, settings: Settings, month: Month, today: date) -> l
     rates = None
     if currency:
         rates = await rates_between(db, currency, first, last, month.closing.rates)
-    await show_days(db, ArchiveAccess(settings.archive), (first, last), tables=BOOKED)
+    await show_days(db, settings.archive, (first, last))
     rows = await general_ledger.paid_rows(db, first, last, own_merchants(books))
     payouts = await general_ledger.payout_rows(db, first, last)
     journals = deposits.by_payout(month.journals, rows, payouts, last, rates)

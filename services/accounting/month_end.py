@@ -69,7 +69,7 @@ async def _report(
     in_chart = await general_ledger.month_to(db, settings, last, keep=closing)
     if stored:  # it was closed before the books had this currency
         return stored | {"books": books.report_of(in_chart, settings)}
-    await show_days(db, runtime.archive, (first, last))
+    await show_days(db, settings.archive, (first, last))
     accounts = await month_end.movements(db, first, last)
     for account in accounts:
         account["closing"] = account["opening"] + account["debits"] - account["credits"]

@@ -1,19 +1,17 @@
 """The proof of cash of a period, for every provider account."""
 
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 from typing import Any
 
 from msgspec import structs, to_builtins
 
-from db.access.keyring import Keyring
 from db.accounting import proof_of_cash, proved_months
 from db.accounting.proof_of_cash import Days, Period
 from db.evidence import reports, row_classes
 from db.ledger import payments as payments_db
 from db.postgres.pool import Db
-from db.reconciliation import comparison
 from domain.accounting.proof_of_cash import (
     SENTENCES,
     Place,
@@ -29,10 +27,10 @@ from domain.reconciliation import account_coverage
 from domain.reconciliation.judgement import RunRules
 from services.accounting import books, coverage
 from services.archive.retired import show_days, show_named
-from services.database import ArchiveAccess
 from services.ledger.day_totals import sum_days
 from services.reconciliation.comparison import items_of, name_rows_by_payment, run_rules
 from services.runtime import Runtime
+from settings.model import Archive
 
 _ONE_DAY = timedelta(days=1)
 _PAGE = 2000
@@ -73,7 +71,7 @@ async def prove_in(
     """
     accounts: list[Proof] = []
     unknown, unreported = [], []
-    archive = runtime.archive
+    archive = runtime.settings.archive
     for name in await proof_of_cash.connections(db):
         rules = await run_rules(runtime, db, name)
         proofs, proved = await _prove_connection(db, archive, name, rules, first, last, earlier_too)
@@ -131,13 +129,7 @@ def _document(proof: Proof) -> dict[str, Any]:
 
 
 async def _prove_connection(
-    db: Db,
-    archive: ArchiveAccess,
-    name: str,
-    rules: RunRules,
-    first: date,
-    last: date,
-    earlier_too: bool,
+    db: Db, archive: Archive, name: str, rules: RunRules, first: date, last: date, earlier_too: bool
 ) -> tuple[list[Proof], ProvedMonths]:
     """Of closed months, only what was left open, or has been touched since, is read again."""
     basis = [f"{rules.books_from}", *await proof_of_cash.accounts_with_listed_payouts(db, name)]
@@ -156,7 +148,7 @@ async def _prove_connection(
     await show_days(db, archive, (start, last), *((day, day) for day in again), connection=name)
     await show_named(db, archive, name, refs)
     refs.update(await proof_of_cash.differing(db, name, start, last))
-    of_payments = await _payments_items(db, archive.keyring, name, rules, refs)
+    of_payments = [i async for page in _payments_items(db, name, rules, sorted(refs)) for i in page]
     of_days = []
     for some in (*_runs_of(again), Period(start, last)):
         stated += (rows := await proof_of_cash.stated(db, name, some))
@@ -191,16 +183,15 @@ def _runs_of(days: Collection[date]) -> list[Period]:
 
 
 async def _payments_items(
-    db: Db, keyring: Keyring, connection: str, rules: RunRules, differing: Collection[str]
-) -> list[Item]:
-    items = {}
-    async for refs in comparison.paged(db, differing, _PAGE):
+    db: Db, connection: str, rules: RunRules, differing: Sequence[str]
+) -> AsyncIterator[Sequence[Item]]:
+    for start in range(0, len(differing), _PAGE):
+        refs = differing[start : start + _PAGE]
         payments = await payments_db.load(db, connection, refs)
-        rows = await reports.of_payments(db, keyring, connection, refs)
+        rows = await reports.of_payments(db, connection, refs)
         booked = await proof_of_cash.booked(db, connection, [p.id for p in payments.values()])
         for ref in refs:
-            items[ref] = items_of(ref, payments.get(ref), rows.get(ref, {}), booked, rules)
-    return [item for ref in sorted(items) for item in items[ref]]
+            yield items_of(ref, payments.get(ref), rows.get(ref, {}), booked, rules)
 
 
 async def of_accounts(db: Db, connection: str, rules: RunRules, days: Days) -> list[Item]:

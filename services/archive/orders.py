@@ -9,7 +9,8 @@ from db.postgres.pool import Db
 from domain.orders.matching import Group
 from services.archive.comparing import show_to_compare
 from services.archive.retired import recall_one, recall_these
-from services.database import ArchiveAccess, Database
+from services.database import Database
+from settings.model import Archive
 
 
 async def any_retired(db: Db) -> bool:
@@ -18,14 +19,12 @@ async def any_retired(db: Db) -> bool:
     return await retired.any_file(db)
 
 
-async def recall_for_stated(
-    db: Db, archive: ArchiveAccess, stated: str, *arguments: object
-) -> set[str]:
+async def recall_for_stated(db: Db, settings: Archive, stated: str, *arguments: object) -> set[str]:
     """`stated` is a query for orders that are about to be stored.
 
     Returns the ids of those to leave out, since they have retired just as they are now stated.
     """
-    await recall_these(db, archive, await orders.reached_from_stated(db, stated, *arguments))
+    await recall_these(db, settings, await orders.reached_from_stated(db, stated, *arguments))
     return set(await orders.repeats_among(db, stated, *arguments))
 
 
@@ -41,19 +40,19 @@ async def lacking(db: Db, names: Collection[str], groups: Sequence[Group]) -> li
     return await orders.reached_from(db, wanted)
 
 
-async def recall_around(db: Db, archive: ArchiveAccess, names: Collection[str]) -> None:
+async def recall_around(db: Db, settings: Archive, names: Collection[str]) -> None:
     """Bring back all that `groups_around` those names would have had."""
     if await any_retired(db):
         names = [name.replace("\0", "") for name in names]
         while ids := await lacking(db, names, await loading.groups_around(db, names)):
-            await recall_these(db, archive, ids)
+            await recall_these(db, settings, ids)
 
 
-async def show_suggestions(db: Db, archive: ArchiveAccess, order_id: str | None) -> None:
+async def show_suggestions(db: Db, settings: Archive, order_id: str | None) -> None:
     """Show the payments that retired once a person had accepted that they have no order."""
     if await any_retired(db):
         await show_to_compare(
-            db, archive, await orders.files_to_suggest(db, order_id), ["payments"]
+            db, settings, await orders.files_to_suggest(db, order_id), ["payments"]
         )
 
 
@@ -64,6 +63,6 @@ async def about_order(
     """A transaction in which both, and all that they are matched to, are in the database."""
     async with database.transaction() as db:
         if payment:
-            await recall_one(db, database.archive, payment)
-        await recall_around(db, database.archive, list(filter(None, (order, payment))))
+            await recall_one(db, database.settings.archive, payment)
+        await recall_around(db, database.settings.archive, list(filter(None, (order, payment))))
         yield db

@@ -14,7 +14,6 @@ from typing import Any
 from asyncpg import Record
 from msgspec import json
 
-from db.access.keyring import NO_KEYS, Keyring
 from db.archive import findings, retired, totals
 from db.archive.retired import BOOKS
 from db.archive.totals import Total
@@ -23,7 +22,8 @@ from db.postgres.pool import Db, RowStream
 from domain.delivery.inbox import Origin
 from domain.errors import DamagedError
 from services.archive.store import ArchiveFiles, open_archive
-from services.database import ArchiveAccess, Database
+from services.database import Database
+from settings.model import Archive
 
 _ONE_DAY = timedelta(days=1)
 _FILES_AT_ONCE = 10
@@ -56,38 +56,34 @@ async def _read(
 
 
 async def _bring_back(
-    db: Db, archive: ArchiveAccess, files: Sequence[int], only: Collection[int] | None = None
+    db: Db, settings: Archive, files: Sequence[int], only: Collection[int] | None = None
 ) -> list[int]:
     repeats: list[int] = []
     if files:
-        async with open_archive(archive.settings) as store:
+        async with open_archive(settings) as store:
             for file_id in files:
                 name, held = await retired.contents(db, file_id)
                 if ids := await retired.claim(db, held if only is None else only, file_id):
                     rows, whole = await _read(store, name, ids)
-                    repeats += await retired.put_back(
-                        db, archive.keyring, file_id, ids, rows, by_table(whole)
-                    )
+                    repeats += await retired.put_back(db, file_id, ids, rows, by_table(whole))
     return repeats
 
 
-async def recall_these(db: Db, archive: ArchiveAccess, ids: Collection[int]) -> list[int]:
-    return await _bring_back(db, archive, await retired.files_of(db, ids), ids) if ids else []
+async def recall_these(db: Db, settings: Archive, ids: Collection[int]) -> list[int]:
+    return await _bring_back(db, settings, await retired.files_of(db, ids), ids) if ids else []
 
 
-async def recall(
-    db: Db, archive: ArchiveAccess, connection: str | None, names: Collection[str]
-) -> None:
+async def recall(db: Db, settings: Archive, connection: str | None, names: Collection[str]) -> None:
     """Bring back the payments with any of the provider's ids in `names`.
 
     They, and all others, then stay until the transaction ends.
     """
-    await recall_these(db, archive, await retired.named(db, connection, names))
+    await recall_these(db, settings, await retired.named(db, connection, names))
 
 
 async def recall_for_deliveries(
     db: Db,
-    archive: ArchiveAccess,
+    settings: Archive,
     connection: str,
     locked: Sequence[Record],
     named: Mapping[int, Sequence[str]],
@@ -100,7 +96,7 @@ async def recall_for_deliveries(
     if not (names and (ids := await retired.named(db, connection, names))):
         return []
     known: set[tuple[str, str]] = set()
-    async with open_archive(archive.settings) as store:
+    async with open_archive(settings) as store:
         for file_id in await retired.files_of(db, ids):
             name, held = await retired.contents(db, file_id)
             rows = map(json.decode, (await _read(store, name, held))[0]["deliveries"])
@@ -111,14 +107,12 @@ async def recall_for_deliveries(
         await inbox.count_unstored(db, {(connection, inbox.REDELIVERED): count})
     names = [name for id_, some in named.items() if id_ not in repeats for name in some]
     ids = await retired.named(db, connection, names)
-    return [*repeats, *await recall_these(db, archive, ids)]
+    return [*repeats, *await recall_these(db, settings, ids)]
 
 
-async def recall_one(
-    db: Db, archive: ArchiveAccess, name: str, connection: str | None = None
-) -> None:
+async def recall_one(db: Db, settings: Archive, name: str, connection: str | None = None) -> None:
     """`name` is any id of a payment, as a person gave it."""
-    await recall_these(db, archive, await retired.known_as(db, connection, name))
+    await recall_these(db, settings, await retired.known_as(db, connection, name))
 
 
 @asynccontextmanager
@@ -127,18 +121,18 @@ async def about_payment(
 ) -> AsyncIterator[Db]:
     """A transaction in which that payment, if there is one, is in the database."""
     async with database.transaction() as db:
-        await recall_one(db, database.archive, name, connection)
+        await recall_one(db, database.settings.archive, name, connection)
         yield db
 
 
-async def recall_by_reference(db: Db, archive: ArchiveAccess, reference: str, most: int) -> None:
+async def recall_by_reference(db: Db, settings: Archive, reference: str, most: int) -> None:
     ids = await retired.named(db, None, [retired.REFERENCE + reference.replace("\0", "")], most)
-    await recall_these(db, archive, ids)
+    await recall_these(db, settings, ids)
 
 
 async def recall_all(
     db: Db,
-    archive: ArchiveAccess,
+    settings: Archive,
     *,
     connection: str | None = None,
     merchant: str | None = None,
@@ -147,46 +141,41 @@ async def recall_all(
     """Bring back every payment that fits all that is given, with the others of its file."""
     await retired.keep_in_place(db, connection)
     files = await retired.files(db, connection=connection, merchant=merchant, periods=periods)
-    await _bring_back(db, archive, files)
+    await _bring_back(db, settings, files)
 
 
 async def recall_with(
-    db: Db, archive: ArchiveAccess, what: Total, connection: str, name: str | None = None
+    db: Db, settings: Archive, what: Total, connection: str, name: str | None = None
 ) -> None:
     """Bring back the payments of every file that has such a total."""
     await retired.keep_in_place(db, connection)
-    await _bring_back(db, archive, await totals.files_with(db, what, connection, name))
+    await _bring_back(db, settings, await totals.files_with(db, what, connection, name))
 
 
-async def recall_of_findings(db: Db, archive: ArchiveAccess, finding_ids: Collection[int]) -> None:
+async def recall_of_findings(db: Db, settings: Archive, finding_ids: Collection[int]) -> None:
     await retired.keep_in_place(db, None)
-    await recall_these(db, archive, await findings.payments_of(db, finding_ids))
+    await recall_these(db, settings, await findings.payments_of(db, finding_ids))
 
 
-async def recall_batch(db: Db, archive: ArchiveAccess, settlement_id: int) -> None:
+async def recall_batch(db: Db, settings: Archive, settlement_id: int) -> None:
     """A batch that was paid is due again if the bank returns its payout."""
     await retired.keep_in_place(db, None)
     if await retired.through(db):
-        await _bring_back(db, archive, await retired.files_of_batch(db, settlement_id))
+        await _bring_back(db, settings, await retired.files_of_batch(db, settlement_id))
 
 
 async def show_from(
-    db: Db,
-    store: ArchiveFiles,
-    files: Sequence[int],
-    tables: Collection[str],
-    keyring: Keyring = NO_KEYS,
+    db: Db, store: ArchiveFiles, files: Sequence[int], tables: Collection[str]
 ) -> None:
     """Until the transaction ends, those tables can only be read, and have those files' rows too.
 
     Unless the transaction is a snapshot, call `keep_in_place` before choosing the files.
-    Only listed rows need `keyring`.
     """
     if not files:
         return
     await retired.cover(db, tables)
     for file_id in files:
-        await _show_file(db, store, file_id, tables, keyring)
+        await _show_file(db, store, file_id, tables)
     await retired.analyze_shown(db, tables)
 
 
@@ -219,58 +208,48 @@ async def show_chains(db: Db, store: ArchiveFiles, tables: Collection[str]) -> l
     return only_entries
 
 
-async def _show_file(
-    db: Db,
-    store: ArchiveFiles,
-    file_id: int,
-    tables: Collection[str],
-    keyring: Keyring = NO_KEYS,
-) -> None:
+async def _show_file(db: Db, store: ArchiveFiles, file_id: int, tables: Collection[str]) -> None:
     if lacking := await retired.note_shown(db, file_id, tables):
         name, ids = await retired.contents(db, file_id)
         rows = (await _read(store, name, ids))[0] if ids else {}
         for table in lacking:
-            await retired.add_shown(db, keyring, table, rows.get(table, ()))
+            await retired.add_shown(db, table, rows.get(table, ()))
 
 
-async def show(
-    db: Db, archive: ArchiveAccess, files: Sequence[int], tables: Collection[str]
-) -> None:
+async def show(db: Db, settings: Archive, files: Sequence[int], tables: Collection[str]) -> None:
     """`show_from` the configured store, which is opened only if there are files."""
     if files:
-        async with open_archive(archive.settings) as store:
-            await show_from(db, store, files, tables, archive.keyring)
+        async with open_archive(settings) as store:
+            await show_from(db, store, files, tables)
 
 
-async def show_all(db: Db, archive: ArchiveAccess, tables: Collection[str]) -> None:
+async def show_all(db: Db, settings: Archive, tables: Collection[str]) -> None:
     """For a snapshot that checks everything. It can then write nothing."""
-    await show(db, archive, await retired.files(db), tables)
+    await show(db, settings, await retired.files(db), tables)
     await db.execute("SET TRANSACTION READ ONLY")
 
 
 async def show_days(
     db: Db,
-    archive: ArchiveAccess,
+    settings: Archive,
     *periods: tuple[date, date],
     connection: str | None = None,
     tables: Collection[str] = BOOKS,
 ) -> None:
     """Show every payment that began, or has an entry or a report's row, in one of the periods."""
     files = await retired.files(db, connection=connection, periods=periods)
-    await show(db, archive, files, tables)
+    await show(db, settings, files, tables)
 
 
-async def show_named(
-    db: Db, archive: ArchiveAccess, connection: str, refs: Collection[str]
-) -> None:
+async def show_named(db: Db, settings: Archive, connection: str, refs: Collection[str]) -> None:
     if refs:
         ids = await retired.named(db, connection, refs)
-        await show(db, archive, await retired.files_of(db, ids), BOOKS)
+        await show(db, settings, await retired.files_of(db, ids), BOOKS)
 
 
 async def newest_first(
     db: Db,
-    archive: ArchiveAccess,
+    settings: Archive,
     tables: Collection[str],
     files: Sequence[Record],
     listing: Callable[[int | None, int | None, int], RowStream],
@@ -291,4 +270,4 @@ async def newest_first(
             return
         before = min(since, before or since)
         some, files = files[:_FILES_AT_ONCE], files[_FILES_AT_ONCE:]
-        await show(db, archive, [each["id"] for each in some], tables)
+        await show(db, settings, [each["id"] for each in some], tables)

@@ -119,9 +119,7 @@ class _Retirement:
         if tied and (more := await leaving.planned_among(db, tied)):
             wanted, ties = {**wanted, **more}, ties + await self._ties(more)
         now, ids = self.database.now(), wanted.values()
-        allowed = await leaving.may_retire(
-            db, self.database.keyring, self.connection, self.last, now, ids
-        )
+        allowed = await leaving.may_retire(db, self.connection, self.last, now, ids)
         order_ids = {order for tie in ties for order in tie.orders}
         staying = await self._needed_elsewhere(order_ids) if widen else set()
         staying.update(await leaving.orders_that_stay(db, self.last, order_ids))
@@ -144,8 +142,7 @@ class _Retirement:
         async def whole() -> AsyncIterator[list[dict[str, Any]]]:
             yield [{"payment": payment, "table": table, "row": row} for payment, table, row in rows]
 
-        keyring = self.database.keyring
-        permit = await retiring.permit(db, keyring)
+        permit = await retiring.permit(db, self.database.keyring)
         about = {"connection": self.connection}
         file = await self.store.write(f"{PAYMENTS}{ids[0]:012}-{ids[-1]:012}", about, whole())
         for tries_left in reversed(range(_TRIES)):
@@ -157,7 +154,7 @@ class _Retirement:
                     file_id = await contents.add_file(db, file.name, None, len(ids), file.size)
                     await retiring.note_retired(db, self.connection, ids, file_id)
                     await totals.add(db, file_id, by_table(rows), 1)
-                    if await retiring.remove(db, keyring, self.connection, ids, permit) != rows:
+                    if await retiring.remove(db, ids, permit) != rows:
                         raise _ChangedError
                 break
             except LockNotAvailableError:

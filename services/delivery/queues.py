@@ -34,7 +34,7 @@ async def list_deliveries(
             db, totals.Total.DELIVERIES, after, connection=connection, state=queue
         )
         listing = partial(queues.listing, db, queue, connection, reason)
-        archive = database.archive
+        archive = database.settings.archive
         async for row in newest_first(db, archive, ["deliveries"], files, listing, after, limit):
             yield row
 

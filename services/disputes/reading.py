@@ -31,7 +31,7 @@ async def list_disputes(
     database: Database, state: str, connection: str | None, after: int | None, limit: int | None
 ) -> RowStream:
     await _include_older(database)
-    archive, files = database.archive, []
+    archive, files = database.settings.archive, []
     async with database.transaction(snapshot=True) as db:
         if state != "open":  # no other can have retired
             if after:

@@ -56,8 +56,7 @@ async def backfill(
         lambda count: progress("Booking from reports", count, None),
     )
     loaded += len(await transfer_rows.take_in(runtime, connection, actor, lambda row: True))
-    async with runtime.pool.acquire() as db:
-        undone = await redating.with_undone_movements(db, runtime.keyring, connection.name)
+    undone = await redating.with_undone_movements(runtime.pool, connection.name)
     await redate(runtime, connection, undone, actor)
     return loaded
 

@@ -32,7 +32,7 @@ async def classify(
             raise BadInputError(f"{' and '.join(names)} have such rows: name one with --connection")
         name = runtime.connection(names[0]).name
         for each in await row_classes.sharing_classes(db, name):
-            await recall_with(db, runtime.archive, Total.CLASSIFIED, each, label)
+            await recall_with(db, runtime.settings.archive, Total.CLASSIFIED, each, label)
         return await _classify(db, name, label, kind, person, note)
 
 

@@ -75,8 +75,7 @@ async def _compared_alone(
     async with runtime.transaction(snapshot=True) as db:
         if await unchecked_imports(db, name) or await connections_db.any_unchecked(db, name, refs):
             return None
-        rules = await run_rules(runtime, db, name)
-        page = await examine(db, runtime.connection(name), sorted(set(refs)), rules)
+        page = await examine(db, name, sorted(set(refs)), await run_rules(runtime, db, name))
     return [each for each in page if each.payment or each.rows]
 
 

@@ -63,12 +63,12 @@ async def import_files(
             name, source = connection.name, report.source
             import_id = await reports.begin_import(db, name, source, report.format, path.name)
             async with alongside(file_digest(path)) as digesting:
-                merged, keys = await load(db, runtime.keyring, name, import_id, report, on_rows)
+                merged, keys = await load(db, name, import_id, report, on_rows)
                 digest = await digesting
             if report.contradiction:
                 raise BadInputError(report.contradiction)
             _refuse_other_accounts(path, report, connection)
-            if owner := await merging.other_owner(db, runtime.keyring, name, source, keys):
+            if owner := await merging.other_owner(db, name, source, keys):
                 raise BadInputError(f"{path} has rows that are already in the books of {owner}")
             periods = await _periods(db, name, report, stated_period, runtime.now())
             if not (await reports.add_periods(db, name, source, periods) or merged.changes):

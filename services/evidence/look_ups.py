@@ -64,7 +64,7 @@ async def _check_same_account(
 ) -> None:
     async with runtime.pool.acquire() as db:
         newest = await payments.newest_authorized(db, connection.name, _FEW)
-        rows = await reports.of_payments(db, runtime.keyring, connection.name, newest)
+        rows = await reports.of_payments(db, connection.name, newest)
     if len(newest) < _FEW or any(Source.PAYMENTS in each for each in rows.values()):
         return
     if not await _knows_any(lists, "", newest):

@@ -217,7 +217,7 @@ async def _examine(
     runtime: Runtime, db: Db, connection: ProviderConnection, ref: str
 ) -> ComparedPayment:
     rules = await run_rules(runtime, db, connection.name)
-    return (await examine(db, connection, [ref], rules))[0]
+    return (await examine(db, connection.name, [ref], rules))[0]
 
 
 def _observed(runtime: Runtime, examined: ComparedPayment) -> dict[str, ObservedFinding]:

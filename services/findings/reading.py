@@ -29,7 +29,7 @@ async def list_findings(
     async with database.transaction() as db:
         await check_connection(db, database.settings, which.connection)
         if which.payment:
-            await recall_one(db, database.archive, which.payment)
+            await recall_one(db, database.settings.archive, which.payment)
         which = replace(which, payment=await ref_of(db, which.payment))
         async for row in findings.listing(db, which, after, limit, order):
             yield row

@@ -15,8 +15,9 @@ from domain.errors import BadInputError, ConflictError, NotFoundError
 from domain.findings import selection as rules
 from domain.findings.selection import Filter, Selection, Versions
 from services.archive.retired import recall_of_findings, recall_one
-from services.database import ArchiveAccess, Database, transactional
+from services.database import Database, transactional
 from services.ledger.positions import ref_of
+from settings.model import Archive
 
 _AUDITED_AT_ONCE = 5000
 _MOST_DESCRIBED = 100  # a decision on more does not record what each compared
@@ -80,11 +81,11 @@ async def reopen(
     """Reopen all selected findings or none. Their holds bind again when this returns."""
     rules.check_signed(person, note)
     async with database.transaction() as db:
-        return await _reopen(db, database.archive, which, versions, person, note)
+        return await _reopen(db, database.settings.archive, which, versions, person, note)
 
 
 async def _reopen(
-    db: Db, archive: ArchiveAccess, which: Filter, versions: Versions, person: str, note: str
+    db: Db, archive: Archive, which: Filter, versions: Versions, person: str, note: str
 ) -> Selection:
     if which.payment:
         await recall_one(db, archive, which.payment)

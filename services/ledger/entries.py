@@ -25,7 +25,7 @@ async def list_entries(
 ) -> RowStream:
     if payment is None and which.has_days:
         await sum_days(database)
-    archive, payment_id = database.archive, None
+    archive, payment_id = database.settings.archive, None
     async with (
         database.transaction(snapshot=True)
         if payment is None
@@ -44,7 +44,7 @@ async def journal(database: Database, journal_id: int) -> tuple[Record, list[Rec
     async with database.transaction(snapshot=True) as db:
         if not (found := await entries.journal(db, journal_id)):
             files = await retired.files_of_journal(db, journal_id)
-            await show(db, database.archive, files, retired.LEDGER)
+            await show(db, database.settings.archive, files, retired.LEDGER)
             found = await entries.journal(db, journal_id)
     if found:
         return found

@@ -24,7 +24,7 @@ async def list_positions(
             db, totals.Total.PAYMENTS, before, connection=connection, merchant=merchant
         )
         listing = partial(payments.listing, db, connection, merchant)
-        archive = database.archive
+        archive = database.settings.archive
         async for row in newest_first(db, archive, ["payments"], files, listing, before, limit):
             yield row
 

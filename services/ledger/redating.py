@@ -49,8 +49,8 @@ async def redate(
 
 
 async def _take_dates(db: Db, connection: ProviderConnection, refs: Sequence[str]) -> set[str]:
-    rows = await reports.of_payments(db, connection.keyring, connection.name, refs)
-    updates, adapter, calendar = [], connection.adapter, await calendar_db.load(db)
+    rows, adapter = await reports.of_payments(db, connection.name, refs), connection.adapter
+    updates, calendar = [], await calendar_db.load(db)
     for ref, payment in (await payments_db.load(db, connection.name, rows.keys())).items():
         evidence = (rows[ref], adapter.dated_by, adapter.fact_key, calendar)
         undone = undone_movements(ref, payment.facts, *evidence)

@@ -79,8 +79,8 @@ async def replay(
     ):
         await bodies.keep_partitions(db)
         with_splits = await totals.files_with(db, totals.Total.SPLITS)
-        await show(db, database.archive, with_splits, ["report_rows"])  # they have the rates
-        await show_all(db, database.archive, _REPLAYED)
+        await show(db, settings.archive, with_splits, retired.EVIDENCE)  # they have the rates
+        await show_all(db, settings.archive, _REPLAYED)
         deliveries = await replaying_db.extent(db, "deliveries")
         payments = await replaying_db.extent(db, "payments")
         rows = deliveries.rows + payments.rows + await replaying_db.transfer_count(db)

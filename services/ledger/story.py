@@ -26,6 +26,7 @@ from services.gate.across_cells import recount_breaks
 from services.gate.check import check_payout
 from services.ledger.positions import find_one, refs_of
 from services.orders.story import orders_of, way_to_bank
+from settings.reconciliation import Policy
 
 # The call itself is left out, since it holds the customer's payment method.
 _REQUEST_FIELDS = ("id", "created_at", "kind", "currency", "amount", "state", "code")
@@ -50,15 +51,15 @@ async def explain(
 ) -> dict[str, Any]:
     await recount_breaks(database)
     async with about_payment(database, name, connection) as db:
-        await recall_around(db, database.archive, await refs_of(db, name))
-        story = await _story(db, database, name, connection)
+        await recall_around(db, database.settings.archive, await refs_of(db, name))
+        story = await _story(db, database.settings.policy, name, connection)
         if with_batches:
             ids = [line["settlement"] for line in story["settlement_lines"]]
             story["batches"] = [row async for row in batch_reports.batches(db, ids=ids)]
     return story
 
 
-async def _story(db: Db, database: Database, name: str, within: str | None) -> dict[str, Any]:
+async def _story(db: Db, policy: Policy, name: str, within: str | None) -> dict[str, Any]:
     position, name, connection = await _locate(db, name, within)
     story: dict[str, Any] = {"payment": position, "events": [], "facts": [], "journals": []}
     if payment := (await payments.load(db, connection, [name])).get(name):
@@ -77,7 +78,7 @@ async def _story(db: Db, database: Database, name: str, within: str | None) -> d
     story["deliveries"] = list(
         map(dict, await payments.deliveries_of(db, connection, name, brought))
     )
-    rows = (await reports.of_payments(db, database.keyring, connection, [name])).get(name, {})
+    rows = (await reports.of_payments(db, connection, [name])).get(name, {})
     story["report_rows"] = [
         {"source": source, **structs.asdict(row)}
         for source in sorted(rows)
@@ -94,7 +95,7 @@ async def _story(db: Db, database: Database, name: str, within: str | None) -> d
     story |= {part: way[part] for part in ("provider_payouts", "bank_lines")}
     story |= await _requests(db, connection, name)
     story |= await _settlement(db, payment.id if payment else None)
-    story["gate"] = (await check_payout(db, database.settings.policy, name, connection)).document()
+    story["gate"] = (await check_payout(db, policy, name, connection)).document()
     return story
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from db import cells
-from db.access.keyring import Keyring, data_keys
+from db.access.keyring import data_keys
 from db.archive import retiring
 from db.postgres import roles
 from db.postgres.migrate import due, is_empty, migrate
@@ -34,7 +34,7 @@ async def migrate_and_admit(database: Database, service_role: str) -> list[int]:
             async with rolled_back(db):
                 await roles.admit(db, service_role)
         async with db.transaction() if is_new else nullcontext():
-            applied = await migrate(db, database.keyring)
+            applied = await migrate(db)
             await roles.admit(db, service_role)
     return applied
 
@@ -46,24 +46,22 @@ def service_url(owner_url: str) -> str:
 
 
 async def prepare_cell(
-    owner_url: str, name: str, keep_payments_for: timedelta | None, keys: Sequence[MasterKey]
+    owner_url: str, name: str, keep_payments_for: timedelta | None = None
 ) -> str:
     """Make and migrate a cell's database in the embedded Postgres. Returns its service's URL."""
     url = urlsplit(owner_url)._replace(path=f"/cell_{name}")
     with explaining_failures():
         async with session(owner_url) as db:
             await cells.make_database(db, url.path[1:])
-    await prepare_schema(url.geturl(), keep_payments_for, keys)
+    await prepare_schema(url.geturl(), keep_payments_for)
     return service_url(url.geturl())
 
 
-async def prepare_schema(
-    owner_url: str, keep_payments_for: timedelta | None = None, keys: Sequence[MasterKey] = ()
-) -> None:
+async def prepare_schema(owner_url: str, keep_payments_for: timedelta | None = None) -> None:
     """Migrate the embedded Postgres as its owner, and make the role that all else uses."""
     with explaining_failures():
         async with session(owner_url) as db:
-            await migrate(db, Keyring(keys))
+            await migrate(db)
             if not await roles.exists(db, SERVICE_ROLE):
                 await roles.create(db, SERVICE_ROLE, _password(owner_url))
             await roles.admit(db, SERVICE_ROLE)

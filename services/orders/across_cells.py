@@ -45,7 +45,7 @@ async def groups_in(database: Database, names: Collection[str]) -> list[Group]:
         while True:
             groups = await loading.groups_around(db, names)
             ids = await lacking(db, names, groups) if has_retired else []
-            if not await recall_to_compare(db, database.archive, ids):
+            if not await recall_to_compare(db, database.settings.archive, ids):
                 return groups
 
 

@@ -15,8 +15,9 @@ from domain.orders.suggestions import objection, version
 from domain.text.one_line import one_line
 from domain.text.visible import tidy
 from services.archive.orders import about_order, show_suggestions
-from services.database import ArchiveAccess, Database
+from services.database import Database
 from services.ledger.positions import find_one
+from settings.model import Archive
 
 
 class _Pair(NamedTuple):
@@ -53,7 +54,7 @@ async def _find_pair(db: Db, order_id: str, name: str, connection: str | None) -
 
 async def candidates(
     db: Db,
-    archive: ArchiveAccess,
+    archive: Archive,
     order_id: str | None,
     after: str | None = None,
     limit: int | None = None,
@@ -70,7 +71,7 @@ async def list_candidates(
     database: Database, order_id: str | None, after: str | None = None, limit: int | None = None
 ) -> AsyncIterator[dict[str, Any]]:
     async with database.transaction() as db:
-        async for row in candidates(db, database.archive, order_id, after, limit):
+        async for row in candidates(db, database.settings.archive, order_id, after, limit):
             yield row
 
 

@@ -107,7 +107,7 @@ async def _store(
 
     recall = None
     if await any_retired(db):
-        recall = partial(recall_for_stated, db, database.archive)
+        recall = partial(recall_for_stated, db, database.settings.archive)
     elif not await statements.any_stored(db):
         with suppress(bulk.RepeatedOrderError):
             async with aclosing(read_ahead(encoded())) as pieces:

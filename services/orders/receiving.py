@@ -40,7 +40,7 @@ async def put(database: Database, orders: Sequence[StatedOrder]) -> Merged:
     async with database.transaction() as db:
         rows = list(latest.values())
         if await any_retired(db):
-            archive, given = database.archive, columns(rows)
+            archive, given = database.settings.archive, columns(rows)
             repeats = await recall_for_stated(db, archive, statements.GIVEN, *given)
             rows = [row for row in rows if row[0] not in repeats]
         merged = await statements.merge(db, rows) if rows else Merged(0, 0)
@@ -73,7 +73,7 @@ async def settle_start(database: Database, *, full: bool) -> None:
         calendar = await calendar_db.load(db)
         days = calendar.day_of(sent["start_at"]), calendar.day_of(sent["end_at"])
         async with database.transaction(snapshot=True) as reader:
-            await show_days(reader, database.archive, days, tables=("payments", "orders"))
+            await show_days(reader, database.settings.archive, days, tables=("payments", "orders"))
             counts = await periods.counts_by_day(reader, *calendar.span_of(*days))
         day = first_day_sent(*counts, calendar.day_of(sent["end_at"] - _MICROSECOND))
         start = calendar.start_of(day) if day else sent["first_received_at"]

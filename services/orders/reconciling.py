@@ -70,7 +70,7 @@ async def reconcile(database: Database, *, full: bool) -> list[SourceCheck]:
                 break
             except RetiredError as lacking:
                 async with database.transaction() as db:
-                    await recall_these(db, database.archive, lacking.ids)
+                    await recall_these(db, database.settings.archive, lacking.ids)
     await recall_unsettled(database)
     if error:
         status, detail = SourceStatus.UNREACHABLE, error

@@ -44,7 +44,7 @@ class RetiredOrders:
         if self._are_any:
             if show:
                 files = await orders.files_to_compare(db, start)
-                archive, tables = self._database.archive, ("payments", *retired.ORDERS)
+                archive, tables = self._database.settings.archive, ("payments", *retired.ORDERS)
                 self._shown = await show_to_compare(db, archive, files, tables)
             self._needed.update(await orders.reached_from_changes(db, epochs))
             await self.check()
@@ -69,7 +69,7 @@ class RetiredOrders:
 
     async def check(self) -> None:
         """Call it before the findings are stored."""
-        archive = self._database.archive
+        archive = self._database.settings.archive
         if ids := await recallable(self._db, archive, self._needed, self._shown):
             raise RetiredError(ids)
 

@@ -41,7 +41,7 @@ async def _stages(database: Database, db: Db, days: tuple[date, date] | None) ->
         last = calendar.day_of(min(now, covered_to - timedelta(seconds=1)))
         days = last - timedelta(days=_DAYS_IN_OVERVIEW - 1), last
     platforms = await platforms_of(database, db)
-    await show_days(db, database.archive, days, tables=_READ)
+    await show_days(db, database.settings.archive, days, tables=_READ)
     totals = await stages.totals(db, *calendar.span_of(*days), platforms)
     return {"from": str(days[0]), "to": str(days[1]), "stages": totals}
 

@@ -11,13 +11,15 @@ from db.ledger import payments as payments_db
 from db.orders import loading, stages
 from db.postgres.pool import Db
 from domain.errors import NotFoundError
+from domain.evidence.reports import Source
 from domain.orders.matching import Group, Match
 from domain.orders.records import Order
 from domain.text.visible import tidy
 from services.archive.orders import about_order, recall_around
 from services.archive.retired import about_payment, recall_by_reference
-from services.database import ArchiveAccess, Database
+from services.database import Database
 from services.orders.decisions import candidates
+from settings.model import Archive
 
 _MOST_SHOWN = 500
 
@@ -67,8 +69,8 @@ async def orders_of(db: Db, connection: str, ref: str) -> list[dict[str, Any]]:
 
 async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, list[dict[str, Any]]]:
     """These payments' settlement rows, the provider's payouts that paid them, and their lines."""
-    settled = await reports.settlement_rows(db, connection, refs)
-    rows = [row for each in settled.values() for row in each]
+    evidence = await reports.of_payments(db, connection, refs)
+    rows = [row for each in evidence.values() for row in each.get(Source.SETTLEMENT, [])]
     rows.sort(key=lambda row: (row.at, row.key))
     payouts = await stages.payouts(db, connection, [r.payout_ref for r in rows if r.payout_ref])
     return {
@@ -80,10 +82,10 @@ async def way_to_bank(db: Db, connection: str, refs: list[str]) -> dict[str, lis
 
 async def tell(database: Database, name: str) -> dict[str, Any]:
     async with about_order(database, name := tidy(name)) as db:
-        return await _tell(db, database.archive, name)
+        return await _tell(db, database.settings.archive, name)
 
 
-async def _tell(db: Db, archive: ArchiveAccess, name: str) -> dict[str, Any]:
+async def _tell(db: Db, archive: Archive, name: str) -> dict[str, Any]:
     if (found := await _find(db, name)) is None:
         raise NotFoundError(f"no order has the id {name}")
     order, group = found
@@ -113,7 +115,7 @@ async def payments_with_reference(
 ) -> list[dict[str, Any]]:
     """The positions of the order of that name or, if there is none, those that carry the name."""
     async with about_order(database, name := tidy(name)) as db:
-        await recall_by_reference(db, database.archive, name, limit)
+        await recall_by_reference(db, database.settings.archive, name, limit)
         return await _with_reference(db, name, await _find(db, name), limit)
 
 
@@ -132,8 +134,8 @@ async def positions_named(
     async with about_payment(database, name := tidy(name), connection) as db:
         if await payments_db.find(db, name, connection):
             return None
-        await recall_by_reference(db, database.archive, name, _MOST_SHOWN)
-        await recall_around(db, database.archive, [name])
+        await recall_by_reference(db, database.settings.archive, name, _MOST_SHOWN)
+        await recall_around(db, database.settings.archive, [name])
         order = await _find(db, name)
         found = await _with_reference(db, name, order, _MOST_SHOWN)
     found = [each for each in found if connection in (None, each["connection"])]

@@ -39,7 +39,7 @@ class FoundPayment:
 
 async def find(database: Database, name: str, holder: KeyHolder) -> FoundPayment:
     """Find a payment by any of its ids. A merchant's key cannot see another's payments."""
-    archive, is_request = database.archive, bool(as_request_id(name))
+    archive, is_request = database.settings.archive, bool(as_request_id(name))
     async with database.pool.acquire() if is_request else about_payment(database, name) as db:
         request = await anywhere.read(db, archive, name) if is_request else None
         if request and request.kind == RequestKind.PAYMENT:
@@ -108,7 +108,7 @@ async def _request_of(db: Db, position: dict[str, Any]) -> Request | None:
 
 async def modification(database: Database, request_id: str, holder: KeyHolder) -> Request:
     async with database.pool.acquire() as db:
-        request = await anywhere.read(db, database.archive, request_id)
+        request = await anywhere.read(db, database.settings.archive, request_id)
     if not request or request.kind == RequestKind.PAYMENT or not holder.may_see(request.merchant):
         raise NotFoundError("no refund has that id")
     return request

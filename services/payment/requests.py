@@ -62,7 +62,7 @@ def calls_of(runtime: Runtime, name: str) -> tuple[ProviderConnection, Calls]:
 
 
 async def _earlier_request(db: Db, runtime: Runtime, new: KeyedRequest) -> Request | None:
-    archive = runtime.archive
+    archive = runtime.settings.archive
     earlier = await by_key(db, archive, new.request.merchant, new.idempotency_key or b"")
     if earlier and earlier.fingerprint != new.fingerprint:
         raise _key_reused()
@@ -80,7 +80,7 @@ def _key_reused() -> ConflictError:
 async def check_key_unused(runtime: Runtime, merchant_id: str, key: str) -> None:
     """For a request that goes to another cell, and so differs from any that had its key here."""
     async with runtime.pool.acquire() as db:
-        if await by_key(db, runtime.archive, merchant_id, _digest(key)):
+        if await by_key(db, runtime.settings.archive, merchant_id, _digest(key)):
             raise _key_reused()
 
 
@@ -201,7 +201,7 @@ async def _add_modification(
     db: Db, runtime: Runtime, new: KeyedRequest, choices: RefundChoices
 ) -> Request:
     request = new.request
-    await recall(db, runtime.archive, request.connection, [request.payment_ref or ""])
+    await recall(db, runtime.settings.archive, request.connection, [request.payment_ref or ""])
     # One at a time for each merchant, so that two refunds cannot both spend the same balance.
     owner = await merchant.lock(db, request.merchant)
     if earlier := await _earlier_request(db, runtime, new):
@@ -266,7 +266,7 @@ async def resolve(
     if not person.strip() or not note.strip():
         raise BadInputError("a resolution needs the name of a person and a note")
     async with about_payment(runtime, provider_ref or "") as db:
-        await recall_one(db, runtime.archive, request_id)
+        await recall_one(db, runtime.settings.archive, request_id)
         request = await lock_with_connection(db, await requests.get(db, request_id))
         if request.state in (*FINAL, RequestState.RECEIVED) or request.call_deadline:
             raise ConflictError(

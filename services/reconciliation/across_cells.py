@@ -28,7 +28,7 @@ async def twins_of(
         if not await across_cells.has_connection_to(db, provider):
             return {}
         ids = await retired.named(db, None, accounts)
-        await recall_to_compare(db, database.archive, ids)
+        await recall_to_compare(db, database.settings.archive, ids)
         return await across_cells.twins_of(db, provider, accounts)
 
 

@@ -23,11 +23,11 @@ from domain.reconciliation.account_coverage import checks, without_settlement
 from domain.retirement import unprovable
 from services.accounting import coverage, proof_of_cash
 from services.archive.comparing import show_days_to_prove
-from services.database import ArchiveAccess
 from services.ledger import opening
 from services.ledger.redating import redate
 from services.reconciliation.comparison import ComparedPayment, Snapshot
 from services.runtime import ProviderConnection, Runtime
+from settings.model import Archive
 
 
 @dataclass
@@ -68,7 +68,7 @@ class CashCheck:
         changed = await opening.book_under_way(runtime, connection, self._debits_in_opening)
         return bool(await redate(runtime, connection, self._misdated)) or changed
 
-    async def differences(self, archive: ArchiveAccess) -> dict[str, Difference]:
+    async def differences(self, archive: Archive) -> dict[str, Difference]:
         """Unexplained cash, by subject. A payment with a break of its own gets no second one."""
         snap = self.snap
         if Source.SETTLEMENT in snap.rules.coverage:
@@ -85,7 +85,7 @@ class CashCheck:
         lost = unprovable("cash", self._lost_days)
         return breaks(unraised) | lost | await _unclassified(snap.db, snap.connection)
 
-    async def _of_retired_days(self, archive: ArchiveAccess) -> list[Item]:
+    async def _of_retired_days(self, archive: Archive) -> list[Item]:
         """Unless all their payments are shown, only those that have changed or had an item."""
         db, name = self.snap.db, self.snap.connection
         if not (last := await retired.through(db, name)):

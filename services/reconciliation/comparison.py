@@ -9,15 +9,16 @@ from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
+from asyncpg import Record
+
 import domain
-from db.access.keyring import Keyring
 from db.accounting import proof_of_cash
 from db.archive import retired
 from db.delivery import connections
 from db.evidence import reports
 from db.ledger import calendar as calendar_db, journals, payments as payments_db
 from db.postgres import snapshots
-from db.postgres.pool import Db, session
+from db.postgres.pool import Db, alongside, session
 from db.reconciliation import comparison, final_judgements
 from domain.accounting.reconciling_items import Booked, Item, payment_items
 from domain.evidence.coverage import Coverage
@@ -69,7 +70,6 @@ class ComparedPayment:
 class Snapshot:
     url: str
     db: Db
-    keyring: Keyring
     connection: str
     rules: RunRules
     at: datetime
@@ -84,7 +84,7 @@ class Snapshot:
 
     async def examined(self) -> AsyncIterator[list[ComparedPayment]]:
         """Every payment that may differ, judged, except those whose final judgement stands."""
-        read = partial(_read, self.keyring, self.connection, by_day=self.by_day, basis=self.basis)
+        read = partial(_read, connection=self.connection, by_day=self.by_day, basis=self.basis)
         differing = comparison.differing(
             self.db, self.connection, _PAGE, with_final=not self.recheck
         )
@@ -96,9 +96,10 @@ class Snapshot:
     async def _lapsed(self) -> AsyncIterator[list[str]]:
         if self.recheck:
             await self.recheck.finish(self.db)
-            await comparison.add_candidates(self.db, list(self.recheck.lapsed))
-            async for page in comparison.paged(self.db, self.recheck.lapsed, _PAGE):
-                yield page
+            refs = sorted(self.recheck.lapsed)
+            await comparison.add_candidates(self.db, refs)
+            for start in range(0, len(refs), _PAGE):
+                yield refs[start : start + _PAGE]
 
 
 Prove = Callable[[Snapshot, Db], Awaitable[list[Item]]]
@@ -130,20 +131,14 @@ class _Page:
 
 
 async def _read(
-    keyring: Keyring,
-    connection: str,
-    db: Db,
-    refs: list[str],
-    *,
-    by_day: bool = False,
-    basis: int | None = None,
+    db: Db, refs: list[str], connection: str, *, by_day: bool = False, basis: int | None = None
 ) -> _Page:
     payments = await payments_db.load(db, connection, refs)
     ids = [each.id for each in payments.values()]
     return _Page(
         refs,
         payments,
-        await reports.of_payments(db, keyring, connection, refs),
+        await reports.of_payments(db, connection, refs),
         await journals.posted_for(db, ids),
         await comparison.twins(db, connection, refs),
         await proof_of_cash.booked(db, connection, ids) if by_day else None,
@@ -152,9 +147,9 @@ async def _read(
 
 
 async def examine(
-    db: Db, connection: ProviderConnection, refs: list[str], rules: RunRules
+    db: Db, connection: str, refs: list[str], rules: RunRules
 ) -> list[ComparedPayment]:
-    return (await _read(connection.keyring, connection.name, db, refs)).judged(rules)
+    return (await _read(db, refs, connection)).judged(rules)
 
 
 def _judge(
@@ -204,7 +199,7 @@ async def snapshot(
     """Unless `full`, only what changed since the last run, or differed then, is compared.
 
     `for_run`, the days on which each side dates a payment's movements are compared too, and final
-    judgements stand. `prove` is called early where a session has time to spare.
+    judgements stand. A full pass calls `prove` in a second session, which has time to spare.
     """
     name = connection.name
     await refresh_statistics(runtime)
@@ -224,41 +219,52 @@ async def snapshot(
                 )
                 ids = [row["id"] for row in imports]
                 by_day = for_run and Source.SETTLEMENT in rules.coverage
-                where = (runtime.url, db, runtime.keyring, name)
-                snap = Snapshot(*where, rules, state["now"], epoch, ids, few, by_day)
+                snap = Snapshot(runtime.url, db, name, rules, state["now"], epoch, ids, few, by_day)
                 if for_run:
                     snap.basis = _rules_fingerprint(rules, runtime.settings.policy.grading)
                 if full and for_run:
                     files = await retired.files(db, connection=name)
                     snap.shown = await show_to_compare(db, connection.archive, files, _OF_RETIRED)
-                if few and snap.basis is not None and await final_judgements.any_stored(db, name):
+                if not (few or snap.shown) and Source.PAYMENTS in rules.coverage:
+                    await _find_differing_in_two(snap, prove)
+                elif few and snap.basis is not None and await final_judgements.any_stored(db, name):
                     recheck = rechecking(runtime.url, db, name, snap.basis)
                     snap.recheck = await held.enter_async_context(recheck)
-                await _find_differing(snap, prove)
+                    await _find_differing_but_final(snap, prove)
+                else:
+                    await _find_differing(snap)
                 if not renamed and (renamed := await _resolve_aliases(runtime, db, name)):
                     continue
                 yield snap
                 return
 
 
-async def _find_differing(snap: Snapshot, prove: Prove | None) -> None:
-    """With a recheck, it does all that it can before that is waited for."""
-    from db.reconciliation.sides import Sides  # it loads pyarrow, which is large
+async def _find_differing(snap: Snapshot, listed: Awaitable[Record] | None = None) -> None:
+    await comparison.find_differing(
+        *(snap.db, snap.connection, snap.rules.coverage),
+        few=snap.only_changes,
+        by_day=snap.by_day,
+        listed_elsewhere=listed,
+    )
 
-    async def prove_accounts(db: Db) -> None:
-        if prove and snap.by_day:
-            snap.of_accounts = await prove(snap, db)
 
-    with Sides(snap.keyring, snap.connection, snap.rules.coverage, few=snap.only_changes) as sides:
-        if snap.only_changes or snap.shown:  # only this session has the temporary tables
-            for read in sides.reads:
-                await read(snap.db)
-        else:
-            await snapshots.in_two_sessions(snap.url, snap.db, [prove_accounts, *sides.reads])
-        await comparison.find_differing(snap.db, sides, by_day=snap.by_day)
-    if snap.recheck:
-        await comparison.add_finally_judged(snap.db, snap.connection)
-        await prove_accounts(snap.db)
+async def _find_differing_in_two(snap: Snapshot, prove: Prove | None) -> None:
+    async def in_second(exported: str) -> Record:
+        async with snapshots.joined(snap.url, exported) as second:
+            if prove and snap.by_day:
+                snap.of_accounts = await prove(snap, second)
+            return await comparison.differing_from_list(second, snap.connection)
+
+    async with alongside(in_second(await snapshots.export(snap.db))) as listed:
+        await _find_differing(snap, listed)
+
+
+async def _find_differing_but_final(snap: Snapshot, prove: Prove | None) -> None:
+    """It does all that it can before the recheck of the final judgements is waited for."""
+    await _find_differing(snap)
+    await comparison.add_finally_judged(snap.db, snap.connection)
+    if prove and snap.by_day:
+        snap.of_accounts = await prove(snap, snap.db)
 
 
 def _rules_fingerprint(rules: RunRules, grading: Grading) -> int:
@@ -297,7 +303,7 @@ async def _resolve_aliases(runtime: Runtime, db: Db, connection: str) -> bool:
         any_found = True
         async with runtime.transaction() as writer:
             await reports.lock(writer, connection)
-            await comparison.rename_rows(writer, runtime.keyring, connection, page)
+            await comparison.rename_rows(writer, connection, page)
     return any_found
 
 

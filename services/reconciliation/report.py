@@ -32,7 +32,7 @@ async def exception_report(
     async with database.transaction(snapshot=True) as db:
         report = await _of_run(db, database, run_id, limit)
         if days:
-            await show_days(db, database.archive, days)
+            await show_days(db, database.settings.archive, days)
             counts = await month_end.count_findings(db, *days)
             statuses = {source["status"] for source in report["sources"]}
             totals = await month_end.three_way_totals(db, *days)

@@ -223,7 +223,7 @@ async def _check_failure(settings: Settings, payout: Payout) -> None:
 
 async def _check_release(db: Db, database: Database, batch: Batch, payout: Payout | None) -> None:
     if batch.state == BatchState.NEEDS_RELEASE:
-        objection = await gate_objection(db, database, batch)
+        objection = await gate_objection(db, database.settings, batch)
     elif payout and payout.state == PayoutState.SENT_UNKNOWN:
         objection = await sending_objection(db, database, payout)
     else:

@@ -28,7 +28,7 @@ async def settle_ended_day(database: Database, merchant_id: str) -> list[int] | 
     await recount_breaks(database)
     await refresh_statistics_if_due(database)
     async with database.transaction() as db:
-        cut = await settle_next_day(db, database, merchant_id, database.now())
+        cut = await settle_next_day(db, database.settings, merchant_id, database.now())
     return None if cut is None else [batch.id for batch in cut]
 
 
@@ -43,7 +43,7 @@ async def settle_today(
         # One transaction each, so that no merchant stays locked while the rest are settled.
         for each in [merchant_id] if merchant_id else await batches_db.paid_by_us(db):
             async with rolled_back(db) if is_dry else db.transaction():
-                ids = await settle_now(db, database, each, now, actor)
+                ids = await settle_now(db, settings, each, now, actor)
                 batches += [row async for row in batch_reports.batches(db, ids=ids)]
                 rows = batch_reports.withheld(db, each, limit=withheld_limit)
                 withheld += [row async for row in rows]
@@ -54,7 +54,7 @@ async def settle_today(
 
 
 async def settle_next_day(
-    db: Db, database: Database, merchant_id: str, now: datetime, *, early: bool = False
+    db: Db, settings: Settings, merchant_id: str, now: datetime, *, early: bool = False
 ) -> list[Batch] | None:
     """The batches of the oldest day that has ended and is not settled, or None if there is none.
 
@@ -71,10 +71,10 @@ async def settle_next_day(
     day = max(settled + ONE_DAY, periods.first_day)
     if day > last:
         return None
-    batches, settings = [], database.settings
+    batches = []
     changed, needs_release = await paid_periods.take_change(db, merchant_id)
     if changed:  # what was left out, or never batched, is judged again
-        await recall_all(db, database.archive, merchant=merchant_id)
+        await recall_all(db, settings.archive, merchant=merchant_id)
     for entries in await batches_db.open_spans(db, merchant_id):
         to_seq = entries["to_seq"]
         if day < last:
@@ -155,7 +155,7 @@ async def carry(db: Db, batch: Batch, *, to_pay_now: bool = False) -> None:
 
 
 async def settle_now(
-    db: Db, database: Database, merchant_id: str, now: datetime, actor: str
+    db: Db, settings: Settings, merchant_id: str, now: datetime, actor: str
 ) -> list[int]:
     """Settle any missed days and then today, in the caller's transaction. Returns the new ids."""
     if (merchant := await merchant_db.lock(db, merchant_id)) is None:
@@ -163,7 +163,7 @@ async def settle_now(
     if (await paid_periods.of(db, merchant)).first_day is None:
         raise BadInputError(f"the provider pays {merchant_id}: see `merchants update --paid-by`")
     ids: list[int] = []
-    while (cut := await settle_next_day(db, database, merchant_id, now, early=True)) is not None:
+    while (cut := await settle_next_day(db, settings, merchant_id, now, early=True)) is not None:
         ids += [batch.id for batch in cut]
     if ids:
         await audit.write(db, actor, "settled_early", {"merchant": merchant_id, "settlements": ids})

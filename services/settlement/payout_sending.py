@@ -26,6 +26,7 @@ from services.gate.across_cells import recount_breaks
 from services.runtime import Runtime
 from services.settlement.batches import carry
 from services.settlement.payout_statuses import fail, move
+from settings.model import Settings
 
 # How often a waiting batch is retried, in case the settings change. A new rate or account wakes it.
 _WAIT = timedelta(minutes=15)
@@ -37,10 +38,10 @@ class _NotWitnessedError(Exception):
     """The witness would not record the payout, so its file was not written."""
 
 
-async def gate_objection(db: Db, database: Database, batch: Batch) -> str | None:
+async def gate_objection(db: Db, settings: Settings, batch: Batch) -> str | None:
     """Why the batch may not be paid as it stands. Its merchant must be locked."""
-    await recall_batch(db, database.archive, batch.id)
-    policy = database.settings.policy
+    await recall_batch(db, settings.archive, batch.id)
+    policy = settings.policy
     refused = await batch_lines.stage_gate_lines(
         db, batch, policy.proof_valid_for, policy.stop_payouts_above, may_release=False
     )
@@ -59,7 +60,7 @@ async def sending_objection(db: Db, database: Database, payout: Payout) -> str |
     if message and (execute_on := pain001.execution_date(message)) < today:
         return f"the date in its file, {execute_on}, has passed, so it takes a new payout"
     batch = await batches.lock(db, payout.settlement_id)
-    return await gate_objection(db, database, batch)
+    return await gate_objection(db, database.settings, batch)
 
 
 async def instruct(database: Database, settlement_id: int) -> int | None:
@@ -73,7 +74,7 @@ async def instruct(database: Database, settlement_id: int) -> int | None:
             if await witness.held_because(db):
                 await _wait(db, batch, _RESTORED)
                 return None
-            if await gate_objection(db, database, batch):
+            if await gate_objection(db, database.settings, batch):
                 await batch_lines.add_gate_lines(db, batch)
             await carry(db, batch, to_pay_now=True)
             if batch.net and (to_check := await recovery.to_check(db, batch.merchant)):

@@ -10,7 +10,8 @@ from db.postgres.pool import Db, RowStream
 from db.settlement import batch_reports, payouts, rates, reserve
 from domain.errors import NotFoundError
 from services.archive.retired import show
-from services.database import ArchiveAccess, Database, streaming, transactional
+from services.database import Database, streaming, transactional
+from settings.model import Archive
 
 # Takes the last item of the page before, and a limit.
 ReadItems = Callable[..., AsyncIterator[dict[str, Any]]]
@@ -26,9 +27,7 @@ def list_reserve(database: Database, after: str | None, limit: int | None) -> Ro
     return streaming(reserve.by_merchant)(database, int(database.now().timestamp()), after, limit)
 
 
-async def _items(
-    db: Db, archive: ArchiveAccess, settlement_id: int, *page: Any, **how: Any
-) -> RowStream:
+async def _items(db: Db, archive: Archive, settlement_id: int, *page: Any, **how: Any) -> RowStream:
     await show(db, archive, await retired.files_of_batch(db, settlement_id), retired.LEDGER)
     async for row in batch_reports.items(db, settlement_id, *page, **how):
         yield row
@@ -36,7 +35,7 @@ async def _items(
 
 async def list_items(database: Database, settlement_id: int, *page: Any, **how: Any) -> RowStream:
     async with database.transaction(snapshot=True) as db:
-        async for row in _items(db, database.archive, settlement_id, *page, **how):
+        async for row in _items(db, database.settings.archive, settlement_id, *page, **how):
             yield row
 
 
@@ -55,7 +54,7 @@ async def batch_details(database: Database, **filters: Any) -> AsyncIterator[lis
         batches = [row async for row in batch_reports.batches(db, **filters)]
         for batch in batches:
             batch["payouts"] = [row async for row in payouts.listing(db, settlement_id=batch["id"])]
-        items = partial(_items, db, database.archive)
+        items = partial(_items, db, database.settings.archive)
         yield [BatchDetail(each, partial(items, each["id"])) for each in batches]
 
 

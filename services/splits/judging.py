@@ -12,6 +12,7 @@ from db.ledger import calendar as calendar_db, payments as payments_db
 from db.postgres.pool import Db
 from db.splits import listings, transfers as transfers_db, verdicts as verdicts_db
 from domain.delivery.inbox import ParsedEvent
+from domain.evidence.reports import Source
 from domain.findings.kinds import Difference, FindingKind, Grading, ObservedFinding, finding
 from domain.ledger.booking import Booking
 from domain.ledger.facts import Fact, Kind, PaymentUpdate
@@ -132,7 +133,7 @@ async def evidence_of(db: Db, connection: str, refs: Collection[str]) -> list[Ev
         for ref, each in payments.items()
         if any(leg.currency != each.position.currency for leg in transfers.get(ref, ()))
     ]
-    rows = await reports.settlement_rows(db, connection, converted)
+    rows = await reports.of_payments(db, connection, converted) if converted else {}
     return [
         Evidence(
             ref,
@@ -140,7 +141,7 @@ async def evidence_of(db: Db, connection: str, refs: Collection[str]) -> list[Ev
             transfers.get(ref, ()),
             [*stated.get(requests.get(ref, ""), ()), *stated.get(ref, ())],
             terms.get(payment.merchant, []) if payment else [],
-            rows.get(ref, ()),
+            rows.get(ref, {}).get(Source.SETTLEMENT, ()),
             recorded.get(ref, ()),
         )
         for ref in refs

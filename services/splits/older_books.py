@@ -132,9 +132,7 @@ async def _row_corrections(db: Db, connection: ProviderConnection) -> list[Journ
             Posting("application_fee", Account.PROCESSOR_TRANSFERS, name, currency, -amount),
         ]
         journals.append(Journal(HOUSE, day, postings, memo=_MEMO))
-    copies = await older_books.take_copies(
-        db, connection.keyring, name, connection.adapter.copy_prefixes
-    )
+    copies = await older_books.take_copies(db, name, connection.adapter.copy_prefixes)
     calendar, opens = await calendar_db.load(db), connection.books_open_at
     totals = [
         merging.Total(calendar.day_of(row.at), row.account, None, total)

@@ -29,7 +29,7 @@ async def list_splits(
         )
         if which.unresolved and which.state in (SplitState.MISMATCH, SplitState.AWAITING):
             files = []
-        archive, listing = database.archive, partial(listings.listing, db, which)
+        archive, listing = database.settings.archive, partial(listings.listing, db, which)
         async for row in newest_first(db, archive, ["splits"], files, listing, before, limit):
             yield row
 

@@ -10,7 +10,7 @@ from db.ledger import calendar as calendar_db, payments as payments_db
 from db.postgres.pool import Db
 from db.splits import transfer_groups, verdicts as verdicts_db
 from domain.evidence.reported_movements import moment
-from domain.evidence.reports import RowKind
+from domain.evidence.reports import RowKind, Source
 from domain.ledger.booking import Booking, Payment, TermsFor
 from domain.ledger.facts import Fact, Kind, PaymentUpdate
 from domain.ledger.history import History, history_of
@@ -181,9 +181,11 @@ async def _rates(db: Db, connection: str, splits: list[Split]) -> list[PaymentUp
         and split.booked_currency != split.currency
     }
     updates = []
-    for ref, rows in (await reports.settlement_rows(db, connection, lacking)).items():
+    for ref, rows in (
+        await reports.of_payments(db, connection, lacking) if lacking else {}
+    ).items():
         wanted = (RowKind.CAPTURE, lacking[ref])
-        settled = [r for r in rows if (r.kind, r.net_currency) == wanted]
+        settled = [r for r in rows.get(Source.SETTLEMENT, ()) if (r.kind, r.net_currency) == wanted]
         if (gross := sum([row.gross or 0 for row in settled])) > 0:
             fact = Fact(Kind.CONVERTED, "", gross, lacking[ref], moment(settled[0]))
             updates.append(PaymentUpdate(ref, [fact], is_final_ref=False))

@@ -222,7 +222,7 @@ class Marketplace:
             if await db.fetchval(_IS_NOT_BEING_PAID, seller.name):
                 seller.days_ahead += 1
                 now = datetime.now(UTC) + timedelta(days=seller.days_ahead)
-                await settle_now(db, self._runtime, seller.name, now, "clerk")
+                await settle_now(db, self._runtime.settings, seller.name, now, "clerk")
 
     async def _see_paid(self, seller, restores_before):
         """The bank rejects some. Two operators release those, and any that never reached it."""

@@ -48,7 +48,7 @@ async def test_a_group_with_no_charge_pays_each_of_its_sellers(open_site, platfo
     assert await proved(site, platform) == {}
     assert await held(site, "merchant_payable") == {(ANN, "USD"): -1000}
     async with site.pool.acquire() as db, db.transaction():
-        (batch,) = await settle_now(db, site.runtime, ANN, site.runtime.now(), "test")
+        (batch,) = await settle_now(db, site.runtime.settings, ANN, site.runtime.now(), "test")
     assert (await site.json("settlements", "show", batch))["net"] == 1000
 
 

@@ -70,7 +70,7 @@ async def test_what_stripe_transfers_enters_no_batch_of_ours(open_site, platform
     platform.transfer(ANN, 1800, "USD", at=OLD + 2)
     assert await proved(site, platform) == {}
     async with site.pool.acquire() as db, db.transaction():
-        (batch,) = await settle_now(db, site.runtime, ANN, site.clock(), "test")
+        (batch,) = await settle_now(db, site.runtime.settings, ANN, site.clock(), "test")
     assert (await site.json("settlements", "show", batch))["net"] == 450
     assert (await site.json("gate", "check", ours, exits=(1,)))["reason"] == "paid_by_us"
 

@@ -11,7 +11,6 @@ from services.evidence import loading
 from simulator import DAY, AdyenAccount
 from simulator.adyen import reports as adyen_reports
 from tests.connect.support import run
-from tests.support.listed import listed_rows
 from tests.support.site import section
 from tests.support.stopped_clock import NOW, OLD
 from tests.support.traffic import Processor, load, neutral_file, open_shop, row
@@ -113,12 +112,12 @@ async def test_a_connections_first_list_keeps_no_reader_waiting(open_site, monke
     async def copy_and_read(loader, rows):
         await copy(loader, rows)
         async with session(site.database_url) as reader:
-            seen.append(await reader.fetchval("SELECT count(*) FROM listed_blocks", timeout=10))
+            seen.append(await reader.fetchval("SELECT count(*) FROM listed_rows", timeout=10))
 
     monkeypatch.setattr(Loader, "copy", copy_and_read)
     await processor.lists(*(row("capture", f"p{n}", 1000) for n in range(30)))
     assert set(seen) == {0}
-    assert sum(each.amount for each in await listed_rows(site)) == 30_000
+    assert await site.pool.fetchval("SELECT sum(amount) FROM listed_rows") == 30_000
 
 
 async def test_a_listed_row_counts_once_for_its_connection_from_the_first_file_on(open_site):
@@ -131,9 +130,8 @@ async def test_a_listed_row_counts_once_for_its_connection_from_the_first_file_o
     adyen.pay(4000, "EUR", at=OLD)
     for _ in range(2):
         await load(site, adyen_reports.payment_accounting(adyen), "--connection", "other")
-    for connection, captured in (("shop", 29_705), ("other", 4000)):
-        stored = await listed_rows(site, connection)
-        assert sum(each.amount for each in stored if each.kind == "capture") == captured
+    query = "SELECT connection, sum(amount) FROM listed_rows WHERE kind = 'capture' GROUP BY 1"
+    assert dict(await site.pool.fetch(query)) == {"shop": 29_705, "other": 4000}
 
 
 async def test_a_repeated_row_counts_once_towards_its_payout(open_site):

@@ -2,7 +2,6 @@
 
 from simulator import DAY, Server, StripeAccount
 from tests.connect.support import run
-from tests.support.listed import listed_rows
 from tests.support.site import connection
 from tests.support.stopped_clock import NOW, OLD
 from tests.support.traffic import QUICK, day, open_shop, tell
@@ -72,8 +71,8 @@ async def test_many_refunds_of_much_older_payments_bring_their_charges(open_site
         stripe.webhooks[:] = [each for each in stripe.webhooks if each.type == "refund.created"]
         await tell(site, stripe)
         await run(site)
-    totals = [row for row in await listed_rows(site) if row.kind == "capture_total"]
-    assert {row.payment_ref for row in totals} == set(refs)
+    query = "SELECT payment_ref FROM listed_rows WHERE kind = 'capture_total'"
+    assert {row[0] for row in await site.pool.fetch(query)} == set(refs)
 
 
 async def test_a_lost_cancellation_is_found_and_healed_though_its_charge_shows_none(open_site):

@@ -12,10 +12,9 @@ from string import ascii_uppercase
 import pytest
 from msgspec import structs
 
-from db import duckdb_engine
 from db.delivery import connections
 from db.ledger import journals
-from db.reconciliation import prefilter
+from db.reconciliation import comparison, prefilter
 from domain.evidence.coverage import Coverage
 from domain.evidence.reports import CONNECTION_SOURCES, DERIVED, Period, Row, RowKind, Source
 from domain.ledger.facts import ANY_CURRENCY, ASSUMED, AUTOMATIC, CERTAIN, Fact, Kind, PaymentUpdate
@@ -24,7 +23,7 @@ from services.delivery import apply
 from services.evidence.listing import store_pages
 from services.merchant import terms
 from services.reconciliation import recording
-from services.reconciliation.comparison import _find_differing, snapshot
+from services.reconciliation.comparison import snapshot
 from simulator import AdyenAccount
 from simulator.adyen import reports as adyen_reports
 from tests.domain.given import DAY, HOUR, utc
@@ -258,7 +257,7 @@ async def test_a_full_pass_selects_all_that_the_rules_fault_and_no_ordinary_paym
             coverage = {source: whole.rules.coverage[source] for source in sources}
             taken = replace(whole, rules=replace(whole.rules, coverage=coverage))
             await taken.db.execute("CLOSE ALL; DROP TABLE differing")
-            await _find_differing(taken, None)
+            await comparison.find_differing(taken.db, "shop", sources, few=False)
             selected, faulted = await selected_and_faulted(taken, made)
             assert len(faulted) > PAYMENTS // 20
             assert len(made.ordinary) > PAYMENTS // 20
@@ -347,8 +346,8 @@ async def test_an_adyen_row_whose_first_stage_is_absent_holds_its_payment(
         assert (report["verdict"], report["blocked"], held) == ("MISMATCH", [ref], [(ours, theirs)])
 
 
-def test_no_two_currencies_are_compared_as_the_same_number():
+async def test_no_two_currencies_are_compared_as_the_same_number(open_site):
+    site = await open_site(worker=False)
     codes = ["".join(letters) for letters in product(ascii_uppercase, repeat=3)]
-    query = f"SELECT count(DISTINCT {prefilter._CODE}) FROM unnest($1) codes (currency)"
-    with duckdb_engine.session() as duck:
-        assert duck.execute(query, [codes]).fetchall() == [(len(codes),)]
+    query = f"SELECT count(DISTINCT {prefilter._code('code')}) FROM unnest($1::text[]) code"
+    assert await site.pool.fetchval(query, codes) == len(codes)

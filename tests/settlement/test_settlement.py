@@ -208,7 +208,7 @@ async def test_a_dry_run_shows_the_batch_and_changes_nothing(seller):
 async def test_cuts_that_race_each_other_and_intake_take_each_entry_once(seller):
     async def cut():
         async with seller.site.pool.acquire() as db, db.transaction():
-            await settle_now(db, seller.site.runtime, "default", seller.now, "test")
+            await settle_now(db, seller.site.runtime.settings, "default", seller.now, "test")
 
     for _ in range(4):
         for _ in range(10):

@@ -33,7 +33,8 @@ async def settle(seller, now):
     """The days that are settled by then."""
     days = []
     async with seller.site.pool.acquire() as db, db.transaction():
-        while (cut := await settle_next_day(db, seller.site.runtime, "default", now)) is not None:
+        settings = seller.site.runtime.settings
+        while (cut := await settle_next_day(db, settings, "default", now)) is not None:
             days += [str(batch.day) for batch in cut]
     return days
 

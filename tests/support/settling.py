@@ -78,7 +78,7 @@ class Seller:
         """The next day's batch, with its payouts and items, or None if it has none."""
         await tell(self.site, self.eu)
         async with self.site.pool.acquire() as db, db.transaction():
-            ids = await settle_now(db, self.site.runtime, "default", self.now, "test")
+            ids = await settle_now(db, self.site.runtime.settings, "default", self.now, "test")
         self.now += timedelta(days=1)
         assert len(ids) <= 1
         return await self.batch(ids[0]) if ids else None

@@ -98,12 +98,11 @@ def _start(
     postgres = held.enter_context(launch_postgres(data / "postgres", logs))
     held.callback(stop_together, postgres.child, temporal.child)
     postgres.wait_ready()
-    keys = asyncio.run(find_or_make_keys(postgres.url, data / KEY_FILE, keys))
-    asyncio.run(prepare_schema(postgres.url, keep_payments_for, keys))
+    asyncio.run(find_or_make_keys(postgres.url, data / KEY_FILE, keys))
+    asyncio.run(prepare_schema(postgres.url, keep_payments_for))
     database_url = service_url(postgres.url)
     of_cells = {
-        name: asyncio.run(prepare_cell(postgres.url, name, keep_payments_for, keys))
-        for name in cells
+        name: asyncio.run(prepare_cell(postgres.url, name, keep_payments_for)) for name in cells
     }
     temporal.wait_ready()
 
