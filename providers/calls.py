@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-import aiohttp
 import msgspec
 
 from domain.delivery.inbox import Received
@@ -16,6 +15,9 @@ from domain.payment.requests import Request
 from domain.payment.sellers import NO_SELLER, SellerCall
 from domain.splits.legs import Part
 from providers.http import read_at_most
+
+if TYPE_CHECKING:
+    import aiohttp
 
 _MAX_REPLY_BYTES = 2**20
 _MAX_REPLY_DEPTH = 50
@@ -105,6 +107,8 @@ class Poster:
         self._session: aiohttp.ClientSession | None = None
 
     async def post(self, url: str, body: str, headers: Mapping[str, str]) -> Reply | Result:
+        import aiohttp  # it is slow to load, and most commands call no provider
+
         if self._session is None:
             self._session = aiohttp.ClientSession(headers=self._headers)
         try:

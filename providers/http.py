@@ -6,17 +6,18 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from http import HTTPStatus
-
-import aiohttp
+from typing import TYPE_CHECKING
 
 from domain.delivery.inbox import backoff_seconds
 from domain.errors import RefusedError, UnreachableError
+
+if TYPE_CHECKING:
+    import aiohttp  # it is slow to load, and most commands call no provider
 
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_THROTTLED = 8
 _LONGEST_WAIT_SECONDS = 30
 _MAX_ANSWER_BYTES = 32 * 2**20  # unpacked; a page of a hundred objects has under one
-_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 Query = Sequence[tuple[str, str]]
 
 
@@ -39,7 +40,7 @@ _REFUSALS: dict[int, type[RefusedError]] = {
 }
 
 
-async def read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> bytes | None:
+async def read_at_most(response: "aiohttp.ClientResponse", most_bytes: int) -> bytes | None:
     body = bytearray()
     async for chunk in response.content.iter_chunked(2**18):
         body += chunk
@@ -69,7 +70,9 @@ class Reader:
     @asynccontextmanager
     async def open(
         self, url: str, query: Query = (), headers: Mapping[str, str] | None = None
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    ) -> AsyncIterator["aiohttp.ClientResponse"]:
+        import aiohttp
+
         try:
             async with await self._answer(url, query, headers) as response:
                 if response.status != HTTPStatus.OK:
@@ -82,9 +85,12 @@ class Reader:
 
     async def _answer(
         self, url: str, query: Query, headers: Mapping[str, str] | None
-    ) -> aiohttp.ClientResponse:
+    ) -> "aiohttp.ClientResponse":
+        import aiohttp
+
         if self._session is None:
-            self._session = aiohttp.ClientSession(headers=self._headers, timeout=_TIMEOUT)
+            timeout = aiohttp.ClientTimeout(connect=10, sock_read=30)
+            self._session = aiohttp.ClientSession(headers=self._headers, timeout=timeout)
         attempt = 0
         while True:
             attempt += 1

@@ -20,7 +20,11 @@ def day_of(at: str) -> str:
 
 def between(at: str, first: str, last: str) -> str:
     """SQL for whether a timestamptz is on those days, in a form that can use an index."""
-    return f"""({at} >= {first}::date - 1 AND {at} < {last}::date + 2
+    start, end = (
+        f"({day})::timestamp AT TIME ZONE 'UTC'"  # unlike a date, this is not converted for each row
+        for day in (f"{first}::date - 1", f"{last}::date + 2")
+    )
+    return f"""({at} >= {start} AND {at} < {end}
                 AND {day_of(at)} BETWEEN {first} AND {last})"""
 
 

@@ -48,9 +48,9 @@ def _evidence(rows: str, more: str) -> str:
 # What a source says of each payment. A sum is null where there is no such row.
 _SUMS = f"""
     ref, min(currency) AS currency, max(currency) AS other_currency, bit_or(bit) AS kinds,
-    sum(amount) FILTER (WHERE {_is("capture")}) AS captures,
-    -sum(amount) FILTER (WHERE {_is("refund")}) AS refunds,
-    -sum(amount) FILTER (WHERE {_is("dispute")}) AS disputes"""
+    bigint_sum(amount) FILTER (WHERE {_is("capture")}) AS captures,
+    -bigint_sum(amount) FILTER (WHERE {_is("refund")}) AS refunds,
+    -bigint_sum(amount) FILTER (WHERE {_is("dispute")}) AS disputes"""
 _SAME_PAYMENT = """
     (captured > 0 OR status <> 'no_sale' OR theirs.ref IS NULL)
     AND (theirs.currency IS NULL
@@ -77,8 +77,8 @@ def _listed(rows: str) -> str:
         SELECT {_SUMS},
             count(*) FILTER (WHERE {_is("authorization")}) AS authorizations,
             min(amount) FILTER (WHERE {_is("authorization")}) AS authorization,
-            sum(amount) FILTER (WHERE {_is("capture_total")}) AS capture_totals,
-            -sum(amount) FILTER (WHERE {_is("refund_total")}) AS refund_totals,
+            bigint_sum(amount) FILTER (WHERE {_is("capture_total")}) AS capture_totals,
+            -bigint_sum(amount) FILTER (WHERE {_is("refund_total")}) AS refund_totals,
             {_echoes_repeat("capture")} AND {_echoes_repeat("refund")} AS echoes_repeat
         FROM {_evidence(rows, _MOVEMENT)}
         GROUP BY ref) theirs"""
@@ -143,7 +143,7 @@ _ENTRIES = f"""(
 
 def _booked(which: str, journals: str) -> str:
     return f"""(
-        SELECT e.payment_id, sum(amount) FILTER (WHERE is_posted) AS posted,
+        SELECT e.payment_id, bigint_sum(amount) FILTER (WHERE is_posted) AS posted,
                sum({_movement("place", TRUE_DAY, "amount")}) AS movements
         FROM {_ENTRIES.format(which=which)} LEFT JOIN {journals} GROUP BY 1) booked"""
 

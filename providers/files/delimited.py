@@ -24,6 +24,7 @@ _FIRST_LINES_BYTES = 8 * 2**20
 # until the fixed cost of each no longer matters. Any larger would only take more memory.
 _FIRST_BLOCK_CHARS = 2**18
 _ENOUGH_ROWS = 25_000
+_ARROW_PIECE_BYTES = 2**19  # these stay in the CPU's cache, but could end within quotes
 
 
 class DelimitedFile:
@@ -76,14 +77,14 @@ class DelimitedFile:
         ends_inside_quotes = lines.count('"', lines.rfind("\n", 0, -1) + 1) % 2
         if self._spaced or ends_inside_quotes or count * width > len(lines):
             return None
-        data = lines.encode()
+        data, has_quotes = lines.encode(), '"' in lines
         wanted = [str(place) for place in self.header.wanted]
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),  # type: ignore[arg-type]
                 arrow_csv.ReadOptions(
                     column_names=[str(place) for place in range(width)],
-                    block_size=len(data) + 1,
+                    block_size=len(data) + 1 if has_quotes else _ARROW_PIECE_BYTES,
                     use_threads=False,
                 ),
                 arrow_csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
