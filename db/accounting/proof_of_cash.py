@@ -8,7 +8,7 @@ from datetime import date
 from asyncpg import Record
 
 from db.ledger import day_totals
-from db.ledger.calendar import between, day_of
+from db.ledger.calendar import around, between, day_of
 from db.ledger.journals import LATE, TRUE_DAY
 from db.postgres.pool import (
     LARGE_WORK_MEM,
@@ -190,13 +190,16 @@ def _rows(record: Record) -> Rows:
     return Rows(account, day, of_payments, total)
 
 
-_LIKE_ROWS = f"""account, {_DAY}, payment_ref IS NOT NULL, kind, coalesce(currency, net_currency),
-                net_currency"""
+_LIKE_ROWS = f"""account, {_DAY} AS day, payment_ref IS NOT NULL, kind,
+                coalesce(currency, net_currency), net_currency"""
 
 
 async def stated(db: Db, connection: str, days: Days) -> list[Rows]:
-    query = f"""SELECT {_LIKE_ROWS}, sum(amount), sum(gross), sum(fee), sum(net) FROM report_rows
-                WHERE {_IN_BOOKS} AND {_ROWS_BETWEEN} AND {_IS_STATED} GROUP BY 1, 2, 3, 4, 5, 6"""
+    query = f"""SELECT * FROM (
+                    SELECT {_LIKE_ROWS}, sum(amount), sum(gross), sum(fee), sum(net)
+                    FROM report_rows WHERE {_IN_BOOKS} AND {around("at", "$2", "$3")}
+                     AND {_IS_STATED} GROUP BY 1, 2, 3, 4, 5, 6 OFFSET 0
+                ) sums WHERE day BETWEEN $2 AND $3 AND ($4::date[] IS NULL OR day = ANY($4))"""
     async with planned_without(db, "sort"):
         records = await db.fetch(query, connection, *_bounds(days))
     return [_rows(record) for record in records]

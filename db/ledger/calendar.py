@@ -18,14 +18,15 @@ def day_of(at: str) -> str:
         THEN {at} + coalesce(({ahead})[width_bucket({at}, {starts})], '0') ELSE {at} END)::date"""
 
 
+def around(at: str, first: str, last: str) -> str:
+    """SQL for whether a timestamptz may be on those days, in any zone. It can use an index."""
+    as_time = "::timestamp AT TIME ZONE 'UTC'"  # or the date would be converted for each row
+    return f"{at} >= ({first}::date - 1){as_time} AND {at} < ({last}::date + 2){as_time}"
+
+
 def between(at: str, first: str, last: str) -> str:
-    """SQL for whether a timestamptz is on those days, in a form that can use an index."""
-    start, end = (
-        f"({day})::timestamp AT TIME ZONE 'UTC'"  # unlike a date, this is not converted for each row
-        for day in (f"{first}::date - 1", f"{last}::date + 2")
-    )
-    return f"""({at} >= {start} AND {at} < {end}
-                AND {day_of(at)} BETWEEN {first} AND {last})"""
+    """SQL for whether a timestamptz is on those days."""
+    return f"({around(at, first, last)} AND {day_of(at)} BETWEEN {first} AND {last})"
 
 
 async def load(db: DbOrPool) -> Calendar:

@@ -118,8 +118,13 @@ def _place(account: str, currency: str) -> str:
 
 
 def _movement(place: str, day: str, amount: str) -> str:
-    """The amount times a 64-bit hash. Two sides' sums are equal only if each day's amounts are."""
-    return f"hashint4extended({day} - date '2000-01-01', {place})::numeric * {amount}"
+    """A 40-bit hash with the amount's sign, so that a reversal cancels what it reverses.
+
+    Two sides' sums are equal only if each day has the same amounts.
+    """
+    seed = f"hashint4extended({day} - date '2000-01-01', {place})"
+    sign = f"CASE WHEN {amount} > 0 THEN 1 WHEN {amount} < 0 THEN -1 END"
+    return f"(hashint8extended(abs({amount}), {seed}) >> 24) * {sign}"
 
 
 def _reported(rows: str) -> str:
@@ -127,7 +132,7 @@ def _reported(rows: str) -> str:
     movement = _movement(place, day_of("at"), PRINCIPAL)
     more = f"""CASE WHEN {MOVES_PRINCIPAL} THEN {movement} END AS movement,
                coalesce(gross, 0) - coalesce(fee, 0) <> coalesce(net, 0) AS is_inexact"""
-    return f"""(SELECT {_SUMS}, sum(movement) AS movements, bool_or(is_inexact) AS is_inexact
+    return f"""(SELECT {_SUMS}, bigint_sum(movement) AS movements, bool_or(is_inexact) AS is_inexact
                 FROM {_evidence(rows, more)} GROUP BY ref) theirs"""
 
 
@@ -144,7 +149,7 @@ _ENTRIES = f"""(
 def _booked(which: str, journals: str) -> str:
     return f"""(
         SELECT e.payment_id, bigint_sum(amount) FILTER (WHERE is_posted) AS posted,
-               sum({_movement("place", TRUE_DAY, "amount")}) AS movements
+               bigint_sum({_movement("place", TRUE_DAY, "amount")}) AS movements
         FROM {_ENTRIES.format(which=which)} LEFT JOIN {journals} GROUP BY 1) booked"""
 
 
