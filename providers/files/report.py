@@ -46,6 +46,11 @@ def _sums(currencies: Column, amounts: Column) -> dict[str, int]:
     return {currency: int(total) for currency, total in sums if currency and total is not None}
 
 
+def _hashes(keys: Column) -> Column:
+    """These take a tenth of the memory."""
+    return pa.array(map(hash, keys.to_pylist()), pa.int64())
+
+
 class Report(ABC):
     """`rows`, `labels`, `periods`, `problems` and `payout_gaps` are known once it has been read."""
 
@@ -100,10 +105,27 @@ class Report(ABC):
 
     def totals(self) -> Totals:
         """Read the whole file for its sums."""
-        totals = Totals()
+        totals, hashes = Totals(), []
         for cells, rows in self._read():
             self._add_to(totals, cells, rows)
+            if self.unique_keys and not self.unimportable:
+                hashes.append(_hashes(rows["key"]))
+        if hashes:
+            self._note_repeated_key(pa.concat_arrays(hashes).sort())
         return totals
+
+    def _note_repeated_key(self, hashes: Column) -> None:
+        """The totals are the file's own, so they are not what an import of it would book."""
+        if not len(repeats := hashes[1:].filter(pc.equal(hashes[1:], hashes[:-1]))):
+            return
+        keys: Column = []
+        for _, rows in self._read():  # to its end, since reading starts the counts afresh
+            if not keys:
+                keys = rows["key"].filter(pc.is_in(_hashes(rows["key"]), repeats))
+        self.problems.append(
+            f"{self.name}: some rows have the id of an earlier row, such as {keys[0].as_py()!r}. "
+            "These totals count every row, and an import counts each id once."
+        )
 
     @abstractmethod
     def _translate(self, cells: Cells) -> pa.RecordBatch:

@@ -27,6 +27,15 @@ def test_the_type_gives_the_sign(tmp_path):
     assert inspect_report(path)["net"] == {"EUR": 0}
 
 
+def test_inspect_says_that_its_totals_count_a_repeated_row_again(tmp_path):
+    rows = [f"{id_},2024-03-01T10:00Z,p{id_},capture,1.00,EUR" for id_ in "abcb"]
+    assert inspect_report(write(tmp_path, PAYMENTS, *rows[:3]))["problems"] == []
+    summary = inspect_report(write(tmp_path, PAYMENTS, *rows))
+    assert (summary["rows"], summary["net"]) == (4, {"EUR": 400})
+    (problem,) = summary["problems"]
+    assert "the id of an earlier row, such as 'b'" in problem
+
+
 def test_settlement(tmp_path):
     report, rows = read(
         numbered(
