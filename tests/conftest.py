@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import uuid
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -18,12 +19,16 @@ from tests.support.stopped_clock import stopped
 from workers.local.postgres import run_postgres
 from workers.local.temporal import run_temporal
 
+SHARED_MEMORY = Path("/dev/shm")
+
 set_up_logging()
 
 
 @pytest.fixture(scope="session")
 def servers_folder():
-    with TemporaryDirectory(prefix="tallygate-") as folder:
+    """In memory where there is room: each test's database is hundreds of new files."""
+    has_room = SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).free > 6 * 2**30
+    with TemporaryDirectory(prefix="tallygate-", dir=SHARED_MEMORY if has_room else None) as folder:
         yield Path(folder)
 
 
