@@ -47,7 +47,7 @@ def _sums(currencies: Column, amounts: Column) -> dict[str, int]:
 
 
 def _hashes(keys: Column) -> Column:
-    """These take a tenth of the memory."""
+    """A whole file's keys would take too much memory."""
     return pa.array(map(hash, keys.to_pylist()), pa.int64())
 
 
