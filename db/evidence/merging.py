@@ -8,7 +8,7 @@ from asyncpg import Record
 from msgspec import json, structs
 
 from db.delivery.connections import SIBLINGS
-from db.evidence.reports import ROW, TABLES, new_partition
+from db.evidence.reports import ROW, TABLES, new_partition, payment_called
 from db.evidence.row_classes import CLASSES
 from db.ledger.calendar import day_of
 from db.postgres.pool import LARGE_WORK_MEM, Db, fetch_value, planned_without
@@ -36,7 +36,7 @@ class Total:
 @dataclass(frozen=True)
 class Merged:
     new: int
-    restated: int  # known rows that now state other amounts
+    restated: int  # known rows that are now stated differently
     totals: list[Total]
 
     @property
@@ -86,17 +86,29 @@ _RESTATED = {
     },
 }
 _FIGURES = ("amount", "gross", "fee", "net")
+# When each further field is replaced, by a source that is sure of it.
+_IS_CORRECTED = {
+    "at": f"{day_of('new.at')} <> {day_of('old.at')}",  # some exports drop the seconds
+    "account": "new.account NOT IN ('', old.account)",
+    "payment_ref": f"""new.payment_ref NOT IN (old.payment_ref, coalesce(new.movement_ref, ''))
+                       AND {payment_called("new.payment_ref")} IS DISTINCT FROM old.payment_ref""",
+    **{name: f"new.{name} <> old.{name}" for name in ("merchant_reference", "method")},
+}
 
 
-def _restate(table: str, incoming: str) -> str:
+def _restate(table: str, incoming: str, corrects: Sequence[str]) -> str:
     """An event may not overrule what is stored, except to say when a payout arrived, or failed.
 
     It may add what the customer paid to a converted row that came without it.
     """
-    changed = ", ".join(f"{value} AS {name}" for name, value in _RESTATED.items())
-    before, after = (", ".join(f"{side}.{name}" for name in _RESTATED) for side in ("old", "now"))
+    restated = {"account": "old.account", **_RESTATED}
+    for name in corrects:
+        otherwise = restated.get(name, f"old.{name}")
+        restated[name] = f"CASE WHEN {_IS_CORRECTED[name]} THEN new.{name} ELSE {otherwise} END"
+    changed = ", ".join(f"{value} AS {name}" for name, value in restated.items())
+    before, after = (", ".join(f"{side}.{name}" for name in restated) for side in ("old", "now"))
     was = ", ".join(f"(old).{name}" for name in _MONEY.split(", "))
-    differs = " OR ".join(f"{name} <> (old).{name}" for name in _FIGURES)
+    differs = " OR ".join(f"{name} <> (old).{name}" for name in (*_FIGURES, *corrects))
     both_sides = f"""
         SELECT {_MONEY}, 1 AS sign, (old).import_id IS NOT NULL AND ({differs}) AS counted
         FROM pairs
@@ -105,7 +117,7 @@ def _restate(table: str, incoming: str) -> str:
         WITH pairs AS (
             SELECT old, now.* FROM ({incoming}) new
             JOIN {table} old ON (old.key, old.connection, old.source) = (new.key, $1, $2),
-            LATERAL (SELECT old.key, old.source, old.account, {changed}) now
+            LATERAL (SELECT old.key, old.source, {changed}) now
             WHERE ($3::int IS NOT NULL OR new.kind = 'opening'
                 OR (new.kind, new.net) = ('arrival', 0)
                 OR (new.kind, new.label, new.net) = ('arrival', old.label, old.net)
@@ -116,7 +128,7 @@ def _restate(table: str, incoming: str) -> str:
                    OR ({before}) IS DISTINCT FROM ({after}))
         ), updated AS (
             UPDATE {table} r SET import_id = coalesce($3, r.import_id),
-                {", ".join(f"{n} = p.{n}" for n in _RESTATED)}
+                {", ".join(f"{n} = p.{n}" for n in restated)}
             FROM pairs p WHERE (r.key, r.connection, r.source) = (p.key, $1, $2)
         ), noted AS (
             -- The new statement may name another payment, or none, yet the old one's sums change.
@@ -174,9 +186,17 @@ async def name_staged_rows(db: Db, connection: str) -> None:
     )
 
 
-async def _merge(db: Db, incoming: str, connection: str, source: Source, *more: object) -> Merged:
+async def _merge(
+    db: Db,
+    incoming: str,
+    connection: str,
+    source: Source,
+    *more: object,
+    corrects: Sequence[str] = (),
+) -> Merged:
     """Call it without sequential scans: stale statistics may call the table empty."""
-    restated = await db.fetch(_restate(TABLES[source], incoming), connection, source, *more)
+    restate = _restate(TABLES[source], incoming, corrects)
+    restated = await db.fetch(restate, connection, source, *more)
     new = await db.fetch(_insert_missing(TABLES[source], incoming), connection, source, *more)
     added, changed = (sum(record["count"] for record in records) for records in (new, restated))
     return Merged(added, changed, _totals([*restated, *new]))
@@ -265,8 +285,15 @@ async def key_of_different_rows(db: Db) -> str | None:
 
 
 async def merge_staged(
-    db: Db, connection: str, source: Source, import_id: int, *, unique_keys: bool
+    db: Db,
+    connection: str,
+    source: Source,
+    import_id: int,
+    corrects: Sequence[str],
+    *,
+    unique_keys: bool,
 ) -> Merged:
+    """`corrects` are the fields, beside the figures, in which it overrules a stored row."""
     if source is Source.SETTLEMENT:
         await _name_stored_rows(db, connection, f"SELECT {ROW} FROM incoming")
     if unique_keys:
@@ -278,7 +305,7 @@ async def merge_staged(
     async with new_partition(db, import_id):
         pass  # rows are merged by its index
     async with planned_without(db, "seqscan"):
-        merged = await _merge(db, incoming, connection, source, import_id)
+        merged = await _merge(db, incoming, connection, source, import_id, corrects=corrects)
     keeps_refs = merged.changes <= await most_refs(db)
     return await _finish(db, connection, import_id, merged, keeps_refs=keeps_refs)
 

@@ -24,6 +24,14 @@ ROW = ", ".join(_FIELDS)
 TABLES = {Source.PAYMENTS: "listed_rows", Source.SETTLEMENT: "report_rows"}
 
 
+def payment_called(alias: str) -> str:
+    """SQL for the id of the payment that has this other id, or else null. $1 is the connection."""
+    return f"""coalesce(
+        (SELECT a.ref FROM aliases a WHERE a.alias = {alias} AND a.connection = $1),
+        (SELECT l.payment_ref FROM listed_rows l
+         WHERE l.connection = $1 AND l.key IN ({alias}, 'authorization:' || {alias}) LIMIT 1))"""
+
+
 async def lock(db: Db, connection: str) -> None:
     """For writing this connection's rows. Take it before the connection's own lock."""
     await db.execute("SELECT pg_advisory_xact_lock(hashtext('rows of ' || $1))", connection)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 from asyncpg import Record
 
 from db.delivery.connections import SIBLINGS
-from db.evidence.reports import TABLES
+from db.evidence.reports import TABLES, payment_called
 from db.postgres.pool import (
     LARGE_WORK_MEM,
     Db,
@@ -127,13 +127,9 @@ def aliases_in_use(db: Db, connection: str, size: int) -> AsyncIterator[list[Rec
     return pages(
         db,
         size,
-        """SELECT * FROM (
-               SELECT ref AS alias, coalesce(
-                   (SELECT a.ref FROM aliases a WHERE a.alias = d.ref AND a.connection = $1),
-                   (SELECT payment_ref FROM listed_rows
-                    WHERE connection = $1 AND key IN (d.ref, 'authorization:' || d.ref) LIMIT 1)
-               ) AS ref FROM differing d WHERE unknown
-           ) s WHERE ref <> alias""",
+        f"""SELECT * FROM (
+                SELECT ref AS alias, {payment_called("d.ref")} AS ref FROM differing d WHERE unknown
+            ) s WHERE ref <> alias""",
         connection,
     )
 

@@ -21,6 +21,9 @@ from providers.files.rows import RowType, RowTypes
 from providers.files.table import Table
 from providers.files.zones import chosen_zone
 
+# For files that a person makes. A provider's own exports differ in how they name a payment.
+CORRECTED_BY_HAND = ("at", "account", "payment_ref", "merchant_reference", "method")
+
 
 class Totals:
     """What a report adds up to, in minor units per currency."""
@@ -63,6 +66,8 @@ class Report(ABC):
     layout: ClassVar[Layout]
     # True: a key that repeats in one file is the same row. False: each repeat is another row.
     unique_keys: ClassVar[bool] = True
+    # Beside its figures, what a row can correct in an earlier statement of it.
+    corrects: ClassVar[tuple[str, ...]] = ("at",)
     may_omit_ids: ClassVar[bool] = False  # and then a row's key begins with UNNAMED_ROW
     # True where even a payout that no row names should have had rows.
     payouts_always_itemized: ClassVar[bool] = False
@@ -124,7 +129,8 @@ class Report(ABC):
                 keys = rows["key"].filter(pc.is_in(_hashes(rows["key"]), repeats))
         self.problems.append(
             f"{self.name}: some rows have the id of an earlier row, such as {keys[0].as_py()!r}. "
-            "These totals count every row, and an import counts each id once."
+            "These totals count every row. An import counts each id once, and refuses one that "
+            "is on different movements."
         )
 
     @abstractmethod

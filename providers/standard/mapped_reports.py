@@ -9,7 +9,7 @@ from providers.files.dates import row_zones, times_apart, with_days_in
 from providers.files.mapped import row_currencies
 from providers.files.mapping import ColumnMapping
 from providers.files.numbers import CostSign, Currencies, amounts, currencies
-from providers.files.report import Report, Totals
+from providers.files.report import CORRECTED_BY_HAND, Report, Totals
 from providers.files.rows import RowType, RowTypes, build_rows
 from providers.files.table import Table
 from providers.standard.mapping import BY_SIGN, COMPLETED, IGNORED, TAKEN_ELSEWHERE
@@ -21,6 +21,7 @@ _TYPES = PAYMENT_TYPES | ACCOUNT_TYPES | {BY_SIGN: (RowKind.CAPTURE, 0)}
 class _MappedReport(Report):
     provider = "standard"
     fits_any_provider = True
+    corrects = CORRECTED_BY_HAND
     unique_keys = False
 
     def __init__(self, table: Table, mapping: ColumnMapping) -> None:

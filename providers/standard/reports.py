@@ -8,7 +8,7 @@ from providers.files.columns import Column, is_one_of, only_where, pc
 from providers.files.dates import times, with_days_in
 from providers.files.layout import Layout
 from providers.files.numbers import Currencies, amounts, convert, currencies, required_amounts
-from providers.files.report import Report, Totals
+from providers.files.report import CORRECTED_BY_HAND, Report, Totals
 from providers.files.rows import RowTypes, Vocabulary, build_rows
 
 PAYMENT_TYPES = {
@@ -42,6 +42,7 @@ _OPTIONAL = ("payment_id", "movement_id", "reference", "account", "method")
 class _StandardReport(Report):
     provider = "standard"
     fits_any_provider = True
+    corrects = CORRECTED_BY_HAND
 
     @property
     def unimportable(self) -> str | None:

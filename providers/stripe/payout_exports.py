@@ -101,6 +101,7 @@ class PayoutList(_PayoutExport):
     """It covers no period, since it says nothing of payments."""
 
     format = "stripe_payouts"
+    corrects = ()  # it only guesses when a payout failed
     layout = Layout(
         title="Stripe list of payouts",
         marks=("id", "Amount", "Status", "Arrival Date (UTC)"),

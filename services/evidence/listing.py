@@ -68,7 +68,8 @@ async def store_pages(
             await recall_all(db, connection.archive, connection=name, periods=[days])
         await reports.lock(db, name)
         import_id = await reports.begin_import(db, name, source, *named)
-        merged = await merging.merge_staged(db, name, source, import_id, unique_keys=True)
+        corrects = ["at"] if source is Source.SETTLEMENT else []  # a charge does not date its steps
+        merged = await merging.merge_staged(db, name, source, import_id, corrects, unique_keys=True)
         if period:
             await reports.extend_period(db, name, source, period)
         await balance_rows.book(db, name, merged.totals, "the provider's balance transactions")

@@ -53,7 +53,7 @@ async def load(
     if report.may_omit_ids:
         await merging.name_staged_rows(db, connection)
     merged = await merging.merge_staged(
-        db, connection, report.source, import_id, unique_keys=report.unique_keys
+        db, connection, report.source, import_id, report.corrects, unique_keys=report.unique_keys
     )
     return merged, loader.first_keys
 

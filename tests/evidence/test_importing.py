@@ -5,11 +5,13 @@ import pytest
 from simulator import DAY, AdyenAccount, Period, StripeAccount, traffic
 from simulator.adyen import reports as adyen_reports
 from simulator.stripe import reports
+from tests.connect.support import run
 from tests.support.site import connection
 from tests.support.stopped_clock import NOW, OLD
 from tests.support.traffic import (
     Processor,
     assert_funds_agree,
+    day,
     found,
     keyed_shop,
     load,
@@ -18,6 +20,7 @@ from tests.support.traffic import (
     outcomes,
     receiver,
     row,
+    sale,
     tell,
 )
 
@@ -69,6 +72,40 @@ async def test_a_corrected_file_books_the_difference_and_closes_the_finding(open
     assert (await processor.settles(row("capture", "p1", 1000, fee=25)))["restated"] == 1
     assert (await site.reconcile())["findings"] == []
     assert (await site.balances())["processor_fees", "EUR"] == 25
+
+
+async def test_a_corrected_day_is_compared_and_moves_the_rows_fee(open_site):
+    processor, site = await Processor.open(open_site, worker=False)
+    await processor.tell("succeeded", "p1", 1000)
+    await processor.lists(*sale("p1", 1000))
+    fees = """SELECT effective_on::text, sum(amount)
+              FROM entries JOIN journals j ON j.id = journal_id
+              WHERE account_id IN (SELECT id FROM accounts WHERE name = 'processor_fees')
+              GROUP BY 1 HAVING sum(amount) <> 0"""
+    early = OLD - 7 * DAY
+    for at, restated, verdict in ((OLD, 0, "OK"), (early, 1, "MISMATCH"), (OLD, 1, "OK")):
+        imported = await processor.settles(row("capture", "p1", 1000, at, fee=25))
+        assert (imported["restated"], (await run(site))["verdict"]) == (restated, verdict)
+        assert dict(await site.pool.fetch(fees)) == {day(at): 25}
+    same_day = row("capture", "p1", 1000, OLD - OLD % DAY + 1, fee=25)
+    assert (await processor.settles(same_day))["restated"] == 0
+
+
+async def test_a_corrected_file_moves_a_row_to_another_payment_and_account(open_site):
+    processor, site = await Processor.open(open_site, worker=False)
+    for payment in ("p1", "p2"):
+        await processor.tell("succeeded", payment, 1000)
+    await processor.tell("refunded", "p2", 300, movement_id="r1")
+    captures = [row("capture", payment, 1000) for payment in ("p1", "p2")]
+    refunds = [row("refund", each, -300, id="r", movement_id="r1") for each in ("p1", "p2")]
+    await processor.settles(*captures, refunds[0])
+    assert ("p1", "amount_mismatch") in found(await run(site))
+    assert (await processor.settles(*captures, refunds[1]))["restated"] == 1
+    assert (await run(site))["findings"] == []
+    for account in ("east", "west"):
+        await processor.settles(row("fee", "", -70, account=account))
+    query = "SELECT scope, balance FROM accounts WHERE name = 'processor_fees' AND balance <> 0"
+    assert dict(await site.pool.fetch(query)) == {"shop/west": 70}
 
 
 async def test_a_corrected_adyen_batch_replaces_its_fee_and_its_payout(open_site):
