@@ -90,8 +90,7 @@ _FIGURES = ("amount", "gross", "fee", "net")
 _IS_CORRECTED = {
     "at": f"{day_of('new.at')} <> {day_of('old.at')}",  # some exports drop the seconds
     "account": "new.account NOT IN ('', old.account)",
-    "payment_ref": f"""new.payment_ref NOT IN (old.payment_ref, coalesce(new.movement_ref, ''))
-                       AND {payment_called("new.payment_ref")} IS DISTINCT FROM old.payment_ref""",
+    "payment_ref": "new.payment_ref NOT IN (old.payment_ref, coalesce(new.movement_ref, ''))",
     **{name: f"new.{name} <> old.{name}" for name in ("merchant_reference", "method")},
 }
 
@@ -105,6 +104,11 @@ def _restate(table: str, incoming: str, corrects: Sequence[str]) -> str:
     for name in corrects:
         otherwise = restated.get(name, f"old.{name}")
         restated[name] = f"CASE WHEN {_IS_CORRECTED[name]} THEN new.{name} ELSE {otherwise} END"
+    if "payment_ref" in corrects:  # an alias of the stored payment is no correction
+        restated["payment_ref"] = f"""CASE
+            WHEN new.payment_ref <> old.payment_ref
+             AND {payment_called("new.payment_ref")} = old.payment_ref
+            THEN old.payment_ref ELSE {restated["payment_ref"]} END"""
     changed = ", ".join(f"{value} AS {name}" for name, value in restated.items())
     before, after = (", ".join(f"{side}.{name}" for name in restated) for side in ("old", "now"))
     was = ", ".join(f"(old).{name}" for name in _MONEY.split(", "))

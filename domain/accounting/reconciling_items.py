@@ -364,10 +364,14 @@ class _Pairing:
             for row in self.rows.get(Source.SETTLEMENT, ())
         ]
 
-        def before_books(movements: list[tuple[str, int, int]]) -> int:
-            return sum(
-                (line, amount) == (stated.line, stated.amount) and self.terms.is_before_books(at)
+        def are_before(movements: list[tuple[str, int, int]]) -> list[bool]:
+            return [
+                self.terms.is_before_books(at)
                 for line, amount, at in movements
-            )
+                if (line, amount) == (stated.line, stated.amount)
+            ]
 
-        return max(before_books(self._movements()), before_books(listed)) > before_books(settled)
+        ours, theirs = are_before(self._movements()), are_before(listed)
+        # Where the list has all of ours, its dates count, since it may have been corrected.
+        made = sum(theirs) if len(theirs) >= len(ours) else max(sum(ours), sum(theirs))
+        return made > sum(are_before(settled))

@@ -22,7 +22,7 @@ from domain.ledger.facts import (
     Kind,
     Movement,
 )
-from domain.ledger.provider_dates import CAPTURES, DISPUTES, REFUNDS, redated
+from domain.ledger.provider_dates import CAPTURES, DISPUTES, REFUNDS, latest_dates, redated
 from domain.ledger.restatements import restated
 from domain.ledger.transfers import SELLER_KINDS, SellerHistory, seller_history
 
@@ -110,7 +110,7 @@ def history_of(facts: Sequence[Fact]) -> History:
     if history.conversions:
         _convert_corrections(history, groups)
     if dates := groups.get(Kind.DATED):
-        _date(history, dates)
+        _date(history, sorted(latest_dates(dates).values(), key=_OLDEST_FIRST))
     history.provider_pays, history.disowned = Kind.PROVIDER_PAYS in groups, Kind.DISOWNED in groups
     if releases := groups.get(Kind.RESERVE_RELEASED):
         history.reserve_released = sum([release.amount for release in releases])

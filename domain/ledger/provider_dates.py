@@ -16,11 +16,29 @@ from domain.ledger.facts import Fact, Kind, Movement
 CAPTURES = (Kind.CAPTURED, Kind.CAPTURE_FAILED)
 REFUNDS = (Kind.REFUNDED, Kind.REFUND_FAILED)
 DISPUTES = (Kind.DISPUTED, Kind.DISPUTE_REVERSED)
+_REVISION = ", revision "
 
 
 def dated(key: str, kinds: tuple[Kind, Kind], amount: int, at: int) -> Fact:
     """`amount` is in the payment's currency, and negative for an undoing."""
     return Fact(Kind.DATED, key, abs(amount), "", at, kinds[amount < 0].value)
+
+
+def _revision(fact: Fact) -> tuple[str, int]:
+    key, _, number = fact.key.rpartition(_REVISION)
+    return (key, int(number)) if key and number.isdecimal() else (fact.key, 0)
+
+
+def latest_dates(dates: Iterable[Fact]) -> dict[tuple[str, int, str], Fact]:
+    """The last revision of each, by its first key, its amount and its note."""
+    by_revision = sorted(dates, key=lambda each: _revision(each)[1])
+    return {(_revision(each)[0], each.amount, each.note): each for each in by_revision}
+
+
+def revised(earlier: Fact, at: int) -> Fact:
+    """A repeated fact keeps its earliest time, so a corrected date has a key of its own."""
+    key, number = _revision(earlier)
+    return Fact(Kind.DATED, f"{key}{_REVISION}{number + 1}", earlier.amount, "", at, earlier.note)
 
 
 def nearest_pairs(candidates: Iterable[tuple[int, int, int]]) -> dict[int, int]:

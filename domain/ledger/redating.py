@@ -11,10 +11,10 @@ from domain.evidence.reported_movements import ReportedPayment, currency_of, rep
 from domain.evidence.reports import MOVEMENT_KINDS, Row, Source
 from domain.ledger.calendar import Calendar
 from domain.ledger.days import Days, difference_from
-from domain.ledger.facts import Fact, Movement, merge
+from domain.ledger.facts import Fact, Kind, Movement, merge
 from domain.ledger.history import History, history_of, total
 from domain.ledger.journals import Posting
-from domain.ledger.provider_dates import CAPTURES, DISPUTES, REFUNDS, dated
+from domain.ledger.provider_dates import CAPTURES, DISPUTES, REFUNDS, dated, latest_dates, revised
 from domain.reconciliation.matching import ReportedMovement, allow_for_rounding, unpaired
 
 
@@ -30,7 +30,7 @@ def dates_from_rows(
     theirs = _statement(rows.get(dated_by, []), history.currency)
     later = rows.get(Source.SETTLEMENT, []) if dated_by is Source.PAYMENTS else []
     settled = _statement(later, history.currency)
-    dates = []
+    dates, stored = [], latest_dates(each for each in facts if each.kind is Kind.DATED)
     for kinds, ours, stated, bounds in (
         (CAPTURES, history.captures, theirs.captures, settled.captures),
         (REFUNDS, history.refunds, theirs.refunds, settled.refunds),
@@ -45,7 +45,11 @@ def dates_from_rows(
             # A capture that was made again after it failed repeats the first one's reference.
             key = each.row.key if (key_of(each.row), each.amount) in seen else key_of(each.row)
             seen.add((key, each.amount))
-            dates.append(dated(key, kinds, each.amount, each.at))
+            fact = dated(key, kinds, each.amount, each.at)
+            earlier = stored.get((key, fact.amount, fact.note))
+            if earlier and calendar.day_number(earlier.at) != calendar.day_number(fact.at):
+                fact = revised(earlier, fact.at)
+            dates.append(fact)
     return dates if dates and _days_differ(_history_with(facts, dates), history, calendar) else []
 
 

@@ -91,6 +91,42 @@ async def test_a_corrected_day_is_compared_and_moves_the_rows_fee(open_site):
     assert (await processor.settles(same_day))["restated"] == 0
 
 
+async def test_the_ledger_follows_days_that_are_corrected_and_then_put_back(open_site):
+    processor, site = await Processor.open(open_site, worker=False, books_from=day(OLD - 3 * DAY))
+    await processor.tell("succeeded", "p1", 7000)
+    await processor.tell("succeeded", "p2", 9000)
+    for name, amount, days in (("r1", 200, 1), ("r2", 300, 3)):
+        await processor.tell("refunded", "p2", amount, OLD + days * DAY, movement_id=name)
+    await site.settle()
+    by_day = """SELECT effective_on::text, sum(amount)
+                FROM entries JOIN journals j ON j.id = journal_id
+                WHERE account_id IN (SELECT id FROM accounts WHERE name = 'merchant_payable')
+                GROUP BY 1 HAVING sum(amount) <> 0"""
+    right = {day(OLD): -16_000, day(OLD + DAY): 200, day(OLD + 3 * DAY): 300}
+    swapped = {day(OLD): -9000, day(OLD + DAY): 300, day(OLD + 3 * DAY): 200}
+    for sold, first, second, booked in ((0, 1, 3, right), (-6, 3, 1, swapped), (0, 1, 3, right)):
+        rows = [*sale("p1", 7000, OLD + sold * DAY), *sale("p2", 9000)]
+        for name, amount, days in (("r1", 200, first), ("r2", 300, second)):
+            rows.append(row("refund", "p2", -amount, OLD + days * DAY, id=name, movement_id=name))
+        await processor.lists(*rows)
+        await processor.settles(*(each for each in rows if each["type"] != "authorization"))
+        assert (await run(site))["findings"] == []
+        assert dict(await site.pool.fetch(by_day)) == booked
+    assert (await site.run("replay")).exit_code == 0
+
+
+async def test_a_row_that_names_its_payment_by_an_alias_is_not_restated_by_itself(open_site):
+    stripe = StripeAccount()
+    stripe.pay(1000, "EUR", at=OLD)
+    site = await open_shop(open_site, stripe)
+    charge = await site.pool.fetchval("SELECT alias FROM aliases WHERE alias ^@ 'ch_'")
+    content = neutral_file([row("capture", charge, 1000)], without=("fee", "net"))
+    for new in (1, 0):
+        imported = await load(site, content, "--connection", "shop")
+        assert (imported["new"], imported["restated"]) == (new, 0)
+        await run(site)
+
+
 async def test_a_corrected_file_moves_a_row_to_another_payment_and_account(open_site):
     processor, site = await Processor.open(open_site, worker=False)
     for payment in ("p1", "p2"):
