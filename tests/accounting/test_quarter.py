@@ -82,6 +82,11 @@ def movements(stripe, adyen, late):
     for line in (each for batch in adyen.batches for each in batch.lines):
         gross = line.net + line.total_fees
         yield Moved("eu", day_of(line.at), KEYS.get(line.type), line.currency, gross, line.net)
+    # A refund that fails before its batch is in none, yet both steps have their own day's rate.
+    withdrawn = {each.line.reference for each in adyen.entries if each.line and each.line.withdrawn}
+    for each in adyen.entries:
+        if each.type in ("SentForRefund", "RefundFailed") and each.line.reference in withdrawn:
+            yield Moved("eu", day_of(each.at), "refunds", each.payment.currency, each.line.gross, 0)
 
 
 def expected(moved, end):
