@@ -1,7 +1,7 @@
 """Find the dates in a payment's rows, and the journals that put its entries on them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 
 from msgspec import structs
@@ -50,7 +50,32 @@ def dates_from_rows(
             if earlier and calendar.day_number(earlier.at) != calendar.day_number(fact.at):
                 fact = revised(earlier, fact.at)
             dates.append(fact)
+    if later and not rows.get(dated_by):
+        dates += _no_longer_early(facts, settled, key_of, calendar)
     return dates if dates and _days_differ(_history_with(facts, dates), history, calendar) else []
+
+
+def _no_longer_early(
+    facts: Sequence[Fact],
+    settled: ReportedPayment,
+    key_of: Callable[[Row], str],
+    calendar: Calendar,
+) -> Iterator[Fact]:
+    """Take back the dates that settlement rows gave before they were corrected to later days."""
+    stored, day = latest_dates(f for f in facts if f.kind is Kind.DATED), calendar.day_number
+    undated = history_of([fact for fact in facts if fact.kind is not Kind.DATED])
+    for kinds, ours, stated in (
+        (CAPTURES, undated.captures, settled.captures),
+        (REFUNDS, undated.refunds, settled.refunds),
+        (DISPUTES, undated.disputes, settled.disputes),
+    ):
+        for each in stated:
+            fact = dated(key_of(each.row), kinds, each.amount, each.at)
+            earlier = stored.get((fact.key, fact.amount, fact.note))
+            if earlier and day(earlier.at) < day(each.at):
+                own = [m.at for m in ours if m.amount == each.amount and m.at >= earlier.at]
+                if own and day(at := min(each.at, *own)) > day(earlier.at):
+                    yield revised(earlier, at)
 
 
 def undone_movements(

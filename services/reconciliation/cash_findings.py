@@ -18,6 +18,7 @@ from domain.findings.kinds import (
     SourceStatus,
     is_break_by_default,
 )
+from domain.ledger.facts import Kind
 from domain.money import shown
 from domain.reconciliation.account_coverage import checks, without_settlement
 from domain.retirement import unprovable
@@ -55,7 +56,8 @@ class CashCheck:
         only_days_differ = not examined.judgement.differences and any(
             item.reason is Reason.NOT_IN_LEDGER for item in unexplained
         )
-        if is_misdated := only_days_differ or any(map(_may_be_dated_better, examined.items)):
+        is_misdated = only_days_differ or any(map(_may_be_dated_better, examined.items))
+        if is_misdated := is_misdated or _may_have_outdated_day(examined):
             self._misdated.append(examined.ref)
         debits = [i for i in examined.items if i.in_opening and i.reason is Reason.BANK_DEBIT]
         self._debits_in_opening += debits
@@ -136,6 +138,14 @@ def _may_be_dated_better(item: Item) -> bool:
     cancels_out = item.reason is Reason.NOT_IN_LEDGER and item.until is not None
     came_in = item.reason is Reason.BANK_DEBIT and item.until is not None and not item.in_opening
     return cancels_out or came_in or item.reason in (Reason.MISDATED, Reason.NEXT_DAY)
+
+
+def _may_have_outdated_day(examined: ComparedPayment) -> bool:
+    """With no list, a settlement row that dated a movement may since have been corrected."""
+    if examined.payment is None or Source.PAYMENTS in examined.rows:
+        return False
+    settled_later = any(i.reason is Reason.NOT_YET_REPORTED and i.until for i in examined.items)
+    return settled_later and any(fact.kind is Kind.DATED for fact in examined.payment.facts)
 
 
 async def _unclassified(db: Db, connection: str) -> dict[str, Difference]:

@@ -115,6 +115,20 @@ async def test_the_ledger_follows_days_that_are_corrected_and_then_put_back(open
     assert (await site.run("replay")).exit_code == 0
 
 
+async def test_with_no_list_a_corrected_row_gives_back_the_events_day(open_site):
+    processor, site = await Processor.open(open_site, worker=False, books_from=day(OLD - 3 * DAY))
+    await processor.tell("succeeded", "p1", 7000)
+    await site.settle()
+    days = """SELECT effective_on::text FROM entries JOIN journals j ON j.id = journal_id
+              WHERE account_id IN (SELECT id FROM accounts WHERE name = 'merchant_payable')
+              GROUP BY 1 HAVING sum(amount) = -7000"""
+    # The first is before the books begin, so they lack a row for the payment.
+    for settled, booked, findings in ((-6, 0, 1), (-2, -2, 0), (1, 0, 0)):
+        await processor.settles(row("capture", "p1", 7000, OLD + settled * DAY))
+        assert len((await run(site))["findings"]) == findings
+        assert await site.pool.fetchval(days) == day(OLD + booked * DAY)
+
+
 async def test_a_row_that_names_its_payment_by_an_alias_is_not_restated_by_itself(open_site):
     stripe = StripeAccount()
     stripe.pay(1000, "EUR", at=OLD)
