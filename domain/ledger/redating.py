@@ -50,19 +50,20 @@ def dates_from_rows(
             if earlier and calendar.day_number(earlier.at) != calendar.day_number(fact.at):
                 fact = revised(earlier, fact.at)
             dates.append(fact)
-    if later and not rows.get(dated_by):
-        dates += _no_longer_early(facts, settled, key_of, calendar)
+    if stored and later and not rows.get(dated_by):
+        dates += _no_longer_early(facts, stored, settled, key_of, calendar)
     return dates if dates and _days_differ(_history_with(facts, dates), history, calendar) else []
 
 
 def _no_longer_early(
     facts: Sequence[Fact],
+    stored: Mapping[tuple[str, int, str], Fact],
     settled: ReportedPayment,
     key_of: Callable[[Row], str],
     calendar: Calendar,
 ) -> Iterator[Fact]:
     """Take back the dates that settlement rows gave before they were corrected to later days."""
-    stored, day = latest_dates(f for f in facts if f.kind is Kind.DATED), calendar.day_number
+    day = calendar.day_number
     undated = history_of([fact for fact in facts if fact.kind is not Kind.DATED])
     for kinds, ours, stated in (
         (CAPTURES, undated.captures, settled.captures),

@@ -56,8 +56,12 @@ class CashCheck:
         only_days_differ = not examined.judgement.differences and any(
             item.reason is Reason.NOT_IN_LEDGER for item in unexplained
         )
-        is_misdated = only_days_differ or any(map(_may_be_dated_better, examined.items))
-        if is_misdated := is_misdated or _may_have_outdated_day(examined):
+        is_misdated = (
+            only_days_differ
+            or any(map(_may_be_dated_better, examined.items))
+            or _may_have_outdated_day(examined)
+        )
+        if is_misdated:
             self._misdated.append(examined.ref)
         debits = [i for i in examined.items if i.in_opening and i.reason is Reason.BANK_DEBIT]
         self._debits_in_opening += debits
